@@ -1,0 +1,1 @@
+"""All that is specific to Claude Code: flags, settings, credentials, hook payloads."""

@@ -1,0 +1,116 @@
+"""What every engine does. Nothing outside this package asks which one is running."""
+
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from claude_box.policy.layout import Placement
+from claude_box.policy.plan import Limits
+
+
+@dataclass(frozen=True)
+class BoxSpec:
+    """The engine adds a read-only system, /proc, /dev, and an empty /tmp and home."""
+
+    name: str
+    """Unique to the session."""
+    folder: Path
+    """Private and empty, for the engine's own files. The session removes it."""
+    home: str
+    workdir: str
+    placements: tuple[Placement, ...]
+    """Parents first, one to a target."""
+    command: tuple[str, ...]
+    env: Mapping[str, str] = field(repr=False)
+    """May hold a credential, so it never goes on a command line. It has no PATH by default."""
+    path: tuple[str, ...]
+    """Folders that come before the system's on PATH."""
+    limits: Limits
+    ports: tuple[int, ...]
+    """Where the supervisor listens on the box's 127.0.0.1."""
+
+
+@dataclass(frozen=True)
+class Stdio:
+    """Descriptors that the caller keeps and closes. With `terminal`, all are one pty's slave."""
+
+    stdin: int
+    stdout: int
+    stderr: int
+    terminal: bool = False
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """A promise that cannot be kept here."""
+
+    name: str
+    """A stable id, such as `memory-limit` or `pids-limit`."""
+    reason: str
+
+
+class Process(Protocol):
+    async def wait(self) -> int:
+        """The exit status, as a shell gives it: 128 + N after signal N."""
+
+    def signal(self, number: int) -> None:
+        """Does nothing once the process has ended."""
+
+
+class Box(Process, Protocol):
+    """A box that is made. As a process, it is the box's command."""
+
+    @property
+    def listeners(self) -> Mapping[int, socket.socket]:
+        """A listening socket inside the box's network for each of the specification's ports."""
+
+    @property
+    def shortfalls(self) -> tuple[Shortfall, ...]: ...
+
+    def release(self) -> None:
+        """Start the command. Until now nothing has run in the box."""
+
+    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
+        """Run another command under the same confinement, with the same environment."""
+
+    async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        """An unconnected TCP socket inside the box's network."""
+
+    def read_link(self, path: str) -> str | None:
+        """What a symlink in the box points to, or None. No parent of `path` is a symlink."""
+
+    def cover(self, source: Path, target: str) -> None:
+        """Bind a host file or folder, read-only, in the running box. Raises BoxError."""
+
+    def kill(self) -> None:
+        """End every process in the box now."""
+
+    def close(self) -> None:
+        """Kill the box and free all that it holds. Safe to call twice."""
+
+
+class Engine(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def uses_host_system(self) -> bool:
+        """The box has the host's programs and libraries, so the host's toolchains can run."""
+
+    @property
+    def shortfalls(self) -> tuple[Shortfall, ...]:
+        """What is known before any box is made."""
+
+    def check(self) -> str:
+        """Return the version if this engine works here. Raise BoxError, with the fix, if not."""
+
+    def command_line(self, spec: BoxSpec) -> list[str]:
+        """For `--dry-run`: it changes nothing and shows no value from the environment."""
+
+    def start(self, spec: BoxSpec, stdio: Stdio) -> Box:
+        """Make the box and hold its command. Raises BoxError.
+
+        The box ends when the calling process does, even by SIGKILL.
+        """

@@ -1,0 +1,85 @@
+"""Where claude-box keeps its own files, and how it writes them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+_NAME = "claude-box"
+
+
+@dataclass(frozen=True)
+class Folders:
+    """None of these is ever visible in a box."""
+
+    config: Path
+    state: Path
+    cache: Path
+    runtime: Path
+
+    @classmethod
+    def of_user(cls) -> "Folders":
+        state = platformdirs.user_state_path(_NAME)
+        # Without a login session, the usual substitute is a guessable name in the shared /tmp.
+        has_runtime = os.access(os.environ.get("XDG_RUNTIME_DIR", ""), os.W_OK)
+        return cls(
+            config=platformdirs.user_config_path(_NAME),
+            state=state,
+            cache=platformdirs.user_cache_path(_NAME),
+            runtime=platformdirs.user_runtime_path(_NAME) if has_runtime else state / "run",
+        )
+
+    @property
+    def all(self) -> tuple[Path, ...]:
+        return (self.config, self.state, self.cache, self.runtime)
+
+    @property
+    def profiles(self) -> Path:
+        return self.config / "profiles"
+
+    @property
+    def sessions(self) -> Path:
+        return self.state / "sessions"
+
+    def workspace_state(self, workspace: Path) -> Path:
+        """What is kept for one host workspace and never pruned, such as its conversations."""
+        return self.state / "workspaces" / _workspace_key(workspace)
+
+    def workspace_cache(self, workspace: Path) -> Path:
+        return self.cache / "workspaces" / _workspace_key(workspace)
+
+
+def _workspace_key(workspace: Path) -> str:
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
+
+
+def shipped(name: str) -> Path:
+    """A data folder, `profiles` or `container`: inside a wheel's package, or in a checkout."""
+    package = Path(__file__).resolve().parent
+    return package / name if (package / name).is_dir() else package.parents[1] / name
+
+
+def private_folder(path: Path) -> Path:
+    """Make the folder and its missing parents, for this user alone."""
+    if not path.parent.exists():
+        private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
+    """A reader sees the old content or the new one. The file is private (0600)."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,1 @@
+"""Values and rules, with no side effects: profile, plan, hosts, paths, verdicts, taint."""

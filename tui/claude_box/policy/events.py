@@ -1,0 +1,66 @@
+"""What happens in a session, as the values that its log holds one to a line.
+
+No event holds a credential, a URL's path or query, or a file's content.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from claude_box.policy.verdict import Verdict
+
+
+class Kind(StrEnum):
+    START = "start"
+    EGRESS = "egress"
+    EGRESS_END = "egress_end"
+    TOOL = "tool"
+    TAINT = "taint"
+    ALERT = "alert"
+    EXIT = "exit"
+
+
+def timestamp() -> str:
+    """Now, as `2026-01-31T14:02:11.204Z`."""
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A field that does not apply to the kind is None, and is left out of the log."""
+
+    kind: Kind
+    time: str = field(default_factory=timestamp)
+    connection: int | None = None
+    verdict: Verdict | None = None
+    host: str | None = None
+    port: int | None = None
+    rule: str | None = None
+    reason: str | None = None
+    via: str | None = None
+    """How a connection came: connect, http, socks5, broker, host-port or publish."""
+    method: str | None = None
+    address: str | None = None
+    """The IP address that was dialled."""
+    status: int | None = None
+    sent: int | None = None
+    received: int | None = None
+    duration: float | None = None
+    """Seconds."""
+    count: int | None = None
+    """Set when this one event stands for several, in a flood."""
+    tool: str | None = None
+    path: str | None = None
+    """A path in the box."""
+    taint: str | None = None
+    source: str | None = None
+    session: str | None = None
+    exit_code: int | None = None
+    version: int | None = None
+    """The log's format, on its `start` event."""
+
+
+Emit = Callable[[Event], None]
+"""Records an event before it returns. Raises OSError if it cannot: then nothing may go ahead."""

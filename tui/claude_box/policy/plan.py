@@ -1,0 +1,109 @@
+"""The plan: one frozen account of a session, from which everything else is derived.
+
+Mounts, gateway rules, verdicts, probes and the launcher's summary all read it, so they cannot
+disagree. It holds no credential of Claude Code's.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from claude_box.policy.hosts import HostRule
+from claude_box.policy.profile import Auth, EngineName, NetworkMode, PathRule, Secrets
+from claude_box.policy.verdict import Verdict
+
+WORKSPACE = "/workspace"
+
+# On the box's own loopback, below the ephemeral range and away from what dev servers choose.
+PROXY_PORT = 24680
+BROKER_PORT = 24681
+HOOK_PORT = 24682
+
+
+@dataclass(frozen=True)
+class Mount:
+    host: Path
+    """With symlinks resolved."""
+    target: str
+    writable: bool
+    spelled: Path | None = None
+    """The absolute path that the user gave, if a symlink makes it another than `host`."""
+
+
+@dataclass(frozen=True)
+class Network:
+    mode: NetworkMode = NetworkMode.ALLOWLIST
+    """Never `AUTO`."""
+    allow: tuple[HostRule, ...] = ()
+    deny: tuple[HostRule, ...] = ()
+    hosts: Mapping[str, str] = field(default_factory=dict)
+    """Canonical name to IP address."""
+    host_ports: tuple[int, ...] = ()
+    publish: tuple[int, ...] = ()
+    ca_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    outside_roots: Verdict = Verdict.DENY
+    after_secret: Verdict = Verdict.DENY
+    after_untrusted: Verdict = Verdict.ALLOW
+    tools: Mapping[str, Verdict] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None is no limit."""
+
+    memory: int | None = 4 << 30
+    pids: int | None = 2048
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Claude:
+    print: bool = False
+    prompt: str | None = None
+    model: str | None = None
+    flags: tuple[str, ...] = ()
+    """The flags that claude-box knows, each one word."""
+    args: tuple[str, ...] = ()
+    """Passed on verbatim."""
+    user_config: bool = True
+    settings: Mapping[str, object] = field(default_factory=dict)
+    plugins: tuple[Path, ...] = ()
+    mcp_servers: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    home: Path
+    """The host's home. The box has an empty folder at the same path."""
+    mounts: tuple[Mount, ...]
+    """The workspace first. Only the login box has none."""
+    profile: str = "default"
+    paths: tuple[PathRule, ...] = ()
+    secrets: Secrets = Secrets.HIDE
+    network: Network = field(default_factory=Network)
+    policy: Policy = field(default_factory=Policy)
+    limits: Limits = field(default_factory=Limits)
+    engine: EngineName = EngineName.AUTO
+    image: str | None = None
+    selinux_label: bool = True
+    auth: Auth = Auth.BROKER
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    find_toolchains: bool = True
+    toolchains: tuple[Path, ...] = ()
+    ssh_agent: bool = False
+    claude: Claude = field(default_factory=Claude)
+    command: tuple[str, ...] | None = None
+    """What runs in place of Claude Code."""
+    terminal: bool = False
+    """The box gets a pty of its own: the session is interactive."""
+    label: str | None = None
+    notes: tuple[str, ...] = ()
+    """Warnings from making the plan, said at launch."""
+
+    @property
+    def workspace(self) -> Mount:
+        return self.mounts[0]

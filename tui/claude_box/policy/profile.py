@@ -1,0 +1,133 @@
+"""A profile: what the user asked for, in a file or in flags, before defaults are applied.
+
+A single value that is None was not given. Layers merge in one way, whether they come from
+`extends` or from flags: single values override, lists add, maps merge.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
+from pathlib import Path
+
+from claude_box.policy.verdict import Verdict
+
+UNLIMITED = 0
+"""A limit that was given as `none`."""
+
+
+class Access(StrEnum):
+    WRITE = "write"
+    READ = "read"
+    HIDE = "hide"
+
+
+class Label(StrEnum):
+    SECRET = "secret"
+    UNTRUSTED = "untrusted"
+
+
+class Secrets(StrEnum):
+    HIDE = "hide"
+    WATCH = "watch"
+    SHOW = "show"
+
+
+class NetworkMode(StrEnum):
+    AUTO = "auto"
+    ALLOWLIST = "allowlist"
+    ASK = "ask"
+    UNRESTRICTED = "unrestricted"
+
+
+class Auth(StrEnum):
+    BROKER = "broker"
+    INSIDE = "inside"
+
+
+class EngineName(StrEnum):
+    AUTO = "auto"
+    BUBBLEWRAP = "bubblewrap"
+    PODMAN = "podman"
+    DOCKER = "docker"
+
+
+@dataclass(frozen=True)
+class MountRequest:
+    path: Path
+    """Absolute, with symlinks not yet resolved."""
+    writable: bool
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class PathRule:
+    pattern: str
+    """In gitignore's syntax. A leading `/` starts at the box's root, others at /workspace."""
+    access: Access | None = None
+    label: Label | None = None
+    show: bool = False
+    """Leave a finding of the scan readable."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    description: str | None = None
+    workspace: Path | None = None
+    workspace_writable: bool | None = None
+    mounts: tuple[MountRequest, ...] = ()
+    read_only: bool | None = None
+    """Every mount is read-only, whatever it asks for."""
+    paths: tuple[PathRule, ...] = ()
+    secrets: Secrets | None = None
+
+    network_mode: NetworkMode | None = None
+    allow: tuple[str, ...] = ()
+    """Host rules and group names."""
+    deny: tuple[str, ...] = ()
+    hosts: Mapping[str, str] = field(default_factory=dict)
+    host_ports: tuple[int, ...] = ()
+    publish: tuple[int, ...] = ()
+    ca_file: Path | None = None
+
+    outside_roots: Verdict | None = None
+    after_secret: Verdict | None = None
+    after_untrusted: Verdict | None = None
+    tools: Mapping[str, Verdict] = field(default_factory=dict)
+
+    memory: int | None = None
+    """Bytes."""
+    pids: int | None = None
+    timeout: float | None = None
+    """Seconds."""
+
+    engine: EngineName | None = None
+    image: str | None = None
+    selinux_label: bool | None = None
+    auth: Auth | None = None
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    """None takes the host's value."""
+    find_toolchains: bool | None = None
+    toolchains: tuple[Path, ...] = ()
+    ssh_agent: bool | None = None
+
+    model: str | None = None
+    prompt: str | None = None
+    claude_args: tuple[str, ...] = ()
+    user_config: bool | None = None
+    """Bring in the user's CLAUDE.md, skills and preferences."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """Claude Code's own settings, as JSON values."""
+    plugins: tuple[Path, ...] = ()
+    mcp_servers: Mapping[str, object] = field(default_factory=dict)
+
+    def merged(self, over: "Profile") -> "Profile":
+        """This profile with `over` laid on top."""
+        changes = {}
+        for name in (each.name for each in fields(self)):
+            below, above = getattr(self, name), getattr(over, name)
+            if isinstance(above, tuple):
+                above = below + above
+            elif isinstance(above, Mapping):
+                above = {**below, **above}
+            changes[name] = below if above is None else above
+        return replace(self, **changes)

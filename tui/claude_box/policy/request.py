@@ -1,0 +1,21 @@
+"""A request for a session, as the command line or the launcher states it."""
+
+from dataclasses import dataclass, field
+
+from claude_box.policy.profile import Profile
+
+
+@dataclass(frozen=True)
+class Request:
+    profile: str = "default"
+    """A name or a file."""
+    overrides: Profile = field(default_factory=Profile)
+    """What the flags say, laid over the profile."""
+    print: bool = False
+    """Claude Code runs headless. Its prompt is `overrides.prompt`, or else stdin."""
+    claude_flags: tuple[str, ...] = ()
+    """Claude Code's own flags from before `--`, each one word: `--continue`, `--resume=ID`."""
+    exec: str | None = None
+    shell: bool = False
+    label: str | None = None
+    detach: bool = False

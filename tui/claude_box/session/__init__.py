@@ -1,0 +1,1 @@
+"""One session from plan to exit: supervisor, control socket, log, store, terminal, guards."""
