@@ -1,0 +1,109 @@
+"""Picks the engine for a plan, and says which engines work on this machine."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from claude_box.engines.interface import Engine
+from claude_box.errors import BoxError, UsageError
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import EngineName
+
+if TYPE_CHECKING:
+    from claude_box.engines.container.engine import ContainerEngine
+
+CONTAINER_ENGINES = (EngineName.PODMAN, EngineName.DOCKER)
+ENGINES = (EngineName.BUBBLEWRAP, *CONTAINER_ENGINES)
+"""In the order that `auto` tries them."""
+
+
+class ImageMissing(BoxError):
+    """The engine works, but claude-box's own image has not been built for it."""
+
+    def __init__(self, engine: EngineName) -> None:
+        super().__init__(
+            f"{engine} does not have the claude-box image yet",
+            f"Build it: claude-box build --engine {engine}",
+        )
+        self.engine = engine
+
+    def __reduce__(self) -> tuple[type["ImageMissing"], tuple[EngineName]]:
+        return type(self), (self.engine,)
+
+
+@dataclass(frozen=True)
+class EngineStatus:
+    name: EngineName
+    version: str | None
+    problem: str | None
+    """Why it does not work, and the fix, on one line. None if it works."""
+
+
+def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
+    """The engine that will run the plan, and what to tell the user about the choice."""
+    if plan.engine is EngineName.BUBBLEWRAP and plan.image:
+        raise UsageError("bubblewrap runs no image", "Use --image with --engine podman or docker.")
+    untrusted = tuple(mount.host for mount in plan.mounts)
+    passed_over: list[str] = []
+    for name in ENGINES if plan.engine is EngineName.AUTO else (plan.engine,):
+        if name is EngineName.BUBBLEWRAP and plan.image:
+            passed_over.append(f"{name}: it runs no image")
+            continue
+        try:
+            return _ready(name, plan, untrusted), _notes(name, passed_over)
+        except BoxError as error:
+            if plan.engine is name or isinstance(error, ImageMissing):
+                raise
+            passed_over.append(f"{name}: {_one_line(error)}")
+    raise BoxError("no engine works here", *(f"  {line}" for line in passed_over))
+
+
+def survey_engines() -> list[EngineStatus]:
+    """Each engine, tried now. One that only lacks its image works: a launch offers the build."""
+    untrusted = (Path.cwd(),) if len(Path.cwd().parts) > 2 else ()
+    return [_status(name, untrusted) for name in ENGINES]
+
+
+def _status(name: EngineName, untrusted: tuple[Path, ...]) -> EngineStatus:
+    engine = (
+        _bubblewrap(untrusted) if name is EngineName.BUBBLEWRAP else _container(name, untrusted)
+    )
+    try:
+        return EngineStatus(name, engine.check(), None)
+    except BoxError as error:
+        return EngineStatus(name, None, _one_line(error))
+
+
+def _ready(name: EngineName, plan: Plan, untrusted: tuple[Path, ...]) -> Engine:
+    if name is EngineName.BUBBLEWRAP:
+        engine = _bubblewrap(untrusted)
+        engine.check()
+        return engine
+    container = _container(name, untrusted, plan)
+    container.check()
+    if not container.has_image():
+        raise ImageMissing(name)
+    return container
+
+
+def _bubblewrap(untrusted: tuple[Path, ...]) -> Engine:
+    from claude_box.engines.bubblewrap import Bubblewrap
+
+    return Bubblewrap(untrusted)
+
+
+def _container(
+    name: EngineName, untrusted: tuple[Path, ...], plan: Plan | None = None
+) -> "ContainerEngine":
+    from claude_box.engines.container.engine import ContainerEngine
+
+    return ContainerEngine(name, untrusted, plan)
+
+
+def _notes(chosen: EngineName, passed_over: list[str]) -> tuple[str, ...]:
+    return tuple(f"using {chosen}, not {line}" for line in passed_over)
+
+
+def _one_line(error: BoxError) -> str:
+    first, *rest = (line.strip() for line in error.lines)
+    return " ".join((f"{first.rstrip('.')}.", *rest)) if rest else first
