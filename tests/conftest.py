@@ -1,0 +1,48 @@
+"""Keeps every test away from this machine's network, home and environment."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.isolation import enter_loopback_only_network
+
+UNDER_CI = bool(os.environ.get("CI"))
+
+pytest_plugins = [
+    f"tests.support.{path.stem}"
+    for path in sorted(Path(__file__).with_name("support").glob("[a-z]*.py"))
+    if path.stem != "isolation"
+]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+enter_loopback_only_network()
+
+
+@pytest.fixture(autouse=True)
+def cleared_environment(monkeypatch, tmp_path_factory):
+    """Code that runs inside the test's own process gets a scratch home too."""
+    for name in list(os.environ):
+        if not name.startswith(("PYTEST_", "CLAUDE_BOX_TEST_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("PATH", "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin")
+    monkeypatch.setenv("LANG", "C.UTF-8")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if UNDER_CI and report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"Under CI a skipped test is a failure: {report.longrepr}"
+    return report

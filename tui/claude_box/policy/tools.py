@@ -1,0 +1,21 @@
+"""`policy.tools`: a verdict for a tool by its name or a pattern, such as `mcp__github__*`."""
+
+from fnmatch import fnmatchcase
+
+from claude_box.policy.plan import Policy
+from claude_box.policy.verdict import Decision
+
+
+def tool_verdict(policy: Policy, tool: str) -> Decision | None:
+    """A rule that names the tool beats any pattern. Of several patterns the strictest wins."""
+    name = tool.lower()
+    matches = [
+        (pattern.lower() == name, verdict.strictness, pattern)
+        for pattern, verdict in policy.tools.items()
+        if fnmatchcase(name, pattern.lower())
+    ]
+    if not matches:
+        return None
+    pattern = max(matches)[-1]
+    verdict = policy.tools[pattern]
+    return Decision(verdict, "tool-rule", f"policy.tools has {pattern}: {verdict}")

@@ -1,0 +1,43 @@
+"""A folder that belongs to a living process.
+
+The kernel drops the lock when its holder dies, even by SIGKILL, so unlike a process id it
+never says that a dead supervisor is alive.
+"""
+
+import fcntl
+import os
+from pathlib import Path
+
+from claude_box.folders import private_folder
+
+_LOCK = "lock"
+
+
+class Claim:
+    def __init__(self, folder: Path) -> None:
+        """Make the folder. It is already locked when it appears under its name."""
+        draft = private_folder(folder.parent) / f".{folder.name}"
+        draft.mkdir(mode=0o700)
+        self._lock = os.open(draft / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self.folder = draft.rename(folder)
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+
+def is_claimed(folder: Path) -> bool:
+    try:
+        with open(folder / _LOCK, "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        pass
+    return False
+
+
+def delete_folder(folder: Path) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)

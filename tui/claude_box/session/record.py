@@ -1,0 +1,136 @@
+"""A session's record: what `ls` and the TUI know about it, and its stored form."""
+
+import json
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from claude_box.policy.profile import Label
+from claude_box.policy.taint import Taint
+from claude_box.policy.verdict import Question
+
+FORMAT_VERSION = 1
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    EXITED = "exited"
+    LOST = "lost"
+
+
+class Activity(StrEnum):
+    WORKING = "working"
+    IDLE = "idle"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True)
+class MountRecord:
+    host: str
+    target: str
+    writable: bool
+
+
+@dataclass(frozen=True)
+class FindingRecord:
+    path: str
+    kind: str
+    treatment: str
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    folder: Path
+    runtime: Path
+    label: str | None = None
+    state: State = State.RUNNING
+    activity: Activity | None = None
+    exit_code: int | None = None
+    workspace: str = ""
+    taint: tuple[Taint, ...] = ()
+    started: float = 0.0
+    """Seconds since the epoch, as is `ended`."""
+    ended: float | None = None
+    pid: int | None = None
+    """The supervisor's."""
+    profile: str = ""
+    engine: str = ""
+    terminal: bool = False
+    command: str = ""
+    """`claude`, `shell` or `exec`. A command's text may hold a secret, so it is not kept."""
+    mounts: tuple[MountRecord, ...] = ()
+    findings: tuple[FindingRecord, ...] = ()
+    grants: tuple[str, ...] = ()
+    allowed: int = 0
+    denied: int = 0
+    alerts: int = 0
+    questions: tuple[Question, ...] = ()
+    problem: str | None = None
+    """Why the stored record could not be read. Only `id` and `state` are known then."""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.id
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "events.jsonl"
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "output.log"
+
+    @property
+    def control(self) -> Path:
+        return self.runtime / "control"
+
+
+def encode(record: Record) -> bytes:
+    values = {"version": FORMAT_VERSION, **asdict(record), "runtime": str(record.runtime)}
+    for derived in ("id", "folder", "problem"):
+        del values[derived]
+    return json.dumps(values).encode()
+
+
+def decode(content: bytes, folder: Path) -> Record:
+    """Raises ValueError for what is not a record of a known version."""
+    try:
+        values = json.loads(content)
+        if values["version"] != FORMAT_VERSION:
+            raise ValueError(f"it has format version {values['version']}: upgrade claude-box")
+        return _record(values, folder)
+    except (KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"a value is missing or of the wrong type: {error}") from error
+
+
+def _record(values: dict[str, Any], folder: Path) -> Record:
+    def optional(name: str, convert: Any) -> Any:
+        return None if values[name] is None else convert(values[name])
+
+    return Record(
+        id=folder.name,
+        folder=folder,
+        runtime=Path(values["runtime"]),
+        label=optional("label", str),
+        state=State(values["state"]),
+        activity=optional("activity", Activity),
+        exit_code=optional("exit_code", int),
+        workspace=str(values["workspace"]),
+        taint=tuple(Taint(Label(each["kind"]), each["source"]) for each in values["taint"]),
+        started=float(values["started"]),
+        ended=optional("ended", float),
+        pid=optional("pid", int),
+        profile=str(values["profile"]),
+        engine=str(values["engine"]),
+        terminal=bool(values["terminal"]),
+        command=str(values["command"]),
+        mounts=tuple(MountRecord(**each) for each in values["mounts"]),
+        findings=tuple(FindingRecord(**each) for each in values["findings"]),
+        grants=tuple(map(str, values["grants"])),
+        allowed=int(values["allowed"]),
+        denied=int(values["denied"]),
+        alerts=int(values["alerts"]),
+        questions=tuple(Question(**each) for each in values["questions"]),
+    )
