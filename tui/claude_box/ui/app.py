@@ -1,0 +1,148 @@
+"""The TUI: moves between the launcher and the monitor, and lends the terminal to a session."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, TypeVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen, Screen
+
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.policy.request import Request
+from claude_box.text import plain
+from claude_box.ui import look
+from claude_box.ui.chrome import NARROW
+from claude_box.ui.keys import meaning, spelled
+
+if TYPE_CHECKING:
+    from claude_box.session.store import Record
+    from claude_box.ui.monitor.messages import AttachSession
+
+Result = TypeVar("Result")
+
+
+class ClaudeBoxApp(App[None]):
+    """Opens on the launcher, or on the monitor if `session` names one to select."""
+
+    TITLE = "claude-box"
+    CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # noqa: RUF012
+    BINDING_GROUP_TITLE = "Everywhere"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark", "help", "help", tooltip="Show the keys"),
+        Binding(
+            "ctrl+p",
+            "command_palette",
+            "commands",
+            tooltip="Search the commands and themes",
+            priority=True,
+        ),
+        Binding("q,ctrl+c", "quit", show=False, tooltip="Quit; sessions keep running"),
+    ]
+
+    def __init__(
+        self, request: Request | None, folders: Folders, session: str | None = None
+    ) -> None:
+        colorless = "NO_COLOR" in os.environ
+        # Without native ANSI colours, Textual answers NO_COLOR with shades of grey.
+        super().__init__(ansi_color=colorless or None)
+        self.folders = folders
+        self._request = request or Request()
+        self._session = session
+        self.animation_level = "none"
+        self.register_theme(look.COLORLESS if colorless else look.DEFAULT)
+        chosen = look.chosen_theme(folders)
+        if colorless:
+            self.theme = look.COLORLESS.name
+        else:
+            self.theme = chosen if chosen and self.get_theme(chosen) else look.DEFAULT.name
+
+    def on_mount(self) -> None:
+        self.watch(self, "theme", partial(look.remember_theme, self.folders), init=False)
+        if self._session:
+            self.open_monitor(self._session)
+        else:
+            self.open_launcher()
+
+    def open_launcher(self) -> None:
+        """It keeps what was filled in while the monitor is open."""
+        from claude_box.ui.launcher.screen import LauncherScreen
+
+        if not self.is_screen_installed("launcher"):
+            self.install_screen(LauncherScreen(self._request, self.folders), "launcher")
+        self._show(self.get_screen("launcher"))
+
+    def open_monitor(self, session_id: str | None = None) -> None:
+        from claude_box.ui.monitor.screen import MonitorScreen
+
+        self._show(MonitorScreen(self.folders, session_id))
+
+    def attach(self, record: "Record") -> None:
+        """Give the terminal to the session until it ends or the user detaches."""
+        from claude_box.session import client
+
+        status = self.lend_terminal(partial(client.attach, record), "Could not attach")
+        if status is not None:
+            self.notify(f"{plain(record.name)} ended with status {status}", markup=False)
+
+    def lend_terminal(self, work: Callable[[], Result], failure: str) -> Result | None:
+        """Run `work` with the TUI out of the way. An error is shown under the title `failure`."""
+        with self.suspend():
+            # Textual does not take the terminal back if an exception leaves this block.
+            try:
+                return work()
+            except KeyboardInterrupt:
+                return None
+            except ClaudeBoxError as error:
+                lines = error.lines
+        self.tell(failure, *lines)
+        return None
+
+    def tell(self, title: str, *lines: str) -> None:
+        from claude_box.ui.dialogs import Notice
+
+        self.push_screen(Notice(title, *lines))
+
+    def on_new_session(self) -> None:
+        self.open_launcher()
+
+    def on_attach_session(self, message: "AttachSession") -> None:
+        self.attach(message.record)
+
+    def action_help(self) -> None:
+        from claude_box.ui.help import Help
+
+        self.push_screen(Help(self.screen))
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, ModalScreen):
+            super().action_command_palette()
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        """Every explained key that works now, and the themes."""
+        seen = {"command_palette"}
+        for node, binding, enabled, _ in screen.active_bindings.values():
+            ours = type(node).__module__.startswith("claude_box.")
+            if ours and enabled and binding.tooltip and binding.action not in seen:
+                seen.add(binding.action)
+                run = partial(self.run_action, binding.action, node)
+                yield SystemCommand(meaning(binding), f"key: {spelled(binding.key)}", run)
+        if not self.no_color:
+            yield SystemCommand("Change the theme", "kept for next time", self.action_change_theme)
+
+    def _show(self, screen: Screen[None]) -> None:
+        while isinstance(self.screen, ModalScreen):
+            self.pop_screen()
+        if len(self.screen_stack) == 1:
+            self.push_screen(screen)
+        else:
+            self.switch_screen(screen)
+
+
+def run_ui(request: Request | None) -> int:
+    app = ClaudeBoxApp(request, Folders.of_user())
+    app.run()
+    return app.return_code or 0

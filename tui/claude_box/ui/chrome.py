@@ -1,0 +1,79 @@
+"""What frames every screen: the masthead above, bordered panes, and the key bar below."""
+
+from textual.containers import Vertical
+from textual.content import Content
+from textual.events import Click
+from textual.widget import Widget
+
+from claude_box.ui.keys import spelled
+from claude_box.ui.look import KEY, MUTED
+
+NARROW = 100
+"""Below this many columns a screen has the class `-narrow`, and side-by-side panes are tabs."""
+
+
+class Masthead(Widget):
+    """Where the user is, and a status at the right."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__()
+        self._place = place
+        self._status = Content()
+
+    def show(self, status: str | Content) -> None:
+        self._status = Content(status) if isinstance(status, str) else status
+        self.refresh()
+
+    def render(self) -> Content:
+        left = Content.assemble(("claude-box", KEY), (" › ", MUTED), (self._place, "bold"))
+        gap = self.size.width - left.cell_length - self._status.cell_length
+        return Content.assemble(left, " " * max(gap, 2), self._status)
+
+
+class Pane(Vertical):
+    """A bordered box that lights up while it, or a widget in it, has the focus."""
+
+    def label(self, title: str | Content, hint: str | Content = "") -> None:
+        """The title is at the top left and the hint at the bottom right. Neither is markup."""
+        self.border_title = Content.assemble(title)
+        self.border_subtitle = Content.assemble(hint)
+
+
+class KeyBar(Widget):
+    """The shown keys that work now, as many as fit. The app's own stay at the right."""
+
+    ALLOW_SELECT = False
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def render(self) -> Content:
+        return Content("").join(text for _, text in self._entries())
+
+    def on_click(self, event: Click) -> None:
+        edge = self.gutter.left
+        for key, text in self._entries():
+            edge += text.cell_length
+            if event.x < edge:
+                if key:
+                    self.app.simulate_key(key)
+                return
+
+    def _entries(self) -> list[tuple[str, Content]]:
+        """Each piece of the bar, with the key that a click on it presses."""
+        left: list[tuple[str, Content]] = []
+        right: list[tuple[str, Content]] = []
+        seen = set()
+        for node, binding, enabled, _ in self.screen.active_bindings.values():
+            if binding.show and enabled and (node, binding.action) not in seen:
+                seen.add((node, binding.action))
+                key = binding.key_display or spelled(binding.key)
+                text = Content.assemble((key, KEY), " ", binding.description, "  ")
+                (right if node is self.app else left).append((binding.key, text))
+
+        def room() -> int:
+            return self.size.width + 2 - sum(text.cell_length for _, text in left + right)
+
+        while room() < 0 and (len(right) > 1 or left):
+            (right if len(right) > 1 else left).pop()
+        return [*left, ("", Content(" " * room())), *right]

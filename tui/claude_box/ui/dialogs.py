@@ -1,0 +1,104 @@
+"""The frame that every dialog shares, and the two that only ask or tell."""
+
+from collections.abc import Iterable
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.events import Click
+from textual.screen import ModalScreen
+from textual.widgets import Button, Static
+
+from claude_box.text import plain
+from claude_box.ui.chrome import KeyBar, Pane
+
+Result = TypeVar("Result")
+
+
+def as_text(lines: Iterable[str]) -> Content:
+    """Untrusted lines, with no meaning as markup or to the terminal."""
+    return Content("\n".join(map(plain, lines)))
+
+
+class Dialog(ModalScreen[Result | None]):
+    """A titled box over the screen. Escape, or a click beside it, dismisses it with None."""
+
+    BINDING_GROUP_TITLE = "Dialogs"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel", "close", tooltip="Close the dialog and change nothing"),
+    ]
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._title = plain(title)
+
+    def compose(self) -> ComposeResult:
+        with Pane(classes="dialog") as pane:
+            pane.label(self._title)
+            yield from self.body()
+        yield KeyBar()
+
+    def body(self) -> ComposeResult:
+        """The widgets inside the frame."""
+        yield from ()
+
+    def action_cancel(self) -> None:
+        self.dismiss(None)
+
+    def on_click(self, event: Click) -> None:
+        if event.widget is self:
+            self.action_cancel()
+
+
+class Confirm(Dialog[bool]):
+    """Asks before something that cannot be undone, or takes long. Cancel has the focus."""
+
+    AUTO_FOCUS = "#cancel"
+    BINDING_GROUP_TITLE = "Dialogs"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "confirm", "yes", tooltip="Answer a question with yes"),
+        Binding("n", "cancel", "no", tooltip="Answer a question with no"),
+        Binding("left,right,h,l", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, title: str, *lines: str, verb: str) -> None:
+        super().__init__(title)
+        self._lines = lines
+        self._verb = verb
+
+    def body(self) -> ComposeResult:
+        yield Static(as_text(self._lines))
+        with Horizontal(classes="buttons"):
+            yield Button(Content(self._verb), id="confirm", compact=True)
+            yield Button("Cancel", id="cancel", compact=True)
+
+    def action_confirm(self) -> None:
+        self.dismiss(True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.dismiss(event.button.id == "confirm" or None)
+
+
+class Notice(Dialog[None]):
+    """Tells something that is too long or too important for a toast."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q", "cancel", show=False)]
+
+    def __init__(self, title: str, *lines: str) -> None:
+        super().__init__(title)
+        self._lines = lines
+
+    def body(self) -> ComposeResult:
+        with Page():
+            yield Static(as_text(self._lines))
+
+
+class Page(VerticalScroll):
+    """Text in a dialog that may be longer than the screen."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "scroll_down", show=False),
+        Binding("k", "scroll_up", show=False),
+    ]
