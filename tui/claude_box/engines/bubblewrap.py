@@ -1,0 +1,197 @@
+"""The default engine: the host's own system, read-only, in fresh namespaces."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import stat
+import struct
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from claude_box.engines import children
+from claude_box.engines.bwrap_options import Options, environment, options, other_routes
+from claude_box.engines.cgroups import Limiter, scope_command
+from claude_box.engines.children import Child, Handle
+from claude_box.engines.diagnosis import INSTALL, explain
+from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
+from claude_box.engines.joining import Joiner
+from claude_box.engines.namespaces import Namespaces
+from claude_box.errors import BoxError
+from claude_box.host.programs import find_program
+
+START_SECONDS = 60
+
+# Tells the supervisor that the box is made, then waits for its word. If the supervisor dies
+# first, the read fails and the command never runs. Descriptor 4 is the command's stderr.
+_GATE = 'echo >&3 && read -r _ <&3 && exec "$@" 2>&4 3>&- 4>&-'
+_OPTIONS_DESCRIPTOR = "5"
+_DEVICES = tuple(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty"))
+_CREDENTIALS = struct.Struct("3i")
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+    uses_host_system = True
+
+    def __init__(self, untrusted: tuple[Path, ...] = ()) -> None:
+        self._untrusted = untrusted
+
+    @cached_property
+    def _program(self) -> str:
+        if found := find_program("bwrap", self._untrusted):
+            return str(found)
+        raise BoxError("bubblewrap is not installed", INSTALL)
+
+    @cached_property
+    def _can_disable_userns(self) -> bool:
+        """The option came with version 0.8, and a setuid bwrap refuses it."""
+        program = Path(self._program)
+        is_setuid = program.stat().st_mode & stat.S_ISUID
+        return not is_setuid and "--disable-userns" in children.capture([str(program), "--help"])[1]
+
+    @property
+    def shortfalls(self) -> tuple[Shortfall, ...]:
+        if self._can_disable_userns:
+            return ()
+        reason = "this bubblewrap cannot forbid nested user namespaces: 0.8, not setuid, can"
+        return (Shortfall("no-user-namespaces", reason),)
+
+    def check(self) -> str:
+        trial = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
+        status, output = children.capture([self._program, *trial, self._program, "--version"])
+        if status != 0:
+            raise explain(output)
+        return output.split()[-1]
+
+    def command_line(self, spec: BoxSpec) -> list[str]:
+        words = options(spec, disable_userns=self._can_disable_userns).words
+        return [self._program, *words, "--", *spec.command]
+
+    def start(self, spec: BoxSpec, stdio: Stdio) -> "BubblewrapBox":
+        made = options(spec, disable_userns=self._can_disable_userns)
+        for path, file in made.files.items():
+            path.write_bytes(file.content)
+            path.chmod(0o555 if file.executable else 0o444)
+        command = [
+            *scope_command(spec.limits, self._untrusted),
+            *(self._program, "--args", _OPTIONS_DESCRIPTOR, "--"),
+            # The pty becomes the command's terminal and not bwrap's, or Ctrl-C would end the box.
+            *(("setsid", "--wait", "--ctty") if stdio.terminal else ()),
+            *("/bin/sh", "-c", _GATE, "claude-box", *spec.command),
+        ]
+        box = BubblewrapBox(spec, made, self.shortfalls)
+        try:
+            box.make(command, stdio)
+        except BaseException:
+            box.close()
+            raise
+        return box
+
+
+class BubblewrapBox:
+    def __init__(self, spec: BoxSpec, made: Options, shortfalls: tuple[Shortfall, ...]) -> None:
+        self.shortfalls = shortfalls
+        self.listeners: Mapping[int, socket.socket] = {}
+        self._spec, self._options = spec, made
+        self._limiter = Limiter(spec.name, spec.limits)
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(self._limiter.close)
+        self._processes: list[Handle] = []
+
+    def make(self, command: list[str], stdio: Stdio) -> None:
+        pid = self._run_to_gate(command, stdio)
+        # The command, what started it, and last the box's pid 1.
+        inside = [pid]
+        while (parent := _parent(inside[-1])) != self._bwrap.pid:
+            inside.append(parent)
+        self._processes = [Handle(each) for each in inside]
+        self._namespaces = self._cleanup.enter_context(contextlib.closing(Namespaces(pid)))
+        self.shortfalls += self._limiter.impose(inside)
+        if os.getuid() == 0:  # These are the host's own device files, and root owns them.
+            self._namespaces.make_read_only(_DEVICES)
+        self.listeners = self._namespaces.listen(self._spec.ports)
+        for listener in self.listeners.values():
+            self._cleanup.enter_context(listener)
+
+    def _run_to_gate(self, command: list[str], stdio: Stdio) -> int:
+        """Start bwrap, and return the process id of the waiting command."""
+        words = list(self._options.words)
+        for name, value in environment(self._spec).items():
+            words += ["--setenv", name, value]
+        if any("\0" in word for word in words):
+            raise BoxError("a path or a variable for the box has a NUL byte in it")
+        listed = b"".join(os.fsencode(word) + b"\0" for word in words)
+        self._gate, gate = socket.socketpair()
+        self._cleanup.enter_context(self._gate)
+        self._gate.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        self._gate.settimeout(START_SECONDS)
+        reader, errors = os.pipe()
+        with open(reader, errors="replace") as complaints:
+            handed = [errors, gate.detach(), os.dup(stdio.stderr)]
+            handed += map(_readable, (listed, *self._options.inputs))
+            try:
+                self._bwrap = Child(children.start(command, (stdio.stdin, stdio.stdout, *handed)))
+            finally:
+                for descriptor in handed:
+                    os.close(descriptor)
+            self._cleanup.callback(self._end)
+            try:
+                ready, sender, _, _ = self._gate.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
+            except TimeoutError:
+                raise BoxError(f"bubblewrap made no box in {START_SECONDS} s") from None
+            if not ready:
+                raise explain(complaints.read())
+        return int(_CREDENTIALS.unpack(sender[0][2])[0])
+
+    def release(self) -> None:
+        with self._gate, contextlib.suppress(BrokenPipeError):
+            self._gate.send(b"\n")
+
+    async def wait(self) -> int:
+        return await self._bwrap.wait()
+
+    def signal(self, number: int) -> None:
+        self._processes[0].signal(number)
+
+    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
+        env = environment(self._spec)
+        return Joiner(self._namespaces, self._limiter, env, self._spec.workdir).run(command, stdio)
+
+    async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        return self._namespaces.sockets(family, 1)[0]
+
+    def read_link(self, path: str) -> str | None:
+        return self._namespaces.read_link(path)
+
+    def cover(self, source: Path, target: str) -> None:
+        for route in (target, *other_routes(target, self._options.aliases)):
+            self._namespaces.cover(source, route)
+
+    def kill(self) -> None:
+        # The kernel ends a pid namespace with its pid 1, whatever the box has done to that.
+        for process in (*self._processes[-1:], self._bwrap):
+            process.signal(signal.SIGKILL)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _end(self) -> None:
+        self.kill()
+        self._bwrap.reap()
+        for first in self._processes[-1:]:
+            poller = select.poll()
+            poller.register(first, select.POLLIN)
+            poller.poll(2000)
+
+
+def _readable(content: bytes) -> int:
+    descriptor = os.memfd_create("claude-box")
+    os.pwrite(descriptor, content, 0)
+    return descriptor
+
+
+def _parent(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])

@@ -1,0 +1,147 @@
+"""Acts inside a running box's namespaces, from a short-lived child of the supervisor.
+
+The user who made a user namespace has every capability in it, so none of this needs root.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import socket
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from claude_box.errors import BoxError
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+_NS_GET_USERNS = 0xB701
+_AT_FDCWD, _AT_EMPTY_PATH = -100, 0x1000
+# These calls have one number on every architecture.
+_OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
+_OPEN_TREE_CLONE = 1
+_MOVE_MOUNT_EMPTY_PATHS = 0x04 | 0x40
+_READ_ONLY, _NO_SUID, _NO_DEVICES = 1, 2, 4
+_MS_REMOUNT, _MS_BIND = 0x20, 0x1000
+_CLONE_NEWNS = 0x20000
+_KINDS = ("user", "mnt", "net", "pid", "ipc", "uts")
+
+
+def checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def in_child(work: Callable[[], Sequence[int]], doing: str) -> list[int]:
+    """Run `work` in a fork and return the descriptors that it returns. It must import nothing."""
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        if (pid := os.fork()) == 0:
+            try:
+                rights = b"".join(bytes(ctypes.c_int(fd)) for fd in work())
+                theirs.sendmsg([b"\0"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)])
+            except OSError as error:
+                theirs.send(str(error.strerror or error).encode())
+            finally:
+                os._exit(0)
+        theirs.close()
+        reply, descriptors, _, _ = socket.recv_fds(ours, 1024, 253)
+        os.waitpid(pid, 0)
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    if reply != b"\0":
+        raise BoxError(f"cannot {doing}: {reply.decode() or 'the helper process failed'}")
+    return descriptors
+
+
+class Namespaces:
+    """Those of one process, held open so that they stay the box's whatever the process does."""
+
+    def __init__(self, pid: int) -> None:
+        self._held = {kind: os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in _KINDS}
+        self._held["owner"] = fcntl.ioctl(self._held["net"], _NS_GET_USERNS)
+        self._held["root"] = os.open(f"/proc/{pid}/root", os.O_PATH)
+
+    def close(self) -> None:
+        while self._held:
+            os.close(self._held.popitem()[1])
+
+    def join(self, *kinds: str) -> None:
+        """For a child process. "owner" is the user namespace that the others belong to."""
+        user = os.stat("/proc/self/ns/user")
+        for kind in kinds:
+            wanted = os.fstat(self._held[kind])
+            if not os.path.samestat(user, wanted):  # Joining one's own is an error.
+                checked(libc.setns(self._held[kind], 0))
+            if kind == "owner":
+                user = wanted
+
+    def listen(self, ports: Sequence[int]) -> dict[int, socket.socket]:
+        made = self.sockets(socket.AF_INET, len(ports))
+        for port, listener in zip(ports, made, strict=True):
+            try:
+                listener.bind(("127.0.0.1", port))
+            except OSError as error:
+                raise BoxError(f"cannot listen on port {port} in the box: {error}") from error
+            listener.listen(socket.SOMAXCONN)
+        return dict(zip(ports, made, strict=True))
+
+    def sockets(self, family: socket.AddressFamily, count: int) -> list[socket.socket]:
+        """A socket stays in the network that it was made in, whoever holds it."""
+
+        def make() -> list[int]:
+            self.join("owner", "net")
+            with contextlib.suppress(OSError):
+                # The supervisor binds from outside, where it has no right to ports below 1024.
+                Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_bytes(b"0")
+            return [socket.socket(family).detach() for _ in range(count)]
+
+        return [socket.socket(fileno=fd) for fd in in_child(make, "enter the box's network")]
+
+    def read_link(self, path: str) -> str | None:
+        try:
+            return os.readlink(path.lstrip("/"), dir_fd=self._held["root"])
+        except (OSError, ValueError):
+            return None
+
+    def cover(self, source: Path, target: str) -> None:
+        """Bind a host path read-only over a path in the box. Needs Linux 5.12."""
+
+        def mount() -> list[int]:
+            # A mount can only be copied in a namespace that one has the rights over.
+            self.join("owner")
+            checked(libc.unshare(_CLONE_NEWNS))
+            flags = _OPEN_TREE_CLONE
+            tree = checked(libc.syscall(_OPEN_TREE, _AT_FDCWD, _open_path(source), flags))
+            wanted = (ctypes.c_uint64 * 4)(_READ_ONLY | _NO_SUID | _NO_DEVICES)
+            size = ctypes.c_size_t(ctypes.sizeof(wanted))
+            checked(libc.syscall(_MOUNT_SETATTR, tree, b"", _AT_EMPTY_PATH, wanted, size))
+            self.join("mnt")
+            place = os.open(target, os.O_PATH | os.O_NOFOLLOW)
+            checked(libc.syscall(_MOVE_MOUNT, tree, b"", place, b"", _MOVE_MOUNT_EMPTY_PATHS))
+            return []
+
+        in_child(mount, f"mount over {target}")
+
+    def make_read_only(self, devices: Sequence[str]) -> None:
+        """They still work as devices, but their owner can no longer change their mode."""
+
+        def remount() -> list[int]:
+            self.join("owner", "mnt")
+            for device in devices:
+                kept = os.statvfs(device).f_flag & (os.ST_NOSUID | os.ST_NOEXEC)
+                flags = ctypes.c_ulong(_MS_REMOUNT | _MS_BIND | _READ_ONLY | kept)
+                checked(libc.mount(None, os.fsencode(device), None, flags, None))
+            return []
+
+        in_child(remount, "protect the box's devices")
+
+
+def _open_path(source: Path) -> bytes:
+    """A name for exactly this file. A symlink, which a box may have planted, is refused."""
+    descriptor = os.open(source, os.O_PATH)
+    name = f"/proc/self/fd/{descriptor}"
+    if os.readlink(name) != os.path.join(os.path.realpath(source.parent), source.name):
+        raise OSError(f"{source} is a symlink")
+    return name.encode()

@@ -1,0 +1,70 @@
+"""The parts of the host's system that a bubblewrap box gets, read-only."""
+
+import fnmatch
+import os
+import pwd
+from pathlib import Path
+
+from claude_box.policy.layout import Bind, File, Link, Placement, Scratch, is_within
+
+HOSTNAME = "claude-box"
+PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
+
+# Named one by one: the rest of /etc has passwords and keys, which a box started by root can read.
+_PARTS = {
+    "/": "usr bin sbin lib lib32 lib64 libx32",
+    "/nix": "store",
+    "/gnu": "store",
+    "/etc": """
+        alternatives ld.so.cache ld.so.conf ld.so.conf.d ld-musl-* os-release debian_version
+        localtime timezone locale.alias locale.conf terminfo inputrc shells bash.bashrc
+        ca-certificates crypto-policies gai.conf protocols services mime.types magic
+        fonts python3* perl java java-* vim manpath.config
+    """,
+    "/etc/ssl": "certs cert.pem ca-bundle.pem openssl.cnf",
+    "/etc/pki": "ca-trust java",
+    "/etc/pki/tls": "certs cert.pem openssl.cnf openssl.d",
+    "/var/lib": "ca-certificates",
+}
+
+
+def identity() -> tuple[str, int, int]:
+    """The name, user id and group id in the box. Claude Code will not skip prompts as uid 0."""
+    try:
+        name = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        name = "user"
+    return name, os.getuid() or 1000, os.getgid() or 1000
+
+
+def shell() -> str:
+    return "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+
+
+def system_placements(home: str) -> tuple[Placement, ...]:
+    name, uid, gid = identity()
+    made = {
+        "passwd": f"{name}:x:{uid}:{gid}::{home}:{shell()}\nnobody:x:65534:65534::/:/bin/false",
+        "group": f"{name}:x:{gid}:\nnogroup:x:65534:",
+        "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files",
+    }
+    return (
+        *_host_parts(),
+        *(File(f"/etc/{name}", os.fsencode(text + "\n")) for name, text in made.items()),
+        *(Scratch(folder) for folder in ("/tmp", "/var/tmp", home)),
+    )
+
+
+def _host_parts() -> list[Placement]:
+    parts: list[Placement] = []
+    for folder, patterns in _PARTS.items():
+        for pattern in patterns.split():
+            names = fnmatch.filter(os.listdir(folder), pattern) if "*" in pattern else [pattern]
+            for path in filter(os.path.exists, (os.path.join(folder, name) for name in names)):
+                # A link stays one where it can: programs read the time zone's name from it.
+                if os.path.islink(path) and is_within(real := os.path.realpath(path), "/usr"):
+                    parts.append(Link(path, real))
+                else:
+                    parts.append(Bind(Path(path).resolve(), path))
+    return parts
