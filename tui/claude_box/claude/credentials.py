@@ -1,0 +1,60 @@
+"""Which credential a session uses, and the placeholder that a box holds in its place."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from claude_box.errors import BoxError
+
+_MARK = "claude-box-placeholder-the-gateway-adds-the-real-one"
+
+
+class Variable(StrEnum):
+    """In the order in which Claude Code prefers them. All come before a login."""
+
+    AUTH_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+    API_KEY = "ANTHROPIC_API_KEY"
+    OAUTH_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+
+    @property
+    def placeholder(self) -> str:
+        """Of the same kind, because beta headers and the default model follow the kind."""
+        prefixes = {Variable.API_KEY: "sk-ant-api03-", Variable.OAUTH_TOKEN: "sk-ant-oat01-"}
+        return prefixes.get(self, "") + _MARK
+
+
+@dataclass(frozen=True)
+class Credential:
+    variable: Variable
+    value: str = field(repr=False)
+
+    @property
+    def header(self) -> tuple[str, str]:
+        if self.variable is Variable.API_KEY:
+            return "x-api-key", self.value
+        return "authorization", f"Bearer {self.value}"
+
+    @property
+    def fits_a_header(self) -> bool:
+        return self.value.isascii() and self.value.isprintable()
+
+
+class NoCredential(BoxError):
+    def __init__(self, *lines: str) -> None:
+        super().__init__(
+            *lines
+            or (
+                "Claude Code has no credential",
+                "With a subscription: run `claude-box login`. Or run `claude setup-token`, "
+                f"and set {Variable.OAUTH_TOKEN} to what it prints.",
+                f"With an API key: set {Variable.API_KEY}.",
+                "The host's own Claude Code login is not used, so that neither logs the other out.",
+            )
+        )
+
+
+def find_credential(environ: Mapping[str, str]) -> Credential | None:
+    for variable in Variable:
+        if value := environ.get(variable, "").strip():
+            return Credential(variable, value)
+    return None

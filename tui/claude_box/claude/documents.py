@@ -1,0 +1,52 @@
+"""Reads and writes the JSON files that Claude Code keeps its settings and logins in."""
+
+import json
+import os
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+MAX_BYTES = 32 << 20
+
+Document = Mapping[str, object]
+
+
+def read_document(path: Path) -> Document:
+    """The object in a file. Empty if the file is missing, huge, special or holds anything else."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
+                return {}
+            return parse_document(file.read(MAX_BYTES))
+    except OSError:
+        return {}
+
+
+def parse_document(text: bytes) -> Document:
+    try:
+        return section(json.loads(text))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def section(value: object) -> Document:
+    """The value if it is an object, and otherwise an empty one."""
+    return value if isinstance(value, Mapping) else {}
+
+
+def encoded(document: Document) -> bytes:
+    return json.dumps(document).encode() + b"\n"
+
+
+def merged(below: Document, above: Document) -> Document:
+    """As Claude Code merges settings: objects by key, lists by adding, the rest by overriding."""
+    result = dict(below)
+    for key, value in above.items():
+        old = result.get(key)
+        if isinstance(old, Mapping) and isinstance(value, Mapping):
+            value = merged(old, value)
+        elif isinstance(old, list | tuple) and isinstance(value, list | tuple):
+            value = [*old, *value]
+        result[key] = value
+    return result

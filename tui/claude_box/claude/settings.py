@@ -1,0 +1,94 @@
+"""The fresh configuration that Claude Code finds in a box.
+
+Settings come in two layers, both read-only:
+
+- the user's: preferences and the profile's `claude.settings`, which a project may override;
+- the enforced one: hooks and the model API's address, which a project may not.
+
+The enforced layer is given twice, as the managed file and by `--settings`, because an
+organisation's server-side settings replace the first. Claude Code runs equal hooks once.
+"""
+
+from collections.abc import Mapping
+
+from claude_box.claude.credentials import Variable
+from claude_box.claude.documents import Document, encoded, merged
+from claude_box.policy.layout import TOOLS, Bind, File, Grant, Scratch
+from claude_box.policy.plan import WORKSPACE, Plan
+from claude_box.text import tilde
+
+ENFORCED = "/etc/claude-code/managed-settings.json"
+
+QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+    "DISABLE_AUTOUPDATER": "1",
+}
+"""With these, Claude Code contacts only the model API."""
+
+# Each would send model requests somewhere other than the base URL.
+_OTHER_ROUTES = (
+    "ANTHROPIC_UNIX_SOCKET",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_GATEWAY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_VERTEX",
+)
+
+_DEFAULTS: Document = {
+    "skipDangerousModePermissionPrompt": True,
+    "cleanupPeriodDays": 36500,  # By default it deletes conversations after 30 days.
+}
+
+
+def config_folder(plan: Plan) -> str:
+    return f"{plan.home}/.claude"
+
+
+def plugin_targets(plan: Plan) -> tuple[str, ...]:
+    plugins = enumerate(plan.claude.plugins, 1)
+    return tuple(f"{TOOLS}/plugins/{number}/{path.name}" for number, path in plugins)
+
+
+def enforced_settings(hooks: Document, pinned: Mapping[str, str]) -> Grant:
+    """`pinned` are the variables that say where model requests go."""
+    settings = {
+        "hooks": hooks,
+        "disableAllHooks": False,
+        "env": {**dict.fromkeys(_OTHER_ROUTES, ""), **pinned},
+        # Its check of a domain goes straight to Anthropic's host, to which a box has no tunnel.
+        "skipWebFetchPreflight": True,
+        # Memory would carry one session's words into the prompt of every later one.
+        "autoMemoryEnabled": False,
+    }
+    return Grant("claude-rules", placements=(File(ENFORCED, encoded(settings)),))
+
+
+def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | None) -> Grant:
+    """A config folder that asks nothing. `state` adds to `.claude.json`; `key` is the box's."""
+    folder = config_folder(plan)
+    keys = filter(None, (key, plan.env.get(Variable.API_KEY)))
+    answered = {
+        **state,
+        "hasCompletedOnboarding": True,
+        "projects": {WORKSPACE: {"hasTrustDialogAccepted": True}},
+        "customApiKeyResponses": {"approved": [each[-20:] for each in keys], "rejected": []},
+        "mcpServers": plan.claude.mcp_servers,
+    }
+    settings = merged(merged(_DEFAULTS, preferences), plan.claude.settings)
+    placements = (
+        Scratch(folder),
+        File(f"{folder}/settings.json", encoded(settings)),
+        File(f"{plan.home}/.claude.json", encoded(answered), writable=True),
+    )
+    return Grant("claude-config", placements=placements)
+
+
+def plugin_grants(plan: Plan) -> tuple[Grant, ...]:
+    return tuple(
+        Grant("claude-plugin", f"the plugin {tilde(path)}, read-only", (Bind(path, target),))
+        for path, target in zip(plan.claude.plugins, plugin_targets(plan), strict=True)
+    )

@@ -1,0 +1,53 @@
+"""`claude-box login`, and the offer of it at a first launch."""
+
+import os
+import sys
+from pathlib import Path
+
+from claude_box.claude.credentials import find_credential
+from claude_box.claude.login import read_login
+from claude_box.folders import Folders
+from claude_box.policy.plan import Plan
+from claude_box.session import login as login_box
+from claude_box.text import say
+
+
+def login(like: Plan | None = None) -> int:
+    """`like` gives the engine and the network settings. By default the default profile does."""
+    folders = Folders.of_user()
+    like = like or _default_plan(folders)
+    terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    os.environ["PATH"] = login_box.trusted_path(os.environ.get("PATH", ""), _projects(like))
+    with login_box.locked(folders):
+        before = read_login(folders)
+        plan = login_box.login_plan(like, login_box.LOG_IN, terminal=terminal)
+        status = login_box.run_login_box(plan, folders)
+        after = read_login(folders)
+    if status or after in (None, before):
+        say("the login did not finish", "Run `claude-box login` to try again.")
+        return status or 1
+    say("logged in, for every workspace")
+    if other := find_credential(os.environ):
+        say(f"{other.variable} is set, and is used before the login. Unset it to use the login.")
+    return 0
+
+
+def offer_login(like: Plan | None = None) -> bool:
+    """Ask, if there is a terminal to ask on. True if the user then logged in."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
+        return False
+    say("Claude Code has no credential")
+    print("Log in with a Claude subscription now? [Y/n] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    return bool(answer) and answer.strip().lower() in ("", "y", "yes") and login(like) == 0
+
+
+def _projects(like: Plan) -> list[Path]:
+    """Folders that a box may have written: the plan's, and the one that the user is in."""
+    here = Path.cwd()
+    mounted = [mount.host for mount in like.mounts]
+    return mounted if like.home.resolve().is_relative_to(here) else [*mounted, here]
+
+
+def _default_plan(folders: Folders) -> Plan:
+    return Plan(home=Path.home(), mounts=())
