@@ -94,6 +94,7 @@ class Plan:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     find_toolchains: bool = True
     toolchains: tuple[Path, ...] = ()
+    index_credentials: bool = False
     ssh_agent: bool = False
     claude: Claude = field(default_factory=Claude)
     command: tuple[str, ...] | None = None

@@ -108,6 +108,8 @@ class Profile:
     """None takes the host's value."""
     find_toolchains: bool | None = None
     toolchains: tuple[Path, ...] = ()
+    index_credentials: bool | None = None
+    """Give the box the logins in the user's pip, uv and npm configuration."""
     ssh_agent: bool | None = None
 
     model: str | None = None

@@ -1,0 +1,2 @@
+version: 1
+description: The model API and nothing else

@@ -1,0 +1,152 @@
+"""The options that describe a session, and how they become a request."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from claude_box.claude.flags import PASSED_ON
+from claude_box.cli.words import Option, Words, split
+from claude_box.errors import UsageError
+from claude_box.policy import values
+from claude_box.policy.profile import MountRequest, Profile
+from claude_box.policy.request import Request
+from claude_box.policy.settings import PATH_FLAGS, SETTINGS, Setting, Shape
+
+_VALUED = {setting.flag: setting for setting in SETTINGS if setting.flag}
+_SWITCHES = {flag: setting for setting in SETTINGS for flag in setting.switches}
+_CLAUDE = {flag.name: Option(flag.value, flag.choices) for flag in PASSED_ON}
+_CALLED = {
+    "--allow": "RULE",
+    "--deny": "RULE",
+    "--add-host": "NAME:IP",
+    "--host-port": "PORT",
+    "--publish": "PORT",
+    "--ca-file": "FILE",
+    "--tool": "NAME=VERDICT",
+    "--memory": "SIZE",
+    "--pids": "N",
+    "--timeout": "DURATION",
+    "--image": "IMAGE",
+    "--env": "NAME[=VALUE]",
+    "--toolchain": "DIR",
+    "--model": "MODEL",
+    "--prompt": "TEXT",
+}
+
+
+def _option(flag: str, setting: Setting) -> Option:
+    choices = () if setting.shape is Shape.MAP else setting.value.choices
+    return Option(_CALLED.get(flag) or "|".join(choices), choices)
+
+
+SESSION_OPTIONS = {
+    "--profile": Option("NAME|FILE"),
+    "--ro": Option("DIR"),
+    "--rw": Option("DIR"),
+    **dict.fromkeys(PATH_FLAGS, Option("PATTERN")),
+    **{flag: _option(flag, setting) for flag, setting in _VALUED.items()},
+    **dict.fromkeys(_SWITCHES, Option()),
+    "--exec": Option("COMMAND"),
+    "--shell": Option(),
+    "--detach": Option(),
+    "--label": Option("NAME"),
+    "--print": Option("[PROMPT]"),
+    **_CLAUDE,
+}
+
+
+def parse_request(arguments: Sequence[str]) -> Request:
+    """`[run] [OPTIONS] [WORKSPACE [DIR ...]] [-- CLAUDE_ARGS]`. Raises UsageError."""
+    skipped = 1 if arguments and arguments[0] == "run" else 0
+    return to_request(split(arguments[skipped:], SESSION_OPTIONS))
+
+
+def to_request(words: Words) -> Request:
+    """Options that are a command's own, such as `--json`, are left to that command."""
+    _refuse_conflicts(words)
+    given: dict[str, Any] = {"claude_args": words.rest}
+    claude_flags = []
+    for flag, text in words.items:
+        if flag in _CLAUDE:
+            claude_flags.append(flag if text is None else f"{flag}={text}")
+        elif flag == "--no-ask" and words.has("--unrestricted-network"):
+            continue  # Nothing is asked there, so both can hold.
+        elif flag in _SWITCHES:
+            given[_SWITCHES[flag].field] = _SWITCHES[flag].switches[flag]
+        elif text is not None:
+            checked(flag or "directory", lambda: _take(given, flag, text))  # noqa: B023
+    profile, label = words.last("--profile"), words.last("--label")
+    return Request(
+        profile="default" if profile is None else read("--profile", values.WORD, profile),
+        overrides=Profile(**given),
+        print=words.has("--print"),
+        claude_flags=tuple(claude_flags),
+        exec=words.last("--exec"),
+        shell=words.has("--shell"),
+        label=None if label is None else read("--label", values.LABEL, label),
+        detach=words.has("--detach"),
+    )
+
+
+def read(flag: str, value: values.Value, text: str) -> Any:
+    return checked(flag, lambda: value.read(text))
+
+
+def checked(flag: str, action: Callable[[], Any]) -> Any:
+    try:
+        return action()
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
+
+
+def _take(given: dict[str, Any], flag: str | None, text: str) -> None:
+    def add(field: str, item: object) -> None:
+        given[field] = (*given.get(field, ()), item)
+
+    if flag is None and "workspace" not in given:
+        given["workspace"] = values.absolute(text)
+    elif flag is None:
+        add("mounts", MountRequest(values.absolute(text), writable=True))
+    elif flag in ("--ro", "--rw"):
+        add("mounts", _mount(text, writable=flag == "--rw"))
+    elif flag in PATH_FLAGS:
+        add("paths", replace(PATH_FLAGS[flag], pattern=values.PATTERN.read(text)))
+    elif flag == "--print":
+        given["prompt"] = values.TEXT.read(text)
+    elif setting := _VALUED.get(flag):
+        if setting.shape is Shape.MAP:
+            given.setdefault(setting.field, {}).update([_pair(setting, text)])
+        elif setting.shape is Shape.LIST:
+            add(setting.field, setting.value.read(text))
+        else:
+            given[setting.field] = setting.value.read(text)
+
+
+def _mount(text: str, writable: bool) -> MountRequest:
+    name, equals, path = text.partition("=")
+    if not equals or "/" in name or os.path.isdir(text):
+        return MountRequest(values.absolute(text), writable)
+    return MountRequest(values.absolute(path), writable, values.MOUNT_NAME.read(name))
+
+
+def _pair(setting: Setting, text: str) -> tuple[str, object]:
+    name, joiner, value = text.partition(setting.joiner)
+    if not joiner and not setting.bare:
+        raise ValueError(f"'{text}' is not {_CALLED[setting.flag or '']}")
+    return setting.name.read(name), setting.value.read(value) if joiner else None
+
+
+def _refuse_conflicts(words: Words) -> None:
+    instead = [flag for flag in ("--exec", "--shell") if words.has(flag)]
+    if len(instead) == 2:
+        raise UsageError("give --exec or --shell, not both")
+    unused = [flag for flag in ("--print", "--prompt", "--model", *_CLAUDE) if words.has(flag)]
+    if instead and (unused or words.rest):
+        what = unused[0] if unused else "what follows --"
+        raise UsageError(f"{instead[0]} runs in place of Claude Code, so {what} would do nothing")
+    prompts = words.values("--print") + words.values("--prompt")
+    if len(prompts) > 1:
+        raise UsageError("two prompts were given; give one, with -p or --prompt")
+    if words.has("--detach") and words.has("--print") and not (any(prompts) or words.rest):
+        raise UsageError("a detached run has no stdin to read a prompt from; use -p PROMPT")

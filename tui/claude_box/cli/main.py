@@ -1,0 +1,96 @@
+"""The entry point: finds the command, checks its arguments, and turns errors into messages."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from claude_box import __version__
+from claude_box.cli.commands import COMMANDS, find_command, has_terminal, open_ui
+from claude_box.cli.words import Option, Words, split
+from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.policy.values import nearest
+from claude_box.text import say
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        status = parse(sys.argv[1:] if arguments is None else arguments)()
+        if sys.stdout:
+            sys.stdout.flush()
+        return status
+    except ClaudeBoxError as error:
+        say(*error.lines)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 128 + signal.SIGPIPE
+
+
+def parse(arguments: Sequence[str]) -> Callable[[], int]:
+    """What the arguments ask for, ready to be called. Raises UsageError."""
+    if not arguments:
+        return partial(open_ui, None) if has_terminal() else partial(_help, None)
+    if arguments[0] == "--complete":
+        from claude_box.cli.completion import complete
+
+        return partial(complete, list(arguments[1:]))
+    if arguments[0] == "help" and not os.path.isdir("help"):
+        return partial(_help, find_command(list(arguments[1:]))[0])
+    name, rest = find_command(list(arguments))
+    command = COMMANDS[name or "run"]
+    options = command.all_options | ({} if name else {"--version": Option()})
+    words = split(rest, options, len(command.operands) if command.takes_command else None)
+    if words.has("--help"):
+        return partial(_help, name)
+    if words.has("--version"):
+        return _version
+    if name is None:
+        _refuse_mistyped_command(words)
+    _check_operands(name or "run", words)
+    return partial(command.call, words)
+
+
+def _refuse_mistyped_command(words: Words) -> None:
+    first = words.bare[0] if words.bare else "."
+    if "/" in first or os.path.lexists(first):
+        return
+    names = {name.partition(" ")[0] for name in COMMANDS}
+    if first in names:
+        raise UsageError(f"the command comes before its options: claude-box {first} ...")
+    if match := nearest(first, names, 0.7):
+        raise UsageError(f"no such directory or command: {first}; did you mean {match}?")
+    if " " in first:
+        raise UsageError(f"no such directory: {first}", "A prompt follows -p or --prompt.")
+
+
+def _check_operands(name: str, words: Words) -> None:
+    command = COMMANDS[name]
+    needed = [operand for operand in command.operands if not operand.startswith("[")]
+    extra = words.bare[len(command.operands) :] + list(words.rest)
+    if len(words.bare) < len(needed):
+        problem = f"{name} needs {' and '.join(needed[len(words.bare) :])}"
+    elif extra and not (command.plans or command.takes_command):
+        problem = f"{name} does not take {extra[0]}"
+    else:
+        return
+    from claude_box.cli.help import usage
+
+    related = [each for each in COMMANDS if each.partition(" ")[0] == name.partition(" ")[0]]
+    raise UsageError(problem, *(f"usage: {usage(each)}" for each in related))
+
+
+def _help(name: str | None) -> int:
+    from claude_box.cli.help import help_for
+
+    print(help_for(name))
+    return 0
+
+
+def _version() -> int:
+    print(f"claude-box {__version__}")
+    return 0

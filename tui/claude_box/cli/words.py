@@ -1,0 +1,105 @@
+"""Splits arguments into options and bare words.
+
+argparse cannot do it: whether an optional value takes the next word depends on that word, and
+the order of options and directories among each other matters.
+"""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from claude_box.errors import UsageError
+from claude_box.policy.values import nearest
+
+SHORT = {
+    "-c": "--continue",
+    "-f": "--follow",
+    "-h": "--help",
+    "-n": "--unrestricted-network",
+    "-p": "--print",
+    "-r": "--resume",
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    value: str = ""
+    """What its value is called: in brackets if optional, and empty if it takes none."""
+    choices: tuple[str, ...] = ()
+
+    @property
+    def needs_value(self) -> bool:
+        return bool(self.value) and not self.value.startswith("[")
+
+
+@dataclass(frozen=True)
+class Words:
+    items: tuple[tuple[str | None, str | None], ...]
+    """In order: an option's long name and its value, or None and a bare word."""
+    rest: tuple[str, ...] = ()
+    """All after `--`."""
+
+    def has(self, option: str) -> bool:
+        return any(name == option for name, _ in self.items)
+
+    def values(self, option: str | None) -> list[str]:
+        return [value for name, value in self.items if name == option and value is not None]
+
+    def last(self, option: str) -> str | None:
+        return next(reversed(self.values(option)), None)
+
+    @property
+    def bare(self) -> list[str]:
+        return self.values(None)
+
+
+def looks_like_option(word: str) -> bool:
+    """`--x`, `-x` and `--x=any text` do; a prompt such as `- fix this` does not."""
+    return re.match(r"(--|--?[A-Za-z][\w-]*)(=|\Z)", word) is not None
+
+
+def split(
+    arguments: Sequence[str], options: Mapping[str, Option], most: int | None = None
+) -> Words:
+    """After `most` bare words, the next one starts the rest as if `--` stood before it."""
+    pending = list(reversed(arguments))
+    items: list[tuple[str | None, str | None]] = []
+    while pending and (word := pending.pop()) != "--":
+        if not looks_like_option(word):
+            if sum(name is None for name, _ in items) == most:
+                pending.append(word)
+                break
+            items.append((None, word))
+        elif len(word) > 2 and all(SHORT.get(f"-{letter}") in options for letter in word[1:]):
+            pending += (f"-{letter}" for letter in reversed(word[1:]))
+        else:
+            items.append(_option(word, pending, options))
+    return Words(tuple(items), tuple(reversed(pending)))
+
+
+def _option(word: str, pending: list[str], options: Mapping[str, Option]) -> tuple[str, str | None]:
+    spelled, equals, value = word.partition("=")
+    name = SHORT.get(spelled, spelled)
+    if name not in options:
+        raise _unknown(spelled, options)
+    option = options[name]
+    if equals and not option.value:
+        raise UsageError(f"{spelled} takes no value")
+    if equals:
+        return name, value
+    follows = bool(pending) and not looks_like_option(pending[-1])
+    if option.needs_value and not follows:
+        hint = [f"Write a value that starts with a dash as {name}=VALUE."] if pending else []
+        raise UsageError(f"{spelled} needs a value: {option.value}", *hint)
+    if option.needs_value or (option.value and follows and not os.path.isdir(pending[-1])):
+        return name, pending.pop()
+    return name, None
+
+
+def _unknown(spelled: str, options: Mapping[str, Option]) -> UsageError:
+    match = nearest(spelled, options, 0.75)
+    lines = [f"unknown option {spelled}" + (f"; did you mean {match}?" if match else "")]
+    if "--print" in options:
+        lines.append(f"If it is Claude Code's, put it after --, as in: claude-box . -- {spelled}")
+    return UsageError(*lines)

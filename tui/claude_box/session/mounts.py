@@ -1,0 +1,138 @@
+"""Turns the directories that were asked for into a plan's mounts, and refuses the unsafe ones."""
+
+import contextlib
+import os
+import pwd
+import shlex
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from claude_box.errors import UsageError
+from claude_box.folders import Folders
+from claude_box.policy.layout import is_within
+from claude_box.policy.plan import WORKSPACE, Mount
+from claude_box.policy.profile import MountRequest, Profile
+from claude_box.policy.values import MOUNT_NAME, absolute
+from claude_box.text import tilde
+
+_KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
+
+
+class MountCollision(UsageError):
+    def __init__(self, target: str, paths: tuple[Path, Path], writable: bool = False) -> None:
+        shown = tilde(paths[1])
+        example = shlex.quote(f"mine={shown}") if " " in shown else f"mine={shown}"
+        super().__init__(
+            f"two directories would both be mounted at {target}",
+            *(f"  {tilde(path)}" for path in paths),
+            f"Name one of them: {'--rw' if writable else '--ro'} {example}",
+        )
+        self.target = target
+        self.paths = paths
+
+
+def plan_mounts(
+    profile: Profile, flags: Profile, folders: Folders, home: Path
+) -> tuple[tuple[Mount, ...], list[str]]:
+    """The mounts, workspace first, and warnings. `profile` already has `flags` laid over it."""
+
+    def mount(request: MountRequest, target: str | None = None) -> Mount:
+        host = _checked(request.path, folders, home)
+        writable = request.writable and not profile.read_only
+        spelled = request.path if request.path != host else None
+        return Mount(host, target or f"/mnt/{_name(request)}", writable, spelled)
+
+    try:
+        workspace = profile.workspace or absolute(".")
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    first = MountRequest(workspace, profile.workspace_writable is not False)
+    mounts = {WORKSPACE: mount(first, WORKSPACE)}
+    typed = {WORKSPACE} if flags.workspace or not profile.workspace else set()
+    notes = []
+    # A later layer that names a directory again changes its mode and its name.
+    inherited = profile.mounts[: len(profile.mounts) - len(flags.mounts)]
+    latest = {os.path.realpath(request.path): request for request in inherited}
+    for request in flags.mounts:
+        latest.pop(os.path.realpath(request.path), None)
+    for request in (*latest.values(), *flags.mounts):
+        new = mount(request)
+        old = mounts.setdefault(new.target, new)
+        if old.host != new.host:
+            paths = (old.spelled or old.host, request.path)
+            raise MountCollision(new.target, paths, request.writable)
+        if old.writable != new.writable:
+            raise UsageError(f"{tilde(request.path)} is given both read-only and writable")
+        if request in flags.mounts:
+            typed.add(new.target)
+            if request.writable and profile.read_only and not flags.read_only:
+                notes.append(f"{new.target} is read-only, as every mount is under this profile")
+
+    planned = tuple(mounts.values())
+    for each in planned:
+        if link := _link_out(each, planned):
+            problem = (
+                f"{tilde(link)} is a link that a box can change; it leads to {tilde(each.host)}"
+            )
+            if each.target not in typed:
+                raise UsageError(problem, "If that is what you mean, put that path in the profile.")
+            notes.append(problem)
+    return planned, notes
+
+
+def _name(request: MountRequest) -> str:
+    try:
+        return str(MOUNT_NAME.read(request.name or request.path.name))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _checked(path: Path, folders: Folders, home: Path) -> Path:
+    """The directory with symlinks resolved."""
+    host = Path(os.path.realpath(path))
+    shown = tilde(path) if host == path else f"{tilde(path)} (a link to {tilde(host)})"
+    try:
+        status = os.stat(host)
+    except FileNotFoundError:
+        raise UsageError(f"no such directory: {shown}") from None
+    except OSError as error:
+        raise UsageError(f"cannot mount {shown}: {error.strerror}") from None
+    if not stat.S_ISDIR(status.st_mode):
+        raise UsageError(f"not a directory: {shown}", "Mount the folder that holds it.")
+    if not os.access(host, os.X_OK):
+        raise UsageError(f"cannot mount {shown}: Permission denied")
+    for folder, what in _never_whole(home):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(status, os.stat(folder)):  # A bind mount of it is it, too.
+                raise UsageError(
+                    f"refusing to mount {shown}: it is {what}",
+                    "Name a project's folder, or change to one first.",
+                )
+    if any(is_within(str(host), folder) for folder in _KERNEL_FOLDERS):
+        raise UsageError(f"refusing to mount {shown}: /proc, /sys and /dev lead out of any box")
+    if any(is_within(str(host), os.path.realpath(folder)) for folder in folders.all):
+        raise UsageError(f"refusing to mount {shown}: claude-box keeps its own files there")
+    return host
+
+
+def _never_whole(home: Path) -> Iterator[tuple[Path, str]]:
+    yield Path("/"), "the whole file system"
+    homes = [home]
+    with contextlib.suppress(KeyError):
+        homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    for each in homes:
+        yield each, "your home directory"
+        for parent in Path(os.path.realpath(each)).parents:
+            yield parent, "a parent of your home directory"
+
+
+def _link_out(mount: Mount, mounts: tuple[Mount, ...]) -> Path | None:
+    """A symlink on the way to this mount, which lies in a writable mount and leads out of it."""
+    for step in (mount.spelled, *mount.spelled.parents) if mount.spelled else ():
+        if step.is_symlink():
+            place = os.path.realpath(step.parent)
+            for other in (str(each.host) for each in mounts if each.writable):
+                if is_within(place, other) and not is_within(str(mount.host), other):
+                    return step
+    return None

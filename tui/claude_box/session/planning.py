@@ -1,0 +1,168 @@
+"""Makes the plan: lays the flags over the profile, applies the defaults and checks the result."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from claude_box.claude.flags import CREDENTIAL_VARIABLES, remote_warnings
+from claude_box.errors import UsageError
+from claude_box.folders import Folders
+from claude_box.policy.layout import is_within
+from claude_box.policy.plan import (
+    BROKER_PORT,
+    HOOK_PORT,
+    PROXY_PORT,
+    Claude,
+    Limits,
+    Mount,
+    Network,
+    Plan,
+    Policy,
+)
+from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profile
+from claude_box.policy.profiles import Profiles, names_a_file
+from claude_box.policy.request import Request
+from claude_box.session.groups import expand
+from claude_box.session.mounts import MountCollision, plan_mounts
+from claude_box.text import tilde
+
+__all__ = ["MountCollision", "make_plan", "resolve"]
+
+SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
+
+
+def resolve(request: Request, folders: Folders) -> Profile:
+    """The request's profile, with its flags laid on top."""
+    return Profiles(folders).for_launch(request.profile)[0].merged(request.overrides)
+
+
+def make_plan(
+    request: Request, folders: Folders, environ: Mapping[str, str], *, terminal: bool
+) -> Plan:
+    """`terminal` says that a terminal is at hand, or will attach. Raises UsageError."""
+    base, files = Profiles(folders).for_launch(request.profile)
+    profile = base.merged(request.overrides)
+    home = Path(os.path.abspath(environ.get("HOME") or Path.home()))
+    mounts, notes = plan_mounts(profile, request.overrides, folders, home)
+    terminal = not request.print and (request.exec is None if request.detach else terminal)
+    network, network_notes = _network(profile, mounts, folders, environ, terminal)
+    env, env_notes = _environment(profile, environ)
+    if profile.image and profile.engine is EngineName.BUBBLEWRAP:
+        if request.overrides.image or not request.overrides.engine:
+            raise UsageError("bubblewrap runs no image", "Use --engine podman or --engine docker.")
+        profile = replace(profile, image=None)  # The flag overrides the profile's container.
+    plan = Plan(
+        home=home,
+        mounts=mounts,
+        profile=str(files[0]) if names_a_file(request.profile) else request.profile,
+        paths=tuple(dict.fromkeys(profile.paths)),
+        network=network,
+        policy=Policy(**_given(profile, *(each.name for each in fields(Policy)))),
+        limits=_limits(profile),
+        env=env,
+        toolchains=_existing(profile.toolchains, "toolchain"),
+        claude=Claude(
+            print=request.print,
+            prompt=(request.overrides if request.print else profile).prompt or None,
+            flags=request.claude_flags,
+            args=profile.claude_args,
+            plugins=_existing(profile.plugins, "plugin"),
+            **_given(profile, "model", "user_config", "settings", "mcp_servers"),
+        ),
+        command=_command(request),
+        terminal=terminal,
+        label=request.label,
+        **_given(profile, "secrets", "engine", "image", "selinux_label", "auth"),
+        **_given(profile, "find_toolchains", "index_credentials", "ssh_agent"),
+    )
+    notes += network_notes + env_notes + remote_warnings(plan)
+    notes += [
+        f"the profile {tilde(file)} is in a writable mount, so this box can widen the next one; "
+        "move it, or protect it with --protect"
+        for file in files
+        if _is_writable(file, mounts)
+    ]
+    return replace(plan, notes=tuple(dict.fromkeys(notes)))
+
+
+def _given(profile: Profile, *names: str) -> dict[str, Any]:
+    """The named values that were given. The plan's own defaults stand for the others."""
+    return {name: value for name in names if (value := getattr(profile, name)) is not None}
+
+
+def _limits(profile: Profile) -> Limits:
+    given = _given(profile, "memory", "pids", "timeout")
+    return Limits(**{name: None if limit == UNLIMITED else limit for name, limit in given.items()})
+
+
+def _command(request: Request) -> tuple[str, ...] | None:
+    if request.exec is not None:
+        return ("sh", "-c", request.exec)
+    return SHELL if request.shell else None
+
+
+def _network(
+    profile: Profile,
+    mounts: tuple[Mount, ...],
+    folders: Folders,
+    environ: Mapping[str, str],
+    terminal: bool,
+) -> tuple[Network, list[str]]:
+    mode = profile.network_mode or NetworkMode.AUTO
+    if mode is NetworkMode.AUTO:
+        mode = NetworkMode.ASK if terminal else NetworkMode.ALLOWLIST
+    for port in (*profile.host_ports, *profile.publish):
+        if port in (PROXY_PORT, BROKER_PORT, HOOK_PORT):
+            raise UsageError(f"port {port} is the gateway's own in a box; use another")
+        if port in profile.host_ports and port in profile.publish:
+            raise UsageError(f"port {port} cannot be both a host port and published")
+    untrusted = tuple(mount.host for mount in mounts)
+    allow, notes = expand(profile.allow, folders, environ, untrusted)
+    deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
+    if profile.ca_file and not os.path.isfile(profile.ca_file):
+        raise UsageError(f"no such CA file: {tilde(profile.ca_file)}")
+    if profile.ca_file and _is_writable(profile.ca_file, mounts):
+        notes.append(
+            f"the CA file {tilde(profile.ca_file)} is in a writable mount, so this box can "
+            "change whom the next one trusts; move it, or protect it with --protect"
+        )
+    network = Network(
+        mode=mode,
+        allow=allow,
+        deny=deny,
+        hosts=profile.hosts,
+        host_ports=tuple(dict.fromkeys(profile.host_ports)),
+        publish=tuple(dict.fromkeys(profile.publish)),
+        ca_file=profile.ca_file,
+    )
+    return network, notes + deny_notes
+
+
+def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    env, notes = {}, []
+    for name, given in profile.env.items():
+        if name in CREDENTIAL_VARIABLES:
+            raise UsageError(
+                f"{name} cannot be given with --env or env:, since claude-box sets it in the box",
+                "Export it on the host. To put its real value in the box, add --auth inside.",
+            )
+        if (value := environ.get(name) if given is None else given) is None:
+            notes.append(f"{name} is not set on the host, so the box does not get it")
+        else:
+            env[name] = value
+    return env, notes
+
+
+def _existing(paths: tuple[Path, ...], what: str) -> tuple[Path, ...]:
+    for path in paths:
+        if not os.path.exists(path):
+            raise UsageError(f"no such {what}: {tilde(path)}")
+    return tuple(dict.fromkeys(paths))
+
+
+def _is_writable(file: Path, mounts: tuple[Mount, ...]) -> bool:
+    """Whether a box could change the file, or the link that names it."""
+    routes = (os.path.realpath(file), os.path.realpath(file.parent))
+    return any(is_within(r, str(m.host)) for m in mounts if m.writable for r in routes)
