@@ -1,0 +1,1 @@
+"""The screen that shows every session and what its box does."""

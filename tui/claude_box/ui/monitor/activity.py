@@ -1,0 +1,53 @@
+"""The timeline: tool calls, connections, taint and alerts in the order that they happened."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from claude_box.policy.events import Kind
+from claude_box.policy.verdict import Verdict
+from claude_box.ui.look import MUTED
+from claude_box.ui.monitor import words
+from claude_box.ui.monitor.columns import Column
+from claude_box.ui.monitor.journal import Moment
+from claude_box.ui.monitor.stream import Stream
+
+_WHY_NEEDS = 90
+
+
+class Activity(Stream[Moment]):
+    COLUMNS = (
+        Column("TIME", 8),
+        Column("VERDICT", 10),
+        Column("WHAT", 20, share=1),
+        Column("WHY", 20, share=1, needs=_WHY_NEEDS),
+    )
+
+    def cells(self, row: Moment) -> Sequence[Content]:
+        what = words.text(row.what, "bold" if row.kind is Kind.TOOL else MUTED)
+        if row.kind is Kind.ALERT:
+            what = words.text(row.subject or row.reason)
+        elif row.subject:
+            what += words.text(f" {row.subject}")
+        why = words.text(row.reason, MUTED)
+        is_routine = row.verdict is Verdict.ALLOW or what.plain == why.plain
+        if self.scrollable_content_region.width - 3 < _WHY_NEEDS and why and not is_routine:
+            what += "  " + why
+        return words.clock(row.time), _outcome(row), what, why
+
+    def searched(self, row: Moment) -> str:
+        return f"{row.verdict or row.kind} {row.what} {row.subject} {row.reason}"
+
+    def details(self, row: Moment) -> tuple[str, ...]:
+        outcome = f"{words.date(row.time)}  {_outcome(row).plain}"
+        return row.what, *filter(None, (row.subject, outcome, row.reason))
+
+
+def _outcome(row: Moment) -> Content:
+    if row.verdict:
+        return words.verdict(row.verdict, row.count)
+    if row.kind is Kind.TAINT:
+        return words.text("TAINT", words.taint_style(row.what))
+    if row.kind is Kind.ALERT:
+        return words.text("ALERT" + words.times(row.count), words.ALARM)
+    return Content()

@@ -1,0 +1,54 @@
+"""The pane with the selected session's screen, activity and mounts."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+
+from claude_box.session.store import Record
+from claude_box.ui.look import BAD
+from claude_box.ui.monitor import words
+from claude_box.ui.monitor.activity import Activity
+from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.mounts import mount_lines
+from claude_box.ui.monitor.preview import Preview
+from claude_box.ui.monitor.sheet import Sheet
+from claude_box.ui.monitor.tabs import TabbedPane
+
+
+class DetailPane(TabbedPane):
+    TABS: ClassVar[dict[str, str]] = {
+        "screen": "Screen",
+        "activity": "Activity",
+        "mounts": "Mounts",
+    }
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.preview = Preview(id="screen")
+        self.activity = Activity(id="activity")
+        self.mounts = Sheet(id="mounts")
+        self._mounts_of: tuple[str, int] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.preview, self.activity, self.mounts)
+
+    def show(self, record: Record | None, journal: Journal | None, *, in_view: bool) -> None:
+        """A screen that nobody can see is not fetched."""
+        self.preview.watch_session(record if in_view and self.tab == "screen" else None)
+        self.activity.when_empty = words.no_rows(
+            record, journal, self.activity.filter, "Nothing has happened yet."
+        )
+        self.activity.show(journal.timeline if journal else ())
+        if self.tab == "mounts":
+            self._show_mounts(record, journal)
+
+    def _show_mounts(self, record: Record | None, journal: Journal | None) -> None:
+        alerts = journal.alerts if journal else []
+        mounts_of = (record.id, len(alerts)) if record else None
+        if mounts_of == self._mounts_of:
+            return
+        self._mounts_of = mounts_of
+        if record and record.problem:
+            self.mounts.show([words.text(record.problem, BAD)])
+        else:
+            self.mounts.show(mount_lines(record, alerts) if record else [])

@@ -1,0 +1,138 @@
+"""The egress pane: a session's connections, and a bar that names the host the keys act on."""
+
+import math
+import time
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from claude_box.policy.verdict import Verdict
+from claude_box.session.store import Record, State
+from claude_box.text import plain
+from claude_box.ui.look import BAD, KEY, MUTED
+from claude_box.ui.monitor import words
+from claude_box.ui.monitor.connections import Connections, Denied, Hosts
+from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.tabs import TabbedPane, clickable
+from claude_box.ui.monitor.target import Choice, Target
+from claude_box.ui.monitor.traffic import Host, Run
+
+SETTLE_SECONDS = 0.5
+"""A key that comes sooner after the target changed by itself was meant for the one before."""
+
+_KEYS = {Choice.ONCE: "y", Choice.SESSION: "a", Choice.PROFILE: "A", Choice.DENY: "x"}
+
+
+class EgressPane(TabbedPane):
+    TABS: ClassVar[dict[str, str]] = {"all": "All", "denied": "Denied", "hosts": "By host"}
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.tables: dict[str, Connections | Hosts] = {
+            "all": Connections(id="all"),
+            "denied": Denied(id="denied"),
+            "hosts": Hosts(id="hosts"),
+        }
+        self.bar = Static(id="target")
+        self.target: Target | None = None
+        """What the bar names: the selected row while its table has the focus, else what is held."""
+        self._held: Target | None = None
+        self._held_since = -math.inf
+
+    def compose(self) -> ComposeResult:
+        yield from self.tables.values()
+        yield self.bar
+
+    @property
+    def table(self) -> Connections | Hosts:
+        return self.tables[self.tab]
+
+    @property
+    def settled(self) -> bool:
+        """The target has been in view for long enough to have been read."""
+        since = self._held_since if self._selected_host() is None else self.table.shifted
+        return time.monotonic() - since >= SETTLE_SECONDS
+
+    def show(self, record: Record | None, journal: Journal | None) -> None:
+        table = self.table
+        table.live = record is not None and record.state is State.RUNNING
+        nothing = "Nothing was denied." if self.tab == "denied" else "No connections."
+        table.when_empty = words.no_rows(record, journal, table.filter, nothing)
+        if isinstance(table, Hosts):
+            table.show(journal.traffic.hosts if journal else ())
+        else:
+            table.show(journal.traffic.runs if journal else ())
+        self.aim(record)
+        name = f": {plain(record.name)}" if record else ""
+        self.label(Content(f"3 Egress{name}  ") + self.tab_names(), self._status(journal))
+
+    def aim(self, record: Record | None) -> None:
+        held = Target.held(record) if record else None
+        if held != self._held:
+            self._held_since = time.monotonic()
+        self._held = self.target = held
+        host = self._selected_host()
+        lines = []
+        if held and host and held.rule != host.destination:
+            lines.append(_naming(held) + words.text("  esc to answer", MUTED))
+        if record and host:
+            self.target = Target.selected(record, host)
+        if self.target:
+            lines.append(_naming(self.target) + _offers(self.target))
+        elif host:
+            lines.append(words.text("No host rule applies to this row.", MUTED))
+        elif self.table.rows:
+            lines.append(words.text("Press 3 and select a row to allow or deny its host.", MUTED))
+        self.bar.set_class(held is not None, "-held")
+        if (content := Content("\n").join(lines)) != self.bar.content:
+            self.bar.update(content)
+
+    def select_last_denied(self) -> None:
+        """Or else the last row. It is a proposal: the next key acts on it."""
+        rows = self.table.rows
+        denied = (index for index in reversed(range(len(rows))) if _was_denied(rows[index]))
+        self.table.select(next(denied, len(rows) - 1))
+        self.table.shifted = time.monotonic()
+
+    def _selected_host(self) -> Host | None:
+        row = self.table.selected if self.screen.focused is self.table else None
+        return row.host if isinstance(row, Run) else row
+
+    def _status(self, journal: Journal | None) -> Content:
+        if journal is None:
+            return Content()
+        traffic = journal.traffic
+        denied = words.text(f"{traffic.denied:,} denied", BAD if traffic.denied else "")
+        return words.stream_state(self.table.following, self.table.filter) + Content.assemble(
+            f"; {traffic.allowed:,} allowed, ", denied
+        )
+
+
+def _was_denied(row: Run | Host) -> bool:
+    return row.verdict is Verdict.DENY if isinstance(row, Run) else row.denied > 0
+
+
+def _naming(target: Target) -> Content:
+    """The host is never cut short."""
+    host = words.text(target.rule, "bold")
+    if target.question is None:
+        return host
+    left = words.age(target.question.deadline - time.time())
+    others = len({(each.host, each.port) for each in target.record.questions}) - 1
+    remark = f" {left} left" + (f", {others} more" if others else "")
+    return Content.assemble(("HELD ", words.ATTENTION), host, (remark, MUTED))
+
+
+def _offers(target: Target) -> Content:
+    offers = [
+        clickable(
+            Content.assemble((_KEYS[choice], KEY), f" {choice}"), f"screen.choose('{choice}')"
+        )
+        for choice in target.choices
+    ]
+    verb = words.text("   allow: ", MUTED) if offers else Content()
+    if Choice.DENY in target.choices:
+        return verb + Content("  ").join(offers[:-1]) + words.text(" · ", MUTED) + offers[-1]
+    return verb + Content("  ").join(offers)

@@ -1,0 +1,93 @@
+"""The monitor's three panes: which are in view, which has the focus, and their titles."""
+
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widget import Widget
+
+from claude_box.session.store import Record
+from claude_box.text import plain
+from claude_box.ui.chrome import NARROW, Pane
+from claude_box.ui.monitor import words
+from claude_box.ui.monitor.detail import DetailPane
+from claude_box.ui.monitor.egress import EgressPane
+from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.sessions import SessionsPane
+from claude_box.ui.monitor.stream import Stream
+from claude_box.ui.monitor.tabs import TabbedPane, tab_name
+
+
+class Panes(Vertical):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sessions = SessionsPane(id="sessions")
+        self.detail = DetailPane(id="detail")
+        self.egress = EgressPane(id="egress")
+        self.all: tuple[Pane, ...] = (self.sessions, self.detail, self.egress)
+        self.current: Pane = self.sessions
+        self.zoomed = False
+        self._upper_row = Horizontal(id="upper")
+        self._upper: Pane = self.sessions
+        """The one of the upper two that a narrow screen shows."""
+
+    def compose(self) -> ComposeResult:
+        with self._upper_row:
+            yield from (self.sessions, self.detail)
+        yield self.egress
+
+    @property
+    def stream(self) -> Stream[Any]:
+        """What the filter and follow keys act on."""
+        on_activity = self.current is self.detail and self.detail.tab == "activity"
+        return self.detail.activity if on_activity else self.egress.table
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.app.size.width < NARROW
+
+    def in_view(self, pane: Pane) -> bool:
+        if self.zoomed:
+            return pane is self.current
+        return pane in (self._upper, self.egress) or not self.is_narrow
+
+    def view_of(self, pane: Pane) -> Widget:
+        return pane.view if isinstance(pane, TabbedPane) else self.sessions.table
+
+    def enter(self, widget: Widget) -> None:
+        """Make the pane and the tab that hold this widget the current ones."""
+        pane = next(pane for pane in self.all if widget.parent is pane)
+        self.current = pane
+        if pane is not self.egress:
+            self._upper = pane
+        if isinstance(pane, TabbedPane) and widget.id:
+            pane.switch_to(widget.id)
+        self._arrange()
+
+    def show(self, record: Record | None, journal: Journal | None) -> None:
+        self._arrange()
+        self.sessions.describe(record, journal)
+        watched = self.in_view(self.detail) and self.screen.is_current
+        self.detail.show(record, journal, in_view=watched)
+        self.egress.show(record, journal)
+        self._label(record)
+
+    def _arrange(self) -> None:
+        for pane in self.all:
+            pane.display = self.in_view(pane)
+        self._upper_row.display = self.sessions.display or self.detail.display
+
+    def _label(self, record: Record | None) -> None:
+        sessions, detail = Content("1 Sessions"), "2 " + self.detail.tab_names()
+        if self.is_narrow:
+            sessions = "1 [Sessions]  2 " + self.detail.tab_names(shown=False)
+            detail = "1 " + tab_name("Sessions", "list", current=False) + "  " + detail
+        hint = Content()
+        if record:
+            hint = Content(f"{plain(record.name)}: ") + words.state(record)
+            if self.detail.tab == "activity":
+                activity = self.detail.activity
+                hint += "; " + words.stream_state(activity.following, activity.filter)
+        self.sessions.label(sessions)
+        self.detail.label(detail, hint)

@@ -1,0 +1,224 @@
+"""The monitor: shows what the feed brings, and turns keys into requests to a session."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.events import DescendantFocus
+from textual.screen import Screen
+from textual.widgets import Input
+
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.session import client
+from claude_box.session.store import Record, State, Store
+from claude_box.text import plain, tilde
+from claude_box.ui.chrome import KeyBar, Masthead
+from claude_box.ui.dialogs import Confirm, Notice
+from claude_box.ui.monitor.feed import Feed
+from claude_box.ui.monitor.keys import KEYS
+from claude_box.ui.monitor.messages import AttachSession, NewSession
+from claude_box.ui.monitor.panes import Panes
+from claude_box.ui.monitor.sessions import census
+from claude_box.ui.monitor.target import Choice
+
+
+class MonitorScreen(Screen[None]):
+    CSS_PATH = "monitor.tcss"
+    AUTO_FOCUS = "#list"
+    BINDING_GROUP_TITLE = "Monitor"
+    BINDINGS: ClassVar[list[BindingType]] = KEYS
+
+    def __init__(self, folders: Folders, select: str | None = None) -> None:
+        super().__init__()
+        self._folders = folders
+        self._wanted = select
+        self._alerts: dict[str, int] = {}
+        self._masthead = Masthead("sessions")
+        self._filter = Input(placeholder="filter", compact=True, select_on_focus=False)
+        self.panes = Panes()
+        self.feed = Feed(folders, self._show_sessions, self._show)
+
+    @property
+    def record(self) -> Record | None:
+        return self.panes.sessions.table.selected
+
+    def compose(self) -> ComposeResult:
+        self._filter.display = False
+        yield from (self._masthead, self.panes, self._filter, KeyBar())
+
+    def on_mount(self) -> None:
+        self.feed.roster.refresh()
+        self._show_sessions()
+        self.run_worker(self.feed.run())
+        self.set_interval(1, self._tick)
+
+    def _show_sessions(self) -> None:
+        records = self.feed.roster.records
+        self.panes.sessions.show(self.feed.roster, self.record.id if self.record else self._wanted)
+        self._masthead.show(census(records))
+        for record in records:
+            if record.alerts > self._alerts.get(record.id, record.alerts):
+                message = f"{plain(record.name)} raised an alert. See its Activity tab."
+                self.notify(message, severity="warning", markup=False)
+        self._alerts = {record.id: record.alerts for record in records}
+        self._show()
+        self.refresh_bindings()
+
+    def _show(self) -> None:
+        self.feed.select(self.record)
+        self.panes.show(self.record, self.feed.journal)
+
+    def _tick(self) -> None:
+        self.panes.sessions.table.tick()
+        self.panes.egress.aim(self.record)
+
+    def on_table_moved(self) -> None:
+        self._show()
+        self.refresh_bindings()
+
+    def on_screen_resume(self) -> None:
+        self.feed.look_now()
+        self._show()
+
+    def on_resize(self) -> None:
+        self._show()
+
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        if event.widget is self.focused and event.widget is not self._filter:
+            self._filter.display = False
+            self.panes.enter(event.widget)
+        self._show()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.panes.stream.set_filter(event.value)
+        self._show()
+
+    def on_input_submitted(self) -> None:
+        self.action_go(self.panes.stream.id)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        record = self.record
+        running = record is not None and record.state is State.RUNNING
+        if action == "attach":
+            return running and record is not None and record.terminal
+        if action == "stop":
+            return running
+        if action == "remove":
+            return record is not None and not running
+        if action == "choose":
+            return record is not None and self.panes.in_view(self.panes.egress)
+        return record is not None or action not in ("filter", "follow")
+
+    def action_go(self, view: str | None) -> None:
+        widget = self.query_one(f"#{view}")
+        self.panes.enter(widget)
+        self.set_focus(widget, scroll_visible=False)
+        self._show()
+
+    def action_pane(self, number: int) -> None:
+        self.action_go(self.panes.view_of(self.panes.all[number - 1]).id)
+
+    def action_next_pane(self, step: int) -> None:
+        panes = self.panes.all
+        self.action_pane((panes.index(self.panes.current) + step) % len(panes) + 1)
+
+    def action_turn(self, step: int) -> None:
+        panes = self.panes
+        if panes.current is panes.egress:
+            self.action_go(panes.egress.neighbour(step))
+        elif not panes.in_view(panes.detail):
+            self.action_pane(2)
+        elif panes.current is panes.detail:
+            self.action_go(panes.detail.neighbour(step))
+        else:
+            panes.detail.switch_to(panes.detail.neighbour(step))
+            self._show()
+
+    def action_zoom(self) -> None:
+        self.panes.zoomed = not self.panes.zoomed
+        self._show()
+        self.refresh_bindings()
+
+    def action_filter(self) -> None:
+        stream = self.panes.stream
+        self.panes.enter(stream)
+        self._filter.value = stream.filter
+        self._filter.display = True
+        self.set_focus(self._filter, scroll_visible=False)
+
+    def action_follow(self) -> None:
+        self.action_go(self.panes.stream.id)
+        self.panes.stream.toggle_following()
+
+    def action_back(self) -> None:
+        stream = self.panes.stream
+        if self.focused is self._filter:
+            stream.set_filter("")
+            self.action_go(stream.id)
+        elif not stream.following:
+            stream.select(None)
+        elif stream.filter:
+            stream.set_filter("")
+            self._show()
+        elif self.panes.zoomed:
+            self.action_zoom()
+        else:
+            self.action_pane(1)
+
+    def action_new(self) -> None:
+        self.post_message(NewSession())
+
+    def action_attach(self) -> None:
+        if self.record:
+            self.post_message(AttachSession(self.record))
+
+    def action_stop(self) -> None:
+        if record := self.record:
+            effect = "Everything that runs in its box ends. Its log and conversation are kept."
+            self._confirm("Stop", record, effect, partial(client.stop, record))
+
+    def action_remove(self) -> None:
+        if record := self.record:
+            effect = "Its log and kept output are deleted. Its conversation is kept."
+            self._confirm("Remove", record, effect, partial(Store(self._folders).remove, record))
+
+    def action_choose(self, name: str) -> None:
+        egress, choice = self.panes.egress, Choice(name)
+        target = egress.target
+        if target is None:
+            if self.focused is not egress.table or egress.table.following:
+                self.action_pane(3)
+                egress.select_last_denied()
+        elif not egress.settled:
+            self.notify("The host had just changed. Check it, and press the key again.")
+        elif choice in target.choices:
+            self._request(f"{target.rule}", partial(target.carry_out, choice, self._folders))
+
+    def _confirm(self, verb: str, record: Record, effect: str, work: Callable[[], None]) -> None:
+        """The dialog acts on the session that it names, wherever the cursor is by then."""
+
+        def answered(yes: bool | None) -> None:
+            if yes:
+                self._request(f"Could not {verb.lower()} {record.name}", work)
+
+        which = f"Session {record.id}" + (f" in {tilde(record.workspace)}" * bool(record.workspace))
+        self.app.push_screen(
+            Confirm(f"{verb} {record.name}?", which, "", effect, verb=verb), answered
+        )
+
+    def _request(self, failure: str, work: Callable[[], str | None]) -> None:
+        async def request() -> None:
+            try:
+                if done := await asyncio.to_thread(work):
+                    self.notify(plain(done), markup=False)
+            except ClaudeBoxError as error:
+                self.app.push_screen(Notice(failure, *error.lines))
+            except OSError as error:
+                self.app.push_screen(Notice(failure, str(error)))
+            self.feed.look_now()
+
+        self.run_worker(request())

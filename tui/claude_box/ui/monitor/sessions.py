@@ -1,0 +1,110 @@
+"""The pane that lists the sessions, with the selected one's particulars below."""
+
+import os
+import time
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from claude_box.session.store import Record, State
+from claude_box.text import counted, plain, tilde
+from claude_box.ui.chrome import Pane
+from claude_box.ui.look import BAD, MUTED
+from claude_box.ui.monitor import words
+from claude_box.ui.monitor.columns import Column
+from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.roster import Roster
+from claude_box.ui.monitor.table import Table
+
+
+class SessionTable(Table[Record]):
+    COLUMNS = (
+        Column("NAME", 8, share=1),
+        Column("WORKSPACE", 9, share=1, needs=62),
+        Column("STATE", 9),
+        Column("AGE", 3, right=True),
+        Column("DENIED", 6, right=True),
+        Column("TAINT", 11, share=3),
+    )
+    _ages: Sequence[str] = ()
+
+    def cells(self, row: Record) -> Sequence[Content]:
+        return (
+            words.text(row.name),
+            words.text(os.path.basename(row.workspace)),
+            words.state(row),
+            words.text("" if row.problem else words.age(time.time() - row.started), MUTED),
+            words.tally(row.denied, BAD),
+            words.taint_badge(row.taint),
+        )
+
+    def tick(self) -> None:
+        """Redraw only if an age in view has changed."""
+        top, now = self.scroll_offset.y, time.time()
+        ages = [words.age(now - row.started) for row in self.rows[top : top + self.page]]
+        if ages != self._ages:
+            self._ages = ages
+            self.refresh()
+
+    def action_open(self) -> None:
+        self.app.simulate_key("enter")
+
+    def show(self, records: Sequence[Record], select: str | None) -> None:
+        """The cursor goes to the session with this id, or else stays at its place."""
+        places = (index for index, record in enumerate(records) if record.id == select)
+        cursor = next(places, min(self.cursor or 0, len(records) - 1)) if records else None
+        moved, self.cursor = cursor != self.cursor, cursor
+        self.set_rows(records)
+        if moved:
+            self.reveal()
+
+
+class SessionsPane(Pane):
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.table = SessionTable(id="list")
+        self._about = Static(id="about")
+
+    def compose(self) -> ComposeResult:
+        yield self.table
+        yield self._about
+
+    def show(self, roster: Roster, select: str | None) -> None:
+        self.table.when_empty = plain(roster.problem or "No sessions yet. Press n to start one.")
+        self.table.show(roster.records, select)
+
+    def describe(self, record: Record | None, journal: Journal | None) -> None:
+        self._about.display = record is not None
+        if record:
+            about = Content("\n").join(_particulars(record, journal))
+            if about != self._about.content:
+                self._about.update(about)
+
+
+def _particulars(record: Record, journal: Journal | None) -> list[Content]:
+    if record.problem:
+        return [words.text("Its record cannot be read. Press d to remove it.", BAD)]
+    facts = (record.id, record.command, f"profile {record.profile}", record.engine)
+    lines = [words.text(tilde(record.workspace)), words.text(" · ".join(facts), MUTED)]
+    if record.state is State.LOST:
+        lines.append(words.text("Its supervisor died, and the box with it.", BAD))
+    for kind in dict.fromkeys(each.kind for each in record.taint):
+        sources = ", ".join(plain(each.source) for each in record.taint if each.kind is kind)
+        lines.append(Content.assemble((kind.value, words.taint_style(kind)), " from ", sources))
+    if journal and journal.alerts:
+        last = journal.alerts[-1]
+        heading = counted(sum(alert.count for alert in journal.alerts), "alert")
+        lines.append(Content.assemble((heading, words.ALARM), ": ", plain(last.reason)))
+    return lines
+
+
+def census(records: Sequence[Record]) -> Content:
+    """How many sessions are in each state, and how many wait for the user."""
+    counts = ((sum(record.state is state for record in records), state) for state in State)
+    parts = [words.text(f"{count:,} {state}", MUTED) for count, state in counts if count]
+    if waiting := sum(map(words.needs_you, records)):
+        verb = "needs" if waiting == 1 else "need"
+        parts.insert(0, words.text(f"{waiting} {verb} you", words.ATTENTION))
+    return Content.styled(", ", MUTED).join(parts)

@@ -1,0 +1,105 @@
+"""A table whose rows keep coming. It follows the newest until the user selects one."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.geometry import clamp
+
+from claude_box.ui.dialogs import Notice
+from claude_box.ui.monitor.table import Row, Table
+
+
+class Stream(Table[Row]):
+    """Rows are only ever added at the end, so a selected row stays where it is."""
+
+    BINDING_GROUP_TITLE = "Monitor: lists"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "details", tooltip="Show all of the selected row"),
+    ]
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.filter = ""
+        self.shifted = -math.inf
+        """When rows last moved without the user's doing, on the monotonic clock."""
+        self._source: Sequence[Row] = ()
+        self._shown: list[Row] = []
+        self._looked_at = 0
+
+    def searched(self, row: Row) -> str:
+        """The text that a filter looks in."""
+        raise NotImplementedError
+
+    def details(self, row: Row) -> tuple[str, ...]:
+        """A title, and the lines that tell all about the row."""
+        raise NotImplementedError
+
+    def belongs(self, row: Row) -> bool:
+        return True
+
+    @property
+    def following(self) -> bool:
+        return self.cursor is None
+
+    def show(self, source: Sequence[Row]) -> None:
+        """Take the rows that `source` has gained. Another list starts the table afresh."""
+        if source is not self._source:
+            self._start_over(source)
+        new = list(filter(self.belongs, source[self._looked_at :]))
+        if wanted := self.filter.casefold():
+            new = [row for row in new if wanted in self.searched(row).casefold()]
+        if new and self._looked_at and self.following:
+            self.shifted = time.monotonic()
+        self._looked_at = len(source)
+        self._shown += new
+        self.set_rows(self._shown)
+        if self.following:
+            self.reveal()
+
+    def set_filter(self, text: str) -> None:
+        if text != self.filter:
+            self.filter = text
+            self._start_over(self._source)
+            self.show(self._source)
+
+    def toggle_following(self) -> None:
+        self.select(len(self.rows) - 1 if self.following else None)
+
+    def reveal(self) -> None:
+        if self.following:
+            self.scroll_to(y=self.max_scroll_y, animate=False, force=True)
+        else:
+            super().reveal()
+
+    def action_move(self, rows: int) -> None:
+        if self.following:
+            self.toggle_following()
+        else:
+            super().action_move(rows)
+
+    def action_last(self) -> None:
+        self.select(None)
+
+    def action_open(self) -> None:
+        if self.selected is None:
+            self.toggle_following()
+        else:
+            self.app.push_screen(Notice(*self.details(self.selected)))
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        """The wheel or the scroll bar pauses the stream, and keeps the cursor in view."""
+        super().watch_scroll_y(old_value, new_value)
+        top = round(new_value)
+        if self.following and (new_value > old_value or top >= self.max_scroll_y):
+            return
+        at = len(self.rows) - 1 if self.cursor is None else self.cursor
+        if self.size.height and (index := clamp(at, top, top + self.page - 1)) != self.cursor:
+            self.cursor = min(index, len(self.rows) - 1)
+            self.post_message(self.Moved())
+
+    def _start_over(self, source: Sequence[Row]) -> None:
+        self._source, self._shown, self._looked_at = source, [], 0
+        self.cursor = None

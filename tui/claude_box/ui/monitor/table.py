@@ -1,0 +1,116 @@
+"""A table of any length with a header and a cursor. Only the rows in view are drawn."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.events import Click
+from textual.geometry import Size, clamp
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from claude_box.ui.look import MUTED
+from claude_box.ui.monitor.columns import Column, lay_out
+from claude_box.ui.monitor.sheet import draw
+
+Row = TypeVar("Row")
+
+
+class Table(ScrollView, Generic[Row], can_focus=True):
+    COLUMNS: ClassVar[tuple[Column, ...]]
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
+    BINDING_GROUP_TITLE = "Monitor: lists"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", show=False, tooltip="Select the row above"),
+        Binding("down,j", "move(1)", show=False, tooltip="Select the row below"),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home,g", "first", show=False, tooltip="Go to the first row"),
+        Binding("end,G", "last", show=False, tooltip="Go to the last row"),
+    ]
+
+    class Moved(Message):
+        """The user put the cursor somewhere else."""
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.rows: Sequence[Row] = ()
+        self.cursor: int | None = None
+        self.when_empty = ""
+
+    def cells(self, row: Row) -> Sequence[Content]:
+        """One for each column."""
+        raise NotImplementedError
+
+    def action_open(self) -> None:
+        """What enter or a double click does with the selected row."""
+        raise NotImplementedError
+
+    @property
+    def selected(self) -> Row | None:
+        return None if self.cursor is None else self.rows[self.cursor]
+
+    @property
+    def page(self) -> int:
+        """How many rows are in view."""
+        return max(1, self.size.height - 1)
+
+    def set_rows(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        self.virtual_size = Size(0, len(rows) + 1)
+        self.refresh()
+
+    def select(self, index: int | None) -> None:
+        if index is None or not self.rows:
+            self.cursor = None
+        else:
+            self.cursor = clamp(index, 0, len(self.rows) - 1)
+        self.reveal()
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def reveal(self) -> None:
+        if self.cursor is not None and self.size.height:
+            top = clamp(self.scroll_offset.y, self.cursor - self.page + 1, self.cursor)
+            self.scroll_to(y=top, animate=False, force=True)
+
+    def action_move(self, rows: int) -> None:
+        self.select((self.cursor or 0) + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.page)
+
+    def action_first(self) -> None:
+        self.select(0)
+
+    def action_last(self) -> None:
+        self.select(len(self.rows) - 1)
+
+    def on_resize(self) -> None:
+        self.reveal()
+
+    def on_click(self, event: Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and offset.y and (index := self.scroll_offset.y + offset.y - 1) < len(self.rows):
+            if event.chain == 2 and index == self.cursor:
+                self.action_open()
+            else:
+                self.select(index)
+
+    def render_line(self, y: int) -> Strip:
+        width = self.scrollable_content_region.width
+        index = self.scroll_offset.y + y - 1
+        style, mark, line = self.visual_style, "  ", Content()
+        if not self.rows:
+            line = Content.styled(self.when_empty if y == 1 else "", MUTED)
+        elif y == 0:
+            titles = [Content.styled(column.title, MUTED) for column in self.COLUMNS]
+            line = lay_out(self.COLUMNS, titles, width - 3)
+        elif index < len(self.rows):
+            line = lay_out(self.COLUMNS, self.cells(self.rows[index]), width - 3)
+            if index == self.cursor:
+                style, mark = self.get_visual_style("table--cursor"), "> "
+        return draw(self, mark + line, width, style)

@@ -1,0 +1,41 @@
+"""Reads what has been added to a session's log since the last look."""
+
+import json
+import os
+from pathlib import Path
+
+CHUNK = 512 << 10
+"""The most that one look reads, so that keys are answered while a long log is opened."""
+
+
+class Tail:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = 0
+        self._unfinished = b""
+        self.behind = True
+        """There may be more to read at once."""
+
+    def read(self) -> list[object]:
+        """The JSON value of each new whole line. Raises OSError."""
+        self.behind = False
+        if os.stat(self._path).st_size <= self._offset:
+            return []
+        with self._path.open("rb") as log:
+            log.seek(self._offset)
+            chunk = log.read(CHUNK)
+        self._offset += len(chunk)
+        self.behind = len(chunk) == CHUNK
+        whole, _, unfinished = (self._unfinished + chunk).rpartition(b"\n")
+        self._unfinished = unfinished[-CHUNK:]
+        return _decode(whole.split(b"\n"))
+
+
+def _decode(lines: list[bytes]) -> list[object]:
+    """One call for all the lines is twice as fast as one each. Halving finds a torn line."""
+    try:
+        values: list[object] = json.loads(b"[" + b",".join(lines) + b"]")
+    except (ValueError, RecursionError):
+        half = len(lines) // 2
+        return _decode(lines[:half]) + _decode(lines[half:]) if half else []
+    return values

@@ -1,0 +1,125 @@
+"""A session's connections: in order with repeats folded, and totalled by host."""
+
+from dataclasses import dataclass, field
+
+from claude_box.policy.hosts import join_host_port
+from claude_box.policy.verdict import Verdict
+
+PERIODS = 16
+"""A host's traffic is kept in this many periods, which double in length as the session goes on."""
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    name: str
+    port: int
+    destination: str
+    proxied: bool = False
+    """It was asked for through the proxy, where host rules apply."""
+    allowed: int = 0
+    denied: int = 0
+    open: int = 0
+    sent: int = 0
+    received: int = 0
+    by_period: dict[int, int] = field(default_factory=dict)
+    """Bytes, counted when a connection ends."""
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """Connections to one host that came one after another and got the same verdict."""
+
+    time: float
+    host: Host
+    verdict: Verdict
+    reason: str
+    count: int = 0
+    open: int = 0
+    """Allowed and not yet closed, or held and not yet answered."""
+    sent: int = 0
+    received: int = 0
+    ending: str = ""
+    """Why the last of them to fail or be cut did so."""
+
+
+class Traffic:
+    """`runs` and `hosts` only grow at the end, so a row keeps its place."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self.hosts: list[Host] = []
+        self.allowed = 0
+        self.denied = 0
+        self._hosts: dict[tuple[str, int], Host] = {}
+        self._open: dict[int | None, Run] = {}
+        self._start: float | None = None
+        self._period = 1
+
+    def host(self, name: str, port: int) -> Host:
+        host = self._hosts.get((name, port))
+        if host is None:
+            destination = join_host_port(name, port) if port else name
+            host = self._hosts[name, port] = Host(name, port, destination)
+            self.hosts.append(host)
+        return host
+
+    def decided(
+        self,
+        time: float,
+        connection: int | None,
+        host: Host,
+        verdict: Verdict,
+        reason: str,
+        count: int,
+    ) -> None:
+        if self._start is None:
+            self._start = time
+        self._close(connection)
+        run = self.runs[-1] if self.runs else None
+        if not (run and run.host is host and run.verdict is verdict and run.reason == reason):
+            run = Run(time, host, verdict, reason)
+            self.runs.append(run)
+        run.time = time
+        run.count += count
+        if verdict is Verdict.DENY:
+            host.denied += count
+            self.denied += count
+            return
+        if verdict is Verdict.ALLOW:
+            host.allowed += count
+            self.allowed += count
+        if connection is not None:
+            self._open[connection] = run
+            run.open += 1
+            host.open += verdict is Verdict.ALLOW
+
+    def ended(self, time: float, connection: int, sent: int, received: int, ending: str) -> None:
+        run = self._close(connection)
+        if run is None:
+            return
+        run.sent += sent
+        run.received += received
+        run.ending = ending or run.ending
+        host = run.host
+        host.sent += sent
+        host.received += received
+        period = self._period_of(time)
+        host.by_period[period] = host.by_period.get(period, 0) + sent + received
+
+    def _close(self, connection: int | None) -> Run | None:
+        run = self._open.pop(connection, None)
+        if run:
+            run.open -= 1
+            run.host.open -= run.verdict is Verdict.ALLOW
+        return run
+
+    def _period_of(self, time: float) -> int:
+        elapsed = max(0, int(time - (self._start or time)))
+        while elapsed >= PERIODS * self._period:
+            self._period *= 2
+            for host in self.hosts:
+                merged: dict[int, int] = {}
+                for period, size in host.by_period.items():
+                    merged[period // 2] = merged.get(period // 2, 0) + size
+                host.by_period = merged
+        return elapsed // self._period
