@@ -1,0 +1,130 @@
+"""What the CLI and the TUI can ask of a session. Every call blocks, and raises ClaudeBoxError."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
+from claude_box.policy.verdict import Answer
+from claude_box.session import messages
+from claude_box.session.line import Line, NotRunning
+from claude_box.session.relay import relay_streams, relay_terminal
+from claude_box.session.store import Record
+from claude_box.session.terminal.ending import load_ending
+from claude_box.session.terminal.local import LocalTerminal, is_at_hand
+from claude_box.session.terminal.sieve import Sieve
+from claude_box.session.terminal.size import terminal_size
+from claude_box.text import say
+
+_SHELL = ("sh", "-c", 'exec "$(command -v "$SHELL" || command -v bash || echo sh)"')
+_TAIL_BYTES, _TAIL_LINES = 32 << 10, 200
+_NOT_STYLE = re.compile(
+    r"(\x1b\[[0-9;:]*m)|\x1b(?:\[[^@-~]*.|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()]?.)|[\x07\x08\x0b\x0c\x0e\x0f]"
+)
+
+
+def stop(record: Record) -> None:
+    """Returns once the session has been told, which is before it has ended."""
+    _ask(record, messages.Stop())
+
+
+def allow(record: Record, rule: str, once: bool = False) -> None:
+    _ask(record, messages.Allow(rule, once))
+
+
+def deny(record: Record, rule: str) -> None:
+    _ask(record, messages.Deny(rule))
+
+
+def answer(record: Record, connection: int, answer: Answer) -> None:
+    _ask(record, messages.Reply(connection, answer))
+
+
+def screen(record: Record) -> list[str]:
+    """Lines with no sequence but SGR: the screen now, the last one, or the end of the output."""
+    if not record.terminal:
+        return _tail(record)
+    try:
+        return _ask(record, messages.Look()).decode().split("\n")
+    except NotRunning:
+        ending = load_ending(record)
+        return ending.screen if ending else []
+
+
+def attach(record: Record) -> int | None:
+    """The command's exit status, or None if the session runs on. Call it in the main thread."""
+    if not record.terminal:
+        raise UsageError(
+            f"session {record.name} is headless, so it has no terminal to attach to",
+            f"Read what it prints: claude-box logs {record.name} --output -f",
+        )
+    if not is_at_hand():
+        raise UsageError(
+            "attach needs a terminal on stdin and stdout",
+            f"Read the session's screen: claude-box logs {record.name} --output",
+        )
+    try:
+        with Line(record, messages.Attach(*terminal_size()), patient=True) as line:
+            last = relay_terminal(line)
+    except NotRunning:
+        last = _show_ending(record)
+    if isinstance(last, messages.Detached):
+        say(
+            f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
+            f"It is still running. Go back with: claude-box attach {record.name}",
+        )
+        return None
+    if last.summary:
+        say(*last.summary)
+    return last.status
+
+
+def exec_in(record: Record, command: Sequence[str]) -> int:
+    """Run a command, or a shell, in the session's box. It ends when this call does."""
+    request = messages.Exec(tuple(command) or _SHELL, is_at_hand(), *terminal_size())
+    with Line(record, request, patient=True) as line:
+        if not request.terminal:
+            return relay_streams(line)
+        last = relay_terminal(line)
+    if isinstance(last, messages.Exited):
+        return last.status
+    say(f"left {record.name} and hung up on the command", "The session is still running.")
+    return 0
+
+
+def _ask(record: Record, request: messages.Request) -> bytes:
+    with Line(record, request) as line:
+        pieces = []
+        while isinstance(message := line.receive(), messages.Stdout):
+            pieces.append(message.data)
+        return b"".join(pieces)
+
+
+def _show_ending(record: Record) -> messages.Exited:
+    ending = load_ending(record)
+    if ending is None:
+        lost = ClaudeBoxError(
+            f"session {record.name} has ended, and left no screen",
+            f"See how far it got: claude-box logs {record.name}",
+        )
+        lost.exit_status = EXIT_NO_BOX
+        raise lost
+    shown = "\r\n".join(ending.screen).rstrip() if ending.unseen is None else ending.unseen
+    with LocalTerminal() as terminal:
+        terminal.write(shown.encode())
+    return messages.Exited(ending.status, tuple(ending.summary))
+
+
+def _tail(record: Record) -> list[str]:
+    try:
+        with record.output.open("rb") as file:
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            data = file.read(_TAIL_BYTES)
+    except OSError:
+        return []
+    text = _NOT_STYLE.sub(lambda match: match[1] or "", Sieve().feed(data))
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if start and lines[1:]:
+        del lines[0]
+    # A progress bar writes over itself after each carriage return.
+    return [line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines[-_TAIL_LINES:]]

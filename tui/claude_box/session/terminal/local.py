@@ -1,0 +1,81 @@
+"""The user's own terminal while it is attached: raw for the time, and then as it was found."""
+
+import codecs
+import contextlib
+import os
+import select
+import termios
+import time
+import tty
+from types import TracebackType
+
+from claude_box.session.terminal.modes import Modes
+from claude_box.session.terminal.sieve import has_query
+from claude_box.session.terminal.size import terminal_size
+
+_SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
+_ANSWER_TIME, _QUIET = 1.0, 0.15
+
+
+def is_at_hand() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
+def write_all(fd: int, data: bytes) -> None:
+    """Another program may have left the descriptor non-blocking."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(fd, rest) :]
+        except BlockingIOError:
+            select.select([], [fd], [])
+
+
+class LocalTerminal:
+    """Follows the modes itself, so that it can undo them even if the supervisor dies."""
+
+    def __init__(self) -> None:
+        self._modes = Modes()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unfinished = ""
+        self._answers_due = 0.0
+
+    def __enter__(self) -> "LocalTerminal":
+        self._settings = termios.tcgetattr(0)
+        tty.setraw(0, termios.TCSADRAIN)
+        write_all(1, _SAVE_TITLE)
+        return self
+
+    def write(self, data: bytes) -> None:
+        # A large piece comes in several messages, so a sequence may be split between two.
+        text = self._unfinished + self._decoder.decode(data)
+        whole, escape, last = text.rpartition("\x1b")
+        self._unfinished = escape + last if escape and _is_cut(last) else ""
+        self._modes.follow(whole if self._unfinished else text)
+        if has_query(text):
+            self._answers_due = time.monotonic() + _ANSWER_TIME
+        write_all(1, data)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with contextlib.suppress(OSError, termios.error):  # The terminal may have been closed.
+            # A row of spaces wraps only if the cursor is not at the start of one.
+            fresh_row = " " * terminal_size()[0] + "\r\x1b[J"
+            write_all(1, (self._modes.leave() + fresh_row).encode() + _RESTORE_TITLE)
+            self._discard_answers()
+        with contextlib.suppress(termios.error):
+            termios.tcsetattr(0, termios.TCSAFLUSH, self._settings)
+
+    def _discard_answers(self) -> None:
+        """An answer that is still on its way would be typed into the user's shell."""
+        while time.monotonic() < self._answers_due and select.select([0], [], [], _QUIET)[0]:
+            if not os.read(0, 4096):
+                return
+
+
+def _is_cut(after_escape: str) -> bool:
+    return len(after_escape) < 16 and not after_escape.lstrip("[").strip("0123456789;?<>=! ")

@@ -1,0 +1,21 @@
+"""A terminal's size, kept within what the shadow screen can hold."""
+
+import os
+
+Size = tuple[int, int]
+"""Columns, then rows."""
+
+USUAL = (80, 24)
+LARGEST = (1000, 500)
+
+
+def bounded(columns: int, rows: int) -> Size:
+    """A terminal that does not know its size reports zero."""
+    if columns < 2 or rows < 1:
+        return USUAL
+    return min(columns, LARGEST[0]), min(rows, LARGEST[1])
+
+
+def terminal_size() -> Size:
+    """Of the terminal on stdout, or the usual size if that is something else."""
+    return bounded(*os.get_terminal_size(1)) if os.isatty(1) else USUAL
