@@ -16,7 +16,6 @@ from claude_box.session.terminal.sieve import Sieve
 from claude_box.session.terminal.size import terminal_size
 from claude_box.text import say
 
-_SHELL = ("sh", "-c", 'exec "$(command -v "$SHELL" || command -v bash || echo sh)"')
 _TAIL_BYTES, _TAIL_LINES = 32 << 10, 200
 _NOT_STYLE = re.compile(
     r"(\x1b\[[0-9;:]*m)|\x1b(?:\[[^@-~]*.|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()]?.)|[\x07\x08\x0b\x0c\x0e\x0f]"
@@ -81,7 +80,9 @@ def attach(record: Record) -> int | None:
 
 def exec_in(record: Record, command: Sequence[str]) -> int:
     """Run a command, or a shell, in the session's box. It ends when this call does."""
-    request = messages.Exec(tuple(command) or _SHELL, is_at_hand(), *terminal_size())
+    from claude_box.session.planning import SHELL
+
+    request = messages.Exec(tuple(command) or SHELL, is_at_hand(), *terminal_size())
     with Line(record, request, patient=True) as line:
         if not request.terminal:
             return relay_streams(line)

@@ -1,0 +1,84 @@
+"""How `ls` shows sessions: as a table, or as JSON."""
+
+import time
+from collections.abc import Sequence
+
+from claude_box.session.store import Activity, Record, State
+from claude_box.text import plain, tilde
+
+_HEADINGS = ("ID", "LABEL", "STATE", "AGE", "ALLOWED", "DENIED", "TAINT", "WORKSPACE")
+
+
+def as_object(record: Record) -> dict[str, object]:
+    return {
+        "id": record.id,
+        "label": record.label,
+        "state": record.state,
+        "activity": record.activity,
+        "exit_code": record.exit_code,
+        "workspace": record.workspace,
+        "taint": [{"kind": each.kind, "source": each.source} for each in record.taint],
+        "started": _moment(record.started),
+        "ended": _moment(record.ended),
+        "profile": record.profile,
+        "engine": record.engine,
+        "terminal": record.terminal,
+        "allowed": record.allowed,
+        "denied": record.denied,
+        "alerts": record.alerts,
+        "questions": [
+            {"connection": each.connection, "host": each.host, "port": each.port}
+            for each in record.questions
+        ],
+        "log": str(record.log),
+    }
+
+
+def table(records: Sequence[Record], now: float) -> list[str]:
+    rows = [_HEADINGS, *(_row(record, now) for record in records)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return lines + [
+        f"{plain(record.name)} is waiting for an answer: "
+        f"claude-box allow {record.id} {_bracketed(question.host)}:{question.port}"
+        for record in records
+        for question in record.questions[:1]
+    ]
+
+
+def _row(record: Record, now: float) -> tuple[str, ...]:
+    if record.problem:
+        return (plain(record.id), "-", "corrupt", *"-----")
+    return (
+        plain(record.id),
+        plain(record.label or "-"),
+        _state(record),
+        _age(now - record.started),
+        str(record.allowed),
+        str(record.denied),
+        ",".join(sorted({each.kind for each in record.taint})) or "-",
+        tilde(record.workspace) or "-",
+    )
+
+
+def _state(record: Record) -> str:
+    if record.state is State.EXITED:
+        return f"exit {record.exit_code}"
+    if record.questions or record.activity is Activity.WAITING:
+        return "needs you"
+    return record.activity or record.state
+
+
+def _age(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(seconds, 0) // 1:.0f}s"
+
+
+def _moment(seconds: float | None) -> str | None:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
+
+
+def _bracketed(host: str) -> str:
+    return plain(f"[{host}]" if ":" in host else host)

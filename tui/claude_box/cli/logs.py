@@ -1,0 +1,77 @@
+"""Prints a session's events or its kept output, and follows them until it ends."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from claude_box.cli.logformats import FORMATS
+from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.policy.events import Event
+from claude_box.session import client
+from claude_box.session.claim import is_claimed
+from claude_box.session.eventlog import parse_event
+from claude_box.session.relay import output_to
+from claude_box.session.store import Record
+from claude_box.text import counted, say
+
+_READ = 64 << 10
+_POLL = 0.1
+
+
+def print_events(record: Record, follow: bool, format: str) -> None:
+    for line in FORMATS[format](_events(record, follow)):
+        print(line)
+
+
+def print_output(record: Record, follow: bool) -> None:
+    if not record.terminal:
+        if not record.output.exists():
+            raise ClaudeBoxError(
+                f"session {record.name} has no kept output",
+                "Only a run with --detach keeps it. Another prints to its caller.",
+            )
+        write = output_to(1)
+        for piece in _pieces(record, record.output, follow):
+            write(piece)
+    elif follow:
+        raise UsageError(
+            f"session {record.name} has a screen, which cannot be followed as text",
+            f"Watch it: claude-box attach {record.name}",
+        )
+    else:
+        screen = "\n".join(client.screen(record))
+        print((screen if os.isatty(1) else re.sub(r"\x1b\[[0-9;:]*m", "", screen)).rstrip())
+
+
+def _events(record: Record, follow: bool) -> Iterator[Event]:
+    unfinished, damaged = b"", 0
+    for piece in _pieces(record, record.log, follow):
+        *lines, unfinished = (unfinished + piece).split(b"\n")
+        for line in filter(None, lines):
+            if event := parse_event(line):
+                yield event
+            else:
+                damaged += 1
+    if damaged := damaged + bool(unfinished and not is_claimed(record.folder)):
+        sys.stdout.flush()
+        say(f"passed over {counted(damaged, 'damaged line')} in {record.log}")
+
+
+def _pieces(record: Record, path: Path, follow: bool) -> Iterator[bytes]:
+    try:
+        file = path.open("rb", buffering=0)
+    except OSError as error:
+        raise ClaudeBoxError(f"cannot read {path}: {error.strerror}") from None
+    with file:
+        while True:
+            # Asked first, so that nothing written before the end is missed.
+            more_may_come = follow and is_claimed(record.folder)
+            while piece := file.read(_READ):
+                yield piece
+            if not more_may_come:
+                return
+            sys.stdout.flush()
+            time.sleep(_POLL)

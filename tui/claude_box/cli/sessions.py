@@ -1,0 +1,103 @@
+"""The commands that act on sessions. Each returns its exit status."""
+
+import json
+import time
+
+from claude_box.cli.listing import as_object, table
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.session import client
+from claude_box.session.line import NotRunning
+from claude_box.session.store import Record, State, Store
+from claude_box.text import say
+
+_STOP_TIME = 60.0
+
+
+def ls(as_json: bool) -> int:
+    records = _store().list()
+    if as_json:
+        print(json.dumps([as_object(record) for record in records], indent=2))
+    elif records:
+        print(*table(records, time.time()), sep="\n")
+    else:
+        say("no sessions yet", "Start one: claude-box .")
+    for record in records:
+        if record.problem:
+            say(record.problem, f"Remove it: claude-box rm {record.id}")
+    return 0
+
+
+def logs(session: str, follow: bool, format: str, as_json: bool, output: bool) -> int:
+    from claude_box.cli.logs import print_events, print_output
+
+    record = _store().find(session)
+    if output:
+        print_output(record, follow)
+    else:
+        print_events(record, follow, "json" if as_json else format)
+    return 0
+
+
+def attach(session: str) -> int:
+    return client.attach(_store().find(session)) or 0
+
+
+def exec_in(session: str, command: list[str]) -> int:
+    return client.exec_in(_store().find(session), command)
+
+
+def stop(session: str) -> int:
+    """Returns once the session has ended, so that `rm` can follow."""
+    store = _store()
+    record = store.find(session)
+    if record.state is not State.RUNNING:
+        say(f"session {record.name} has already ended")
+        return 0
+    deadline = time.monotonic() + _STOP_TIME
+    is_told = False
+    while (now := store.get(record.id)) and now.state is State.RUNNING:
+        if time.monotonic() > deadline:
+            raise ClaudeBoxError(
+                f"session {record.name} has not ended after {_STOP_TIME:.0f} seconds",
+                f"Ending its supervisor ends the box: kill -KILL {now.pid}",
+            )
+        is_told = is_told or _tell_to_stop(now)
+        time.sleep(0.03)
+    say(f"stopped {record.name}")
+    return 0
+
+
+def rm(session: str) -> int:
+    store = _store()
+    record = store.find(session)
+    store.remove(record)
+    say(f"removed {record.name}; its conversation is kept")
+    return 0
+
+
+def allow(session: str, rule: str, once: bool) -> int:
+    record = _store().find(session)
+    client.allow(record, rule, once)
+    say(f"{record.name}: allowed {rule} {'once' if once else 'for this session'}")
+    return 0
+
+
+def deny(session: str, rule: str) -> int:
+    record = _store().find(session)
+    client.deny(record, rule)
+    say(f"{record.name}: denied {rule} for this session")
+    return 0
+
+
+def _store() -> Store:
+    return Store(Folders.of_user())
+
+
+def _tell_to_stop(record: Record) -> bool:
+    """A session that is just starting or just ending has no socket."""
+    try:
+        client.stop(record)
+    except NotRunning:
+        return False
+    return True
