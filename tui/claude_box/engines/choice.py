@@ -58,10 +58,34 @@ def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
     raise BoxError("no engine works here", *(f"  {line}" for line in passed_over))
 
 
-def survey_engines() -> list[EngineStatus]:
+def survey_engines(untrusted: tuple[Path, ...] = ()) -> list[EngineStatus]:
     """Each engine, tried now. One that only lacks its image works: a launch offers the build."""
-    untrusted = (Path.cwd(),) if len(Path.cwd().parts) > 2 else ()
-    return [_status(name, untrusted) for name in ENGINES]
+    return [_status(name, (*untrusted, *_likely_workspace())) for name in ENGINES]
+
+
+def builder(wanted: EngineName) -> "ContainerEngine":
+    """The engine to build the image for."""
+    if wanted is EngineName.BUBBLEWRAP:
+        raise UsageError("bubblewrap needs no image", "Build with --engine podman or docker.")
+    problems = []
+    for name in CONTAINER_ENGINES if wanted is EngineName.AUTO else (wanted,):
+        engine = _container(name, _likely_workspace())
+        try:
+            engine.check()
+            return engine
+        except BoxError as error:
+            if name is wanted:
+                raise
+            problems.append(f"  {_one_line(error)}")
+    raise BoxError("no container engine works here", *problems)
+
+
+def _likely_workspace() -> tuple[Path, ...]:
+    """With no plan, the current folder is what a box may have written, unless it cannot be one."""
+    here = Path.cwd()
+    return (
+        () if Path.home().is_relative_to(here) or Path("/usr/bin").is_relative_to(here) else (here,)
+    )
 
 
 def _status(name: EngineName, untrusted: tuple[Path, ...]) -> EngineStatus:

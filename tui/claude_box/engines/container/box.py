@@ -1,0 +1,226 @@
+"""A running container. The engine only makes it; all else goes through the entry point.
+
+The command gets the supervisor's own descriptors, so no byte, signal or resize passes through
+the engine, and its environment is in no argument, file or `inspect`.
+"""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from claude_box.engines import seccomp
+from claude_box.engines.children import Handle
+from claude_box.engines.container import nesting, staging
+from claude_box.engines.container.abilities import Abilities
+from claude_box.engines.container.arguments import SOCKET, container_name
+from claude_box.engines.container.channel import Call, Channel
+from claude_box.engines.container.client import Client, quoted
+from claude_box.engines.container.mounts import Mounts, mount_points
+from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
+from claude_box.engines.namespaces import Namespaces
+from claude_box.errors import EXIT_NO_BOX, BoxError
+from claude_box.policy.layout import File, Link
+
+_KILLED = 128 + signal.SIGKILL
+_REMOVAL_SECONDS = 20
+_NEEDS = "An image for a box needs /bin/sh, python3 3.9 or later with ctypes, and glibc."
+_ABOUT_THE_IMAGE = ("the image", "python3", "ModuleNotFoundError", "SyntaxError")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that one container is made from."""
+
+    spec: BoxSpec
+    mounts: Mounts
+    env: Mapping[str, str]
+    arguments: list[str]
+    meeting: Path
+    shortfalls: tuple[Shortfall, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    channel: Channel
+    call: Call
+
+    async def wait(self) -> int:
+        status = (await self.channel.finish(self.call)).value
+        if status is None:
+            return _KILLED
+        return status if 0 <= status <= 255 else EXIT_NO_BOX
+
+    def signal(self, number: int) -> None:
+        if not self.call.done.is_set():
+            self.channel.tell("signal", process=self.call.number, signal_number=number)
+
+
+class ContainerBox:
+    def __init__(self, client: Client, abilities: Abilities, recipe: Recipe) -> None:
+        self.shortfalls = recipe.shortfalls
+        self.listeners: dict[int, socket.socket] = {}
+        self._client, self._abilities, self._recipe = client, abilities, recipe
+        self._cleanup = contextlib.ExitStack()
+        self._init: Handle | None = None
+        self._namespaces: Namespaces | None = None
+
+    def make(self, stdio: Stdio) -> None:
+        recipe = self._recipe
+        self._meet()
+        self._root = self._prepare()
+        self._cleanup.callback(os.close, self._root)
+        points = mount_points(self._channel.pid)
+        staging.confirm(recipe.mounts, self._root, points)
+        for path in recipe.mounts.files:  # The mounts keep them, for just as long as the box.
+            path.unlink()
+        # Nothing can be made in a folder that has been removed, so the box cannot write there.
+        shutil.rmtree(recipe.meeting)
+        if self._abilities.can_enter:
+            self._namespaces = Namespaces(self._channel.pid)
+            self._cleanup.callback(self._namespaces.close)
+            if os.getuid() == 0 and not self._abilities.rootless:
+                # The host's own device files, and /proc's settings: their owner is the box's user.
+                inside = Path(f"/proc/self/fd/{self._root}")
+                devices = [each for each in points if (inside / each[1:]).is_char_device()]
+                self._namespaces.make_read_only([*devices, "/proc"])
+        for port in recipe.spec.ports:
+            call = self._channel.call("socket", family=socket.AF_INET, port=port)
+            self._channel.block_on(call)
+            listener = _tcp_socket(call, socket.AF_INET, f"listen on port {port} in the box")
+            self.listeners[port] = self._cleanup.enter_context(listener)
+        self._command = self._run(recipe.spec.command, stdio, main=True)
+
+    def _meet(self) -> None:
+        """Start the container and connect to its entry point."""
+        meeting = self._recipe.meeting
+        meeting.mkdir(mode=0o700)
+        staging.stage(self._recipe.mounts)
+        self._complaints = self._cleanup.enter_context(
+            open(os.memfd_create("complaints"), errors="replace")  # noqa: SIM115
+        )
+        self._engine = subprocess.Popen(
+            [self._client.program, *self._recipe.arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._complaints,
+            env=self._client.env,
+            cwd="/",
+            start_new_session=True,
+        )
+        self._cleanup.callback(self._end)
+        assert self._engine.stdout
+        if self._engine.stdout.readline(80) != b"ready\n":
+            raise self._failure()
+        self._channel = self._cleanup.enter_context(contextlib.closing(Channel(meeting / SOCKET)))
+        if self._channel.pid == 0:
+            raise BoxError(
+                f"{self._client.name} runs its containers outside the one that claude-box is in",
+                "That is not supported yet. Run claude-box on the host.",
+            )
+        self._init = Handle(self._channel.pid)
+        self._cleanup.callback(self.kill)
+
+    def _prepare(self) -> int:
+        spec, inside = self._recipe.spec, self._recipe.mounts.inside
+        os.umask(umask := os.umask(0o077))
+        call = self._channel.call(
+            "prepare",
+            env=self._recipe.env,
+            workdir=spec.workdir,
+            umask=umask,
+            files=[
+                (each.target, each.content.hex(), 0o700 if each.executable else 0o600)
+                for each in inside
+                if isinstance(each, File)
+            ],
+            links=[(each.target, each.points_to) for each in inside if isinstance(each, Link)],
+            program=spec.command[0],
+            processes=self._abilities.process_limit(spec.limits),
+            filters=[each.hex() for each in (seccomp.program(), nesting.program()) if each],
+        )
+        if (root := self._channel.block_on(call).descriptor) is None:
+            raise self._failure()
+        return root
+
+    def _failure(self) -> BoxError:
+        self._end()
+        self._complaints.seek(0)
+        said = self._complaints.read().strip() or "it ended without a message"
+        hint = (_NEEDS,) if any(words in said for words in _ABOUT_THE_IMAGE) else ()
+        return BoxError(f"{self._client.name} could not make a box", *quoted(said), *hint)
+
+    def _run(self, command: tuple[str, ...], stdio: Stdio, *, main: bool = False) -> Command:
+        handed = (stdio.stdin, stdio.stdout, stdio.stderr)
+        call = self._channel.call(
+            "run", handed, command=command, terminal=stdio.terminal, main=main
+        )
+        return Command(self._channel, call)
+
+    def release(self) -> None:
+        self._channel.tell("release")
+
+    async def wait(self) -> int:
+        return await self._command.wait()
+
+    def signal(self, number: int) -> None:
+        self._command.signal(number)
+
+    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
+        return self._run(command, stdio)
+
+    async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        call = await self._channel.finish(self._channel.call("socket", family=family))
+        return _tcp_socket(call, family, "make a socket in the box")
+
+    def read_link(self, path: str) -> str | None:
+        try:
+            return os.readlink(path.lstrip("/"), dir_fd=self._root)
+        except (OSError, ValueError):
+            return None
+
+    def cover(self, source: Path, target: str) -> None:
+        if self._namespaces is None:
+            raise BoxError(f"cannot mount over {target}: only root can, in a Docker container")
+        self._namespaces.cover(source, target)
+
+    def kill(self) -> None:
+        if self._init:
+            self._init.signal(signal.SIGKILL)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _end(self) -> None:
+        """The engine removes the container once its process 1 has ended."""
+        assert self._engine.stdin
+        assert self._engine.stdout
+        self._engine.stdin.close()
+        try:
+            self._engine.wait(_REMOVAL_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._engine.kill()
+            self._engine.wait()
+            self._client.ask("rm", "--force", container_name(self._recipe.spec))
+        self._engine.stdout.close()
+
+
+def _tcp_socket(call: Call, family: socket.AddressFamily, doing: str) -> socket.socket:
+    if call.descriptor is None:
+        is_errno = call.value is not None and call.value > 0
+        reason = os.strerror(call.value or 0) if is_errno else "the box has ended"
+        raise BoxError(f"cannot {doing}: {reason}")
+    try:
+        made = socket.socket(fileno=call.descriptor)
+    except OSError:
+        os.close(call.descriptor)
+    else:
+        if (made.family, made.type) == (family, socket.SOCK_STREAM):
+            return made
+        made.close()
+    raise BoxError(f"cannot {doing}: the box handed over something else")

@@ -1,0 +1,80 @@
+"""The host's side of a container's mounts: made ready before it starts, and checked after."""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from claude_box.engines.container.mounts import Mounts, mount_above
+from claude_box.errors import BoxError
+from claude_box.policy.layout import Bind, is_within
+from claude_box.text import tilde
+
+_FOLDER = os.O_PATH | os.O_DIRECTORY
+
+
+def stage(mounts: Mounts) -> None:
+    for path, file in mounts.files.items():
+        path.write_bytes(file.content)
+        path.chmod((0o555 if file.executable else 0o444) | (0o200 if file.writable else 0))
+    for path, link in mounts.links.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(link.points_to)
+    holders = {path.parent for path in mounts.links}
+    by_target = {mount.target: mount for mount in mounts.mounted}
+    for mount in mounts.mounted:
+        is_folder = not isinstance(mount, Bind) or stat.S_ISDIR(mount.source.stat().st_mode)
+        above = mount_above(mount.target, by_target)
+        if isinstance(above, Bind) and (above.writable or above.source in holders):
+            way = PurePosixPath(mount.target).relative_to(above.target).parts
+            _make_mount_point(above.source, way, is_folder)
+
+
+def _make_mount_point(start: Path, way: tuple[str, ...], is_folder: bool) -> None:
+    """The engine would make a missing one as root. A box may have left symlinks on the way."""
+    at = os.open(start, _FOLDER)
+    try:
+        for left, name in zip(range(len(way) - 1, -1, -1), way, strict=True):
+            if not os.access(name, os.F_OK, dir_fd=at, follow_symlinks=False):
+                if left or is_folder:
+                    os.mkdir(name, dir_fd=at)
+                else:
+                    os.mknod(name, dir_fd=at)
+            parent, at = at, os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=at)
+            os.close(parent)
+            if stat.S_ISLNK(os.fstat(at).st_mode):
+                raise BoxError(f"cannot mount over {tilde(start.joinpath(*way))}: it is a symlink")
+    finally:
+        os.close(at)
+
+
+def confirm(mounts: Mounts, root: int, points: Iterable[str]) -> None:
+    """The engine follows symlinks, and a daemon may see other files than the user does.
+
+    `root` is the container's root folder, and `points` are all its mount points.
+    """
+    inside = f"/proc/self/fd/{root}"
+    writable = [str(bind.source) for bind in mounts.binds if bind.writable]
+    for bind in mounts.binds:
+        source = os.open(bind.source, os.O_PATH)
+        try:
+            expected, real = os.fstat(source), os.readlink(f"/proc/self/fd/{source}")
+        finally:
+            os.close(source)
+        is_diverted = any(
+            real != os.path.realpath(folder) + str(bind.source).removeprefix(folder)
+            for folder in writable
+            if is_within(str(bind.source), folder)
+        )
+        if is_diverted or not os.path.samestat(expected, os.stat(inside + bind.target)):
+            raise BoxError(
+                f"the container has something else at {bind.target} than {tilde(bind.source)}",
+                "The path changed during the launch, or the engine does not see this mount of it.",
+            )
+    by_target = {mount.target: mount for mount in mounts.mounted}
+    for point in points:
+        mount = by_target.get(point) or mount_above(point, by_target)
+        path = inside + point
+        is_guarded = isinstance(mount, Bind) and not mount.writable and os.path.exists(path)
+        if is_guarded and not os.statvfs(path).f_flag & os.ST_RDONLY:
+            raise BoxError(f"{point} is writable in the container, and should not be")
