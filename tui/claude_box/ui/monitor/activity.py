@@ -6,10 +6,10 @@ from textual.content import Content
 
 from claude_box.policy.events import Kind
 from claude_box.policy.verdict import Verdict
+from claude_box.ui.columns import Column
 from claude_box.ui.look import MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.columns import Column
-from claude_box.ui.monitor.journal import Moment
+from claude_box.ui.monitor.history import Moment
 from claude_box.ui.monitor.stream import Stream
 
 _WHY_NEEDS = 90

@@ -6,9 +6,9 @@ from textual.content import Content
 
 from claude_box.policy.verdict import Verdict
 from claude_box.text import counted
+from claude_box.ui.columns import Column
 from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.columns import Column
 from claude_box.ui.monitor.stream import Stream
 from claude_box.ui.monitor.traffic import PERIODS, Host, Run
 
@@ -42,8 +42,7 @@ class Connections(Stream[Run]):
             if row.open < row.count:
                 sent, received = Content(words.size(row.sent)), Content(words.size(row.received))
             if is_open:
-                received = words.text("open" if row.open == 1 else f"{row.open} open", GOOD)
-                received = received if received.cell_length <= 6 else words.text("open", GOOD)
+                received = words.text("open", GOOD)
         return words.clock(row.time), verdict, _destination(row.host), sent, received, why
 
     def searched(self, row: Run) -> str:
@@ -72,7 +71,7 @@ class Hosts(Stream[Host]):
         Column("OPEN", 4, right=True, needs=90),
         Column("SENT", 6, right=True),
         Column("RECV", 6, right=True),
-        Column("TRAFFIC", PERIODS),
+        Column("TRAFFIC", PERIODS, share=1),
     )
 
     live = False
@@ -86,7 +85,7 @@ class Hosts(Stream[Host]):
             words.tally(row.open * self.live, GOOD),
             Content(words.size(row.sent)) if row.by_period else _NONE,
             Content(words.size(row.received)) if row.by_period else _NONE,
-            Content.styled(traffic, "$text-secondary"),
+            traffic if row.by_period else Content(),
         )
 
     def searched(self, row: Host) -> str:

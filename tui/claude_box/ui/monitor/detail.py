@@ -8,11 +8,11 @@ from claude_box.session.store import Record
 from claude_box.ui.look import BAD
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.activity import Activity
-from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.history import History
 from claude_box.ui.monitor.mounts import mount_lines
 from claude_box.ui.monitor.preview import Preview
-from claude_box.ui.monitor.sheet import Sheet
-from claude_box.ui.monitor.tabs import TabbedPane
+from claude_box.ui.sheet import Sheet
+from claude_box.ui.tabs import TabbedPane
 
 
 class DetailPane(TabbedPane):
@@ -32,18 +32,18 @@ class DetailPane(TabbedPane):
     def compose(self) -> ComposeResult:
         yield from (self.preview, self.activity, self.mounts)
 
-    def show(self, record: Record | None, journal: Journal | None, *, in_view: bool) -> None:
+    def show(self, record: Record | None, history: History | None, *, in_view: bool) -> None:
         """A screen that nobody can see is not fetched."""
         self.preview.watch_session(record if in_view and self.tab == "screen" else None)
         self.activity.when_empty = words.no_rows(
-            record, journal, self.activity.filter, "Nothing has happened yet."
+            record, history, self.activity.filter, "Nothing has happened yet."
         )
-        self.activity.show(journal.timeline if journal else ())
+        self.activity.show(history.timeline if history else ())
         if self.tab == "mounts":
-            self._show_mounts(record, journal)
+            self._show_mounts(record, history)
 
-    def _show_mounts(self, record: Record | None, journal: Journal | None) -> None:
-        alerts = journal.alerts if journal else []
+    def _show_mounts(self, record: Record | None, history: History | None) -> None:
+        alerts = history.alerts if history else []
         mounts_of = (record.id, len(alerts)) if record else None
         if mounts_of == self._mounts_of:
             return

@@ -14,15 +14,20 @@ from claude_box.text import plain
 from claude_box.ui.look import BAD, KEY, MUTED
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.connections import Connections, Denied, Hosts
-from claude_box.ui.monitor.journal import Journal
-from claude_box.ui.monitor.tabs import TabbedPane, clickable
+from claude_box.ui.monitor.history import History
 from claude_box.ui.monitor.target import Choice, Target
 from claude_box.ui.monitor.traffic import Host, Run
+from claude_box.ui.tabs import TabbedPane, clickable
 
 SETTLE_SECONDS = 0.5
 """A key that comes sooner after the target changed by itself was meant for the one before."""
 
-_KEYS = {Choice.ONCE: "y", Choice.SESSION: "a", Choice.PROFILE: "A", Choice.DENY: "x"}
+_OFFERS = {
+    Choice.ONCE: ("y", "allow once"),
+    Choice.SESSION: ("a", "session"),
+    Choice.PROFILE: ("A", "profile"),
+    Choice.DENY: ("x", "deny"),
+}
 
 
 class EgressPane(TabbedPane):
@@ -55,18 +60,18 @@ class EgressPane(TabbedPane):
         since = self._held_since if self._selected_host() is None else self.table.shifted
         return time.monotonic() - since >= SETTLE_SECONDS
 
-    def show(self, record: Record | None, journal: Journal | None) -> None:
+    def show(self, record: Record | None, history: History | None) -> None:
         table = self.table
         table.live = record is not None and record.state is State.RUNNING
         nothing = "Nothing was denied." if self.tab == "denied" else "No connections."
-        table.when_empty = words.no_rows(record, journal, table.filter, nothing)
+        table.when_empty = words.no_rows(record, history, table.filter, nothing)
         if isinstance(table, Hosts):
-            table.show(journal.traffic.hosts if journal else ())
+            table.show(history.traffic.hosts if history else ())
         else:
-            table.show(journal.traffic.runs if journal else ())
+            table.show(history.traffic.runs if history else ())
         self.aim(record)
         name = f": {plain(record.name)}" if record else ""
-        self.label(Content(f"3 Egress{name}  ") + self.tab_names(), self._status(journal))
+        self.label(Content(f"3 Egress{name}  ") + self.tab_names(), self._status(history))
 
     def aim(self, record: Record | None) -> None:
         held = Target.held(record) if record else None
@@ -80,11 +85,14 @@ class EgressPane(TabbedPane):
         if record and host:
             self.target = Target.selected(record, host)
         if self.target:
-            lines.append(_naming(self.target) + _offers(self.target))
+            name, offers = _naming(self.target), _offers(self.target)
+            fits = name.cell_length + offers.cell_length + 5 <= self.screen.size.width - 2
+            lines.append(name + ("  " if fits else "\n") + offers)
         elif host:
             lines.append(words.text("No host rule applies to this row.", MUTED))
         elif self.table.rows:
-            lines.append(words.text("Press 3 and select a row to allow or deny its host.", MUTED))
+            how = "Select" if self.screen.focused is self.table else "Press 3 and select"
+            lines.append(words.text(f"{how} a row to allow or deny its host.", MUTED))
         self.bar.set_class(held is not None, "-held")
         if (content := Content("\n").join(lines)) != self.bar.content:
             self.bar.update(content)
@@ -100,10 +108,10 @@ class EgressPane(TabbedPane):
         row = self.table.selected if self.screen.focused is self.table else None
         return row.host if isinstance(row, Run) else row
 
-    def _status(self, journal: Journal | None) -> Content:
-        if journal is None:
+    def _status(self, history: History | None) -> Content:
+        if history is None:
             return Content()
-        traffic = journal.traffic
+        traffic = history.traffic
         denied = words.text(f"{traffic.denied:,} denied", BAD if traffic.denied else "")
         return words.stream_state(self.table.following, self.table.filter) + Content.assemble(
             f"; {traffic.allowed:,} allowed, ", denied
@@ -117,22 +125,20 @@ def _was_denied(row: Run | Host) -> bool:
 def _naming(target: Target) -> Content:
     """The host is never cut short."""
     host = words.text(target.rule, "bold")
+    if target.record.state is not State.RUNNING:
+        return host + words.text(" (the session has ended)", MUTED)
     if target.question is None:
         return host
     left = words.age(target.question.deadline - time.time())
     others = len({(each.host, each.port) for each in target.record.questions}) - 1
-    remark = f" {left} left" + (f", {others} more" if others else "")
+    remark = f" {left}" + (f", {others} more" if others else "")
     return Content.assemble(("HELD ", words.ATTENTION), host, (remark, MUTED))
 
 
 def _offers(target: Target) -> Content:
-    offers = [
-        clickable(
-            Content.assemble((_KEYS[choice], KEY), f" {choice}"), f"screen.choose('{choice}')"
-        )
-        for choice in target.choices
-    ]
-    verb = words.text("   allow: ", MUTED) if offers else Content()
-    if Choice.DENY in target.choices:
-        return verb + Content("  ").join(offers[:-1]) + words.text(" · ", MUTED) + offers[-1]
-    return verb + Content("  ").join(offers)
+    offers = []
+    for choice in target.choices:
+        key, meaning = _OFFERS[choice]
+        offer = Content.assemble((key, KEY), " ", meaning)
+        offers.append(clickable(offer, f"screen.choose('{choice}')"))
+    return Content("  ").join(offers)

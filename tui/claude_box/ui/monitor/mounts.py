@@ -8,7 +8,7 @@ from claude_box.session.store import Record
 from claude_box.text import plain, tilde
 from claude_box.ui.look import GOOD, MUTED, WARNING
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.journal import Moment
+from claude_box.ui.monitor.history import Moment
 
 _ALIGNED_UP_TO = 32
 

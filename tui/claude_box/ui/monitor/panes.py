@@ -13,10 +13,13 @@ from claude_box.ui.chrome import NARROW, Pane
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.detail import DetailPane
 from claude_box.ui.monitor.egress import EgressPane
-from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.history import History
 from claude_box.ui.monitor.sessions import SessionsPane
 from claude_box.ui.monitor.stream import Stream
-from claude_box.ui.monitor.tabs import TabbedPane, tab_name
+from claude_box.ui.tabs import TabbedPane, tab_name
+
+_TALL = 30
+"""With fewer lines than this, the list of sessions needs the room that their particulars take."""
 
 
 class Panes(Vertical):
@@ -65,18 +68,19 @@ class Panes(Vertical):
             pane.switch_to(widget.id)
         self._arrange()
 
-    def show(self, record: Record | None, journal: Journal | None) -> None:
+    def show(self, record: Record | None, history: History | None) -> None:
         self._arrange()
-        self.sessions.describe(record, journal)
+        self.sessions.describe(record, history, brief=self.app.size.height < _TALL)
         watched = self.in_view(self.detail) and self.screen.is_current
-        self.detail.show(record, journal, in_view=watched)
-        self.egress.show(record, journal)
+        self.detail.show(record, history, in_view=watched)
+        self.egress.show(record, history)
         self._label(record)
 
     def _arrange(self) -> None:
         for pane in self.all:
             pane.display = self.in_view(pane)
         self._upper_row.display = self.sessions.display or self.detail.display
+        self.sessions.set_class(self.detail.display, "-beside")
 
     def _label(self, record: Record | None) -> None:
         sessions, detail = Content("1 Sessions"), "2 " + self.detail.tab_names()

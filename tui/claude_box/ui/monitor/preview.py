@@ -13,7 +13,7 @@ from claude_box.session.store import Record, State
 from claude_box.text import plain
 from claude_box.ui.look import BAD, MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.sheet import Sheet
+from claude_box.ui.sheet import Sheet
 
 BUSY_SECONDS = 0.25
 STILL_SECONDS = 1.0

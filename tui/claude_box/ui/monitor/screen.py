@@ -70,7 +70,7 @@ class MonitorScreen(Screen[None]):
 
     def _show(self) -> None:
         self.feed.select(self.record)
-        self.panes.show(self.record, self.feed.journal)
+        self.panes.show(self.record, self.feed.history)
 
     def _tick(self) -> None:
         self.panes.sessions.table.tick()
@@ -111,7 +111,9 @@ class MonitorScreen(Screen[None]):
             return record is not None and not running
         if action == "choose":
             return record is not None and self.panes.in_view(self.panes.egress)
-        return record is not None or action not in ("filter", "follow")
+        if action == "follow":
+            return record is not None and parameters != (self.panes.stream.following,)
+        return record is not None or action != "filter"
 
     def action_go(self, view: str | None) -> None:
         widget = self.query_one(f"#{view}")
@@ -150,9 +152,10 @@ class MonitorScreen(Screen[None]):
         self._filter.display = True
         self.set_focus(self._filter, scroll_visible=False)
 
-    def action_follow(self) -> None:
-        self.action_go(self.panes.stream.id)
-        self.panes.stream.toggle_following()
+    def action_follow(self, follow: bool) -> None:
+        stream = self.panes.stream
+        self.action_go(stream.id)
+        stream.select(None if follow else len(stream.rows) - 1)
 
     def action_back(self) -> None:
         stream = self.panes.stream
@@ -178,7 +181,7 @@ class MonitorScreen(Screen[None]):
 
     def action_stop(self) -> None:
         if record := self.record:
-            effect = "Everything that runs in its box ends. Its log and conversation are kept."
+            effect = "Everything in its box ends. Its log and conversation are kept."
             self._confirm("Stop", record, effect, partial(client.stop, record))
 
     def action_remove(self) -> None:
@@ -196,7 +199,8 @@ class MonitorScreen(Screen[None]):
         elif not egress.settled:
             self.notify("The host had just changed. Check it, and press the key again.")
         elif choice in target.choices:
-            self._request(f"{target.rule}", partial(target.carry_out, choice, self._folders))
+            failure = f"Could not {'deny' if choice is Choice.DENY else 'allow'} {target.rule}"
+            self._request(failure, partial(target.carry_out, choice, self._folders))
 
     def _confirm(self, verb: str, record: Record, effect: str, work: Callable[[], None]) -> None:
         """The dialog acts on the session that it names, wherever the cursor is by then."""

@@ -11,22 +11,22 @@ from textual.widgets import Static
 from claude_box.session.store import Record, State
 from claude_box.text import counted, plain, tilde
 from claude_box.ui.chrome import Pane
+from claude_box.ui.columns import Column
 from claude_box.ui.look import BAD, MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.columns import Column
-from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.history import History
 from claude_box.ui.monitor.roster import Roster
-from claude_box.ui.monitor.table import Table
+from claude_box.ui.table import Table
 
 
 class SessionTable(Table[Record]):
     COLUMNS = (
         Column("NAME", 8, share=1),
-        Column("WORKSPACE", 9, share=1, needs=62),
+        Column("WORKSPACE", 9, share=1, needs=66),
         Column("STATE", 9),
-        Column("AGE", 3, right=True),
+        Column("AGE", 4, right=True),
         Column("DENIED", 6, right=True),
-        Column("TAINT", 11, share=3),
+        Column("TAINT", 18, share=2),
     )
     _ages: Sequence[str] = ()
 
@@ -75,27 +75,29 @@ class SessionsPane(Pane):
         self.table.when_empty = plain(roster.problem or "No sessions yet. Press n to start one.")
         self.table.show(roster.records, select)
 
-    def describe(self, record: Record | None, journal: Journal | None) -> None:
-        self._about.display = record is not None
-        if record:
-            about = Content("\n").join(_particulars(record, journal))
-            if about != self._about.content:
-                self._about.update(about)
+    def describe(self, record: Record | None, history: History | None, *, brief: bool) -> None:
+        lines = _warnings(record, history) if record else []
+        if record and not record.problem and not (brief and lines):
+            facts = (record.id, record.command, f"profile {tilde(record.profile)}", record.engine)
+            usual = [words.text(tilde(record.workspace)), words.text(" · ".join(facts), MUTED)]
+            lines[:0] = [Content("  ").join(usual)] if brief else usual
+        self._about.display = bool(lines)
+        if (about := Content("\n").join(lines)) != self._about.content:
+            self._about.update(about)
 
 
-def _particulars(record: Record, journal: Journal | None) -> list[Content]:
+def _warnings(record: Record, history: History | None) -> list[Content]:
     if record.problem:
         return [words.text("Its record cannot be read. Press d to remove it.", BAD)]
-    facts = (record.id, record.command, f"profile {record.profile}", record.engine)
-    lines = [words.text(tilde(record.workspace)), words.text(" · ".join(facts), MUTED)]
+    lines = []
     if record.state is State.LOST:
         lines.append(words.text("Its supervisor died, and the box with it.", BAD))
     for kind in dict.fromkeys(each.kind for each in record.taint):
         sources = ", ".join(plain(each.source) for each in record.taint if each.kind is kind)
         lines.append(Content.assemble((kind.value, words.taint_style(kind)), " from ", sources))
-    if journal and journal.alerts:
-        last = journal.alerts[-1]
-        heading = counted(sum(alert.count for alert in journal.alerts), "alert")
+    if history and history.alerts:
+        last = history.alerts[-1]
+        heading = counted(sum(alert.count for alert in history.alerts), "alert")
         lines.append(Content.assemble((heading, words.ALARM), ": ", plain(last.reason)))
     return lines
 

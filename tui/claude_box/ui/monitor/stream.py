@@ -9,13 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.geometry import clamp
 
 from claude_box.ui.dialogs import Notice
-from claude_box.ui.monitor.table import Row, Table
+from claude_box.ui.table import Row, Table
 
 
 class Stream(Table[Row]):
     """Rows are only ever added at the end, so a selected row stays where it is."""
 
-    BINDING_GROUP_TITLE = "Monitor: lists"
+    BINDING_GROUP_TITLE = "Lists"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "details", tooltip="Show all of the selected row"),
     ]
@@ -65,9 +65,6 @@ class Stream(Table[Row]):
             self._start_over(self._source)
             self.show(self._source)
 
-    def toggle_following(self) -> None:
-        self.select(len(self.rows) - 1 if self.following else None)
-
     def reveal(self) -> None:
         if self.following:
             self.scroll_to(y=self.max_scroll_y, animate=False, force=True)
@@ -76,7 +73,7 @@ class Stream(Table[Row]):
 
     def action_move(self, rows: int) -> None:
         if self.following:
-            self.toggle_following()
+            self.select(len(self.rows) - 1)
         else:
             super().action_move(rows)
 
@@ -85,7 +82,7 @@ class Stream(Table[Row]):
 
     def action_open(self) -> None:
         if self.selected is None:
-            self.toggle_following()
+            self.select(len(self.rows) - 1)
         else:
             self.app.push_screen(Notice(*self.details(self.selected)))
 

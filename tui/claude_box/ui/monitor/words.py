@@ -11,7 +11,7 @@ from claude_box.policy.verdict import Verdict
 from claude_box.session.store import Activity, Record, State
 from claude_box.text import plain
 from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
-from claude_box.ui.monitor.journal import Journal
+from claude_box.ui.monitor.history import History
 
 ATTENTION = f"bold {WARNING}"
 ALARM = f"bold {BAD}"
@@ -21,7 +21,7 @@ _VERDICTS = {
     Verdict.ASK: ("ASK", ATTENTION),
     Verdict.DENY: ("DENY", ALARM),
 }
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▂▃▄▅▆▇"
 
 
 def text(value: object, style: str = "") -> Content:
@@ -102,20 +102,25 @@ def size(count: int) -> str:
     return f"{count} B"
 
 
-def sparkline(values: Sequence[int]) -> str:
-    """A period with nothing in it is blank, so that a little differs from none."""
+def sparkline(values: Sequence[int]) -> Content:
+    """The lowest bar means nothing at all, so that a little differs from none."""
     top = max(values, default=0)
-    return "".join(_BARS[value * (len(_BARS) - 1) // top] if value > 0 else " " for value in values)
+    return Content().join(
+        text(_BARS[value * (len(_BARS) - 1) // top], "$text-secondary")
+        if value > 0
+        else text("▁", "$foreground 20%")
+        for value in values
+    )
 
 
-def no_rows(record: Record | None, journal: Journal | None, wanted: str, otherwise: str) -> str:
+def no_rows(record: Record | None, history: History | None, wanted: str, otherwise: str) -> str:
     """Why a table is empty. A log that is unread, unreadable or empty are different things."""
     if record is None:
-        return ""
-    if journal is None:
+        return "No session is selected."
+    if history is None:
         return "Reading the log…"
-    if journal.problem:
-        return f"The log cannot be read: {journal.problem}."
+    if history.problem:
+        return f"The log cannot be read: {history.problem}."
     return f"Nothing matches {plain(wanted)}. Esc clears the filter." if wanted else otherwise
 
 

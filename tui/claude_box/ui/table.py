@@ -10,10 +10,11 @@ from textual.geometry import Size, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.style import Style
 
+from claude_box.ui.columns import Column, lay_out
 from claude_box.ui.look import MUTED
-from claude_box.ui.monitor.columns import Column, lay_out
-from claude_box.ui.monitor.sheet import draw
+from claude_box.ui.sheet import draw
 
 Row = TypeVar("Row")
 
@@ -22,7 +23,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     COLUMNS: ClassVar[tuple[Column, ...]]
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
-    BINDING_GROUP_TITLE = "Monitor: lists"
+    BINDING_GROUP_TITLE = "Lists"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)", show=False, tooltip="Select the row above"),
         Binding("down,j", "move(1)", show=False, tooltip="Select the row below"),
@@ -112,5 +113,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         elif index < len(self.rows):
             line = lay_out(self.COLUMNS, self.cells(self.rows[index]), width - 3)
             if index == self.cursor:
-                style, mark = self.get_visual_style("table--cursor"), "> "
+                style, mark = self._cursor_style(), "> "
         return draw(self, mark + line, width, style)
+
+    def _cursor_style(self) -> Style:
+        """Textual's visual style leaves out reverse video, which is the cursor under NO_COLOR."""
+        reverse = self.get_component_styles("table--cursor").text_style.reverse
+        return self.get_visual_style("table--cursor") + Style(reverse=reverse)

@@ -33,7 +33,7 @@ class Moment:
     count: int
 
 
-class Journal:
+class History:
     def __init__(self, log: Path) -> None:
         self.traffic = Traffic()
         self.timeline: list[Moment] = []
@@ -78,7 +78,7 @@ class Journal:
             host = self.traffic.host(intern(get("host", "")), int(get("port", 0)))
             host.proxied = host.proxied or get("via") in _PROXIED
             self.traffic.decided(time, get("connection"), host, verdict, reason, count)
-            what, subject = "connect", host.destination
+            what, subject = "net", host.destination
         elif kind is Kind.TOOL:
             verdict = _VERDICTS[line["verdict"]]
             what, subject = intern(line["tool"]), intern(get("path", get("host", "")))

@@ -44,7 +44,7 @@ class TabbedPane(Pane):
         return tabs[(tabs.index(self.tab) + step) % len(tabs)]
 
     def tab_names(self, *, shown: bool = True) -> Content:
-        return Content(" ").join(
+        return Content("  ").join(
             tab_name(name, tab, current=shown and tab == self.tab)
             for tab, name in self.TABS.items()
         )
