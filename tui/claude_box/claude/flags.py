@@ -1,11 +1,6 @@
-"""The flags of Claude Code's that claude-box recognises before `--`, and what some of them need."""
+"""The flags of Claude Code's that claude-box recognises before `--`."""
 
 from dataclasses import dataclass
-
-from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Auth
-
-CREDENTIAL_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -34,25 +29,6 @@ PASSED_ON = (
     ClaudeFlag("--rc", "[NAME]", lasting=True),
 )
 
-_REMOTE = ("--cloud", "--teleport", "--rc", "--remote-control")
-
 
 def is_lasting(word: str) -> bool:
     return any(flag.lasting and word.partition("=")[0] == flag.name for flag in PASSED_ON)
-
-
-def remote_warnings(plan: Plan) -> list[str]:
-    """Why a flag that works through Anthropic's service cannot work under this plan."""
-    given = {word.partition("=")[0] for word in (*plan.claude.flags, *plan.claude.args)}
-    warnings = []
-    for flag in (flag for flag in _REMOTE if flag in given and plan.command is None):
-        if plan.auth is Auth.BROKER:
-            warnings.append(
-                f"{flag} cannot work through the broker, which serves only the model endpoints; "
-                "add --auth inside, with a subscription (claude-box login)"
-            )
-        if flag == "--teleport" and not plan.workspace.writable:
-            warnings.append("--teleport checks out a branch, so it needs a writable workspace")
-        if flag == "--teleport" and not plan.network.allow:
-            warnings.append("--teleport fetches a branch; allow its host, as in --allow github")
-    return warnings

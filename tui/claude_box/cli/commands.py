@@ -48,9 +48,9 @@ def without_operands(words: Words, count: int) -> Words:
 
 def _run(words: Words) -> int:
     request = to_request(words)
-    from claude_box.cli import run
+    from claude_box.cli.run import dry_run, run
 
-    return run.dry_run(request) if words.has("--dry-run") else run.run(request)
+    return dry_run(request) if words.has("--dry-run") else run(request)
 
 
 def open_ui(words: Words | None) -> int:

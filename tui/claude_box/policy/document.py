@@ -147,7 +147,7 @@ def _check_bounds(text: str, file: Path) -> None:
     deepest = [0]
     count = length = 0
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         tag = getattr(event, "tag", None)
         if tag and tag.removeprefix(_TAG) not in _PLAIN_TAGS:
             raise _error(file, line, f"the tag {tag} is not supported; put the value in quotes")

@@ -1,9 +1,10 @@
 """Finds, loads and saves profiles: the user's own, the built-in ones, and files."""
 
+import contextlib
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, private_folder, shipped, write_atomically
@@ -70,7 +71,7 @@ class Profiles:
 
         Saving to the profile that the request started from adds to that profile.
         """
-        from claude_box.policy.schema import Layer
+        from claude_box.policy.schema import Layer, write_layer
 
         try:
             values.PROFILE_NAME.read(name)
@@ -83,7 +84,7 @@ class Profiles:
             return self._add(own, request.overrides)
         if names_a_file(base):
             base = str(self._find(base))
-        return self._write(file, Layer(request.overrides, base))
+        return self._write(file, write_layer(Layer(request.overrides, base)))
 
     def add_allow(self, reference: str, rule: str) -> Path:
         """Allow a host from now on: in that file, or in the user's profile of that name."""
@@ -135,16 +136,25 @@ class Profiles:
         return chain
 
     def _add(self, file: Path, addition: Profile) -> Path:
-        from claude_box.policy.schema import read_layer
-
-        layer = read_layer(_text_of(file), file)
-        return self._write(file, replace(layer, profile=layer.profile.merged(addition)))
-
-    def _write(self, file: Path, layer: "Layer") -> Path:
-        from claude_box.policy.document import decode
+        from claude_box.policy.amend import with_allowed
         from claude_box.policy.schema import read_layer, write_layer
 
-        content = write_layer(layer).encode()
+        text = _text_of(file)
+        layer = read_layer(text, file)
+        wanted = replace(layer, profile=_without_repeats(layer.profile.merged(addition)))
+        if wanted == layer:
+            return file
+        if len(addition.allow) == 1 and (amended := with_allowed(text, file, addition.allow[0])):
+            with contextlib.suppress(UsageError):
+                if read_layer(amended, file) == wanted:
+                    return self._write(file, amended)
+        return self._write(file, write_layer(wanted))
+
+    def _write(self, file: Path, text: str) -> Path:
+        from claude_box.policy.document import decode
+        from claude_box.policy.schema import read_layer
+
+        content = text.encode()
         self._chain(file, read_layer(decode(content, file), file))  # Only what loads is saved.
         try:
             private_folder(file.parent)
@@ -159,6 +169,13 @@ def _merged(chain: dict[Path, "Layer"]) -> Profile:
     for layer in reversed(chain.values()):
         profile = replace(profile, description=None).merged(layer.profile)
     return profile
+
+
+def _without_repeats(profile: Profile) -> Profile:
+    """Claude Code's arguments keep theirs, which may mean something."""
+    lists = ("paths", "allow", "deny", "host_ports", "publish", "toolchains", "plugins")
+    changes: dict[str, Any] = {name: tuple(dict.fromkeys(getattr(profile, name))) for name in lists}
+    return replace(profile, mounts=tuple({m.path: m for m in profile.mounts}.values()), **changes)
 
 
 def _builtin(name: str) -> Path | None:

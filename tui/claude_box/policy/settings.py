@@ -4,8 +4,8 @@ The loader, the saver, the argument grammar, the help and completion all read th
 setting that is added here exists in each of them.
 """
 
+import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from claude_box.policy import values
@@ -32,7 +32,7 @@ class Shape(Enum):
     PATHS = auto()
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Setting:
     field: str
     key: str
@@ -41,7 +41,7 @@ class Setting:
     shape: Shape = Shape.ONE
     flag: str | None = None
     """A flag that takes the value."""
-    switches: Mapping[str, object] = field(default_factory=dict)
+    switches: Mapping[str, object] = dataclasses.field(default_factory=dict)
     """Flags that each stand for one value."""
     name: Value = values.WORD
     """In a map, what the names are."""

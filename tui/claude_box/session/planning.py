@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from claude_box.claude.flags import CREDENTIAL_VARIABLES, remote_warnings
+from claude_box.claude.credentials import Variable
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.layout import is_within
@@ -77,7 +77,7 @@ def make_plan(
         **_given(profile, "secrets", "engine", "image", "selinux_label", "auth"),
         **_given(profile, "find_toolchains", "index_credentials", "ssh_agent"),
     )
-    notes += network_notes + env_notes + remote_warnings(plan)
+    notes += network_notes + env_notes
     notes += [
         f"the profile {tilde(file)} is in a writable mount, so this box can widen the next one; "
         "move it, or protect it with --protect"
@@ -128,12 +128,21 @@ def _network(
             f"the CA file {tilde(profile.ca_file)} is in a writable mount, so this box can "
             "change whom the next one trusts; move it, or protect it with --protect"
         )
+    # In a box, `localhost` is the box. An index on the host's own loopback needs its port there.
+    local_indexes = [
+        rule.port or 80
+        for rule in allow
+        if rule.origin
+        and rule.host in ("localhost", "127.0.0.1")
+        and not any(each.denies(rule.host, rule.port or 80) for each in deny)
+        and rule.port not in (*profile.publish, PROXY_PORT, BROKER_PORT, HOOK_PORT)
+    ]
     network = Network(
         mode=mode,
         allow=allow,
         deny=deny,
         hosts=profile.hosts,
-        host_ports=tuple(dict.fromkeys(profile.host_ports)),
+        host_ports=tuple(dict.fromkeys((*profile.host_ports, *local_indexes))),
         publish=tuple(dict.fromkeys(profile.publish)),
         ca_file=profile.ca_file,
     )
@@ -143,7 +152,7 @@ def _network(
 def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     env, notes = {}, []
     for name, given in profile.env.items():
-        if name in CREDENTIAL_VARIABLES:
+        if name in tuple(Variable):
             raise UsageError(
                 f"{name} cannot be given with --env or env:, since claude-box sets it in the box",
                 "Export it on the host. To put its real value in the box, add --auth inside.",

@@ -1,0 +1,116 @@
+"""Finding the command, help, and the `profile` commands, through the installed program."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from claude_box import __version__
+from claude_box.cli.commands import COMMANDS
+from claude_box.cli.help import help_for
+from claude_box.cli.main import main, parse
+from claude_box.cli.words import SHORT
+
+
+def command_of(*words):
+    return next(name for name, command in COMMANDS.items() if command.call is parse(words).func)
+
+
+def test_a_first_word_that_names_a_command_is_that_command_even_beside_such_a_folder(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "scan").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert command_of("scan") == "scan"
+    assert command_of("./scan") == command_of("run", "scan") == "run"
+    assert command_of("verify-egress") == "verify"
+
+
+@pytest.mark.parametrize("words", [["ls", "-la", "--", "x"], ["--", "ls", "-la", "--", "x"]])
+def test_exec_does_not_look_into_its_command(words):
+    assert parse(["exec", "shop", *words]).args[0].rest == ("ls", "-la", "--", "x")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["verfy"], "did you mean verify?"),
+        (["--profile", "dev", "verify"], "the command comes before its options"),
+        (["fix the tests"], "A prompt follows -p"),
+        (["logs"], "logs needs SESSION"),
+        (["allow", "shop"], "allow needs RULE"),
+        (["stop", "a", "b"], "stop does not take b"),
+        (["ls", "--ro", "x"], "unknown option --ro"),
+        (["logs", "a", "--json", "--output"], "only one of"),
+        (["why", "reed", "x"], "did you mean read?"),
+        (["profile", "shwo"], "usage: claude-box profile show"),
+        (["profile", "save", "x", "-c"], "--continue is for one run"),
+        (["completion", "csh"], "not a choice"),
+        (["--engine", "\x1b[2J"], "\\x1b"),
+    ],
+)
+def test_bad_usage_exits_2_and_speaks_on_stderr(words, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(words) == 2
+    out, err = capsys.readouterr()
+    assert (out, message in err, "\x1b" in err) == ("", True, False), err
+
+
+def test_version(one_machine):
+    assert one_machine.run("--version").stdout == f"claude-box {__version__}\n"
+
+
+def test_with_no_terminal_a_bare_claude_box_prints_help(one_machine):
+    done = one_machine.run()
+    assert (done.returncode, done.stdout) == (0, help_for(None) + "\n")
+
+
+def test_help_fits_two_screens_leads_with_examples_and_names_every_command():
+    lines = help_for(None).splitlines()
+    assert len(lines) <= 48
+    assert lines[2].startswith("  claude-box ")
+    assert {name.split()[-1] for name in COMMANDS} <= set(re.findall(r"\w+", help_for(None)))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_names_each_option_of_a_command_and_no_other(name, capsys):
+    assert main([*name.split(), "--help"]) == 0
+    text = capsys.readouterr().out
+    command = COMMANDS[name]
+    options = command.all_options if name == "run" else command.options
+    assert set(re.findall(r"--[a-z][\w-]*", text)) | {"--help"} >= set(options)
+    assert set(re.findall(r"--[a-z][\w-]*", text)) <= {*command.all_options, *SHORT.values()}
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_saved_options_can_be_listed_shown_and_added_to(one_machine):
+    shop = one_machine.folder("shop")
+    run = one_machine.run
+    assert (
+        run("profile", "save", "shop", "--profile", "review", "--effort=high", shop).returncode == 0
+    )
+    assert run("profile", "save", "shop", "--allow", "a.test").returncode == 0
+
+    listed = json.loads(run("profile", "list", "--json").stdout)
+    assert {"name": "shop", "description": "", "builtin": False} in listed
+    shown = run("profile", "show", "shop").stdout
+    for line in ("path: ~/shop", "read_only: true", "- a.test", "- --effort=high"):
+        assert line in shown
+
+
+def test_planning_a_default_launch_imports_nothing_heavy(one_machine):
+    script = """
+import os, sys
+from claude_box.cli.main import parse
+from claude_box.cli.grammar import parse_request
+from claude_box.folders import Folders
+from claude_box.session.planning import make_plan
+make_plan(parse_request(["--exec", "true"]), Folders.of_user(), os.environ, terminal=False)
+print(*sys.modules)
+"""
+    options = one_machine.options(cwd=one_machine.folder("shop"), text=True)
+    modules = set(subprocess.check_output([sys.executable, "-c", script], **options).split())
+    assert "claude_box.policy.plan" in modules
+    assert not modules & {"yaml", "textual", "difflib", "subprocess", "h11", "idna"}

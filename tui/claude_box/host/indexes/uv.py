@@ -1,0 +1,96 @@
+"""uv's indexes. It has no command that prints its settings, so its files are read as data."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from claude_box.host.indexes.pip import default_urls
+from claude_box.host.indexes.tool import Host, Setup, Tool, is_web, without_logins
+
+_CHOICES = r"UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL|FIND_LINKS|INSECURE_HOST|INDEX_STRATEGY)"
+_LOGINS = r"UV_INDEX_\w+_(USERNAME|PASSWORD)"
+_KEYS = ("index-url", "extra-index-url", "find-links", "allow-insecure-host", "index-strategy")
+_INDEX_KEYS = ("name", "url", "default", "explicit", "format")
+
+
+def _files(host: Host) -> list[Path]:
+    """The one that counts most comes first."""
+    if named := host.environ.get("UV_CONFIG_FILE"):
+        return [Path(named)]
+    return [each / "uv/uv.toml" for each in (host.config_home, *host.config_dirs, Path("/etc"))]
+
+
+def _ask(host: Host, logins: bool) -> Setup:
+    import tomllib
+
+    top: dict[str, Any] = {}
+    pip: dict[str, Any] = {}
+    indexes: list[dict[str, Any]] = []
+    for file in filter(Path.exists, _files(host)):
+        document = tomllib.loads(file.read_text("utf-8-sig"))
+        _gather(top, document, _KEYS)
+        _gather(pip, document.get("pip", {}), _KEYS)
+        for index in _tables(document.get("index", [])):
+            indexes.append(_gather({}, index, _INDEX_KEYS))
+
+    def config(keep: bool) -> str:
+        tables = [("", top), ("[pip]\n", pip), *(("[[index]]\n", each) for each in indexes)]
+        return "".join(head + _toml(table, keep) for head, table in tables if table)
+
+    env = host.variables(f"{_CHOICES}|{_LOGINS}")
+    bare_env = {name: without_logins(text) for name, text in host.variables(_CHOICES).items()}
+    words = [word for table in (top, pip, *indexes) for v in table.values() for word in _list(v)]
+    words += re.findall(r"https?://[^\s,]+", " ".join(bare_env.values()))
+    configured = list(filter(is_web, words))
+    replaces_default = (
+        "index-url" in top
+        or any(index.get("default") for index in indexes)
+        or bool(env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"))
+    )
+    # uv's default index is pip's, and only pip knows the host that it serves files from.
+    default = default_urls(host) if host.program("uv") else []
+    names_default = any(url.rstrip("/") in default for url in configured)
+    return Setup(
+        urls=configured + (default if names_default or not replaces_default else []),
+        configured=configured,
+        config=config(logins),
+        env=env if logins else bare_env,
+        has_login=env != bare_env or config(True) != config(False),
+    )
+
+
+def _tables(value: object) -> list[dict[str, Any]]:
+    if not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+        raise ValueError
+    return value
+
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _gather(into: dict[str, Any], table: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    """As uv merges its files: lists add, and the first single value stands."""
+    for key, value in _tables([table])[0].items():
+        if key in keys and isinstance(value, list):
+            kept = [each for each in value if key != "find-links" or is_web(each)]
+            into[key] = [*_list(into.get(key, [])), *kept]
+        elif key in keys:
+            into.setdefault(key, value)
+    return into
+
+
+def _toml(table: dict[str, Any], logins: bool) -> str:
+    def spelled(value: object) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(spelled, value))}]"
+        if not isinstance(value, str | bool):
+            raise ValueError
+        kept = value if logins or isinstance(value, bool) else without_logins(value)
+        return json.dumps(kept, ensure_ascii=False)
+
+    return "".join(f"{key} = {spelled(value)}\n" for key, value in table.items())
+
+
+UV = Tool("uv", "uv", f"{_CHOICES}|{_LOGINS}|UV_CONFIG_FILE", _files, ".config/uv/uv.toml", _ask)
