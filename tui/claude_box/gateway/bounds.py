@@ -1,0 +1,31 @@
+"""Every limit that the gateway puts on a box. docs/network.md lists them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Sizes are in bytes and times in seconds."""
+
+    # Each listener has its own count, so that a flood on one leaves the others working.
+    proxy_connections: int = 2048
+    broker_connections: int = 128
+    port_connections: int = 256
+
+    head_size: int = 64 << 10
+    head_time: float = 30
+    body_pause: float = 60
+    lookup_time: float = 15
+    connect_time: float = 20
+
+    held: int = 32
+    held_time: float = 120
+
+    model_request_size: int = 32 << 20
+    model_requests_size: int = 128 << 20
+    """Of all that the broker holds at one time."""
+
+    denial_burst: int = 500
+    """So many denials get an event each, and after those one a second."""
+    folded_hosts: int = 10
+    fold_time: float = 5
