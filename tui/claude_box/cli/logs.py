@@ -1,7 +1,6 @@
 """Prints a session's events or its kept output, and follows them until it ends."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from claude_box.session.claim import is_claimed
 from claude_box.session.eventlog import parse_event
 from claude_box.session.relay import output_to
 from claude_box.session.store import Record
+from claude_box.session.terminal.sieve import without_styles
 from claude_box.text import counted, say
 
 _READ = 64 << 10
@@ -43,7 +43,7 @@ def print_output(record: Record, follow: bool) -> None:
         )
     else:
         screen = "\n".join(client.screen(record))
-        print((screen if os.isatty(1) else re.sub(r"\x1b\[[0-9;:]*m", "", screen)).rstrip())
+        print((screen if os.isatty(1) else without_styles(screen)).rstrip())
 
 
 def _events(record: Record, follow: bool) -> Iterator[Event]:

@@ -7,11 +7,12 @@ from claude_box.cli.listing import as_object, table
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.session import client
+from claude_box.session.claim import is_claimed
 from claude_box.session.line import NotRunning
 from claude_box.session.store import Record, State, Store
 from claude_box.text import say
 
-_STOP_TIME = 60.0
+_STOP_TIME, _LAST_WORK, _POLL = 60.0, 10.0, 0.03
 
 
 def ls(as_json: bool) -> int:
@@ -63,7 +64,7 @@ def stop(session: str) -> int:
                 f"Ending its supervisor ends the box: kill -KILL {now.pid}",
             )
         is_told = is_told or _tell_to_stop(now)
-        time.sleep(0.03)
+        time.sleep(_POLL)
     say(f"stopped {record.name}")
     return 0
 
@@ -71,6 +72,12 @@ def stop(session: str) -> int:
 def rm(session: str) -> int:
     store = _store()
     record = store.find(session)
+    # A supervisor has a last screen to save after it has reported its exit.
+    deadline = time.monotonic() + _LAST_WORK
+    while (
+        record.state is State.EXITED and is_claimed(record.folder) and time.monotonic() < deadline
+    ):
+        time.sleep(_POLL)
     store.remove(record)
     say(f"removed {record.name}; its conversation is kept")
     return 0

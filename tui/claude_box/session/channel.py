@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 
 from claude_box.session.messages import HEADER, Message, encode, parse_body, parse_header
 
@@ -11,6 +12,9 @@ _MOST_UNSENT = 32 << 10
 class Channel:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
+        # What is queued here is how far a slow terminal lags behind Ctrl-C or the menu.
+        connection = writer.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MOST_UNSENT)
         writer.transport.set_write_buffer_limits(_MOST_UNSENT)
 
     async def receive(self) -> Message | None:

@@ -1,7 +1,6 @@
 """What the CLI and the TUI can ask of a session. Every call blocks, and raises ClaudeBoxError."""
 
 import os
-import re
 from collections.abc import Sequence
 
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
@@ -12,14 +11,11 @@ from claude_box.session.relay import relay_streams, relay_terminal
 from claude_box.session.store import Record
 from claude_box.session.terminal.ending import load_ending
 from claude_box.session.terminal.local import LocalTerminal, is_at_hand
-from claude_box.session.terminal.sieve import Sieve
+from claude_box.session.terminal.sieve import Sieve, only_styles
 from claude_box.session.terminal.size import terminal_size
 from claude_box.text import say
 
 _TAIL_BYTES, _TAIL_LINES = 32 << 10, 200
-_NOT_STYLE = re.compile(
-    r"(\x1b\[[0-9;:]*m)|\x1b(?:\[[^@-~]*.|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()]?.)|[\x07\x08\x0b\x0c\x0e\x0f]"
-)
 
 
 def stop(record: Record) -> None:
@@ -82,7 +78,9 @@ def exec_in(record: Record, command: Sequence[str]) -> int:
     """Run a command, or a shell, in the session's box. It ends when this call does."""
     from claude_box.session.planning import SHELL
 
-    request = messages.Exec(tuple(command) or SHELL, is_at_hand(), *terminal_size())
+    # A pty has one output, so a command whose stderr is sent elsewhere runs without one.
+    terminal = is_at_hand() and (os.isatty(2) or not command)
+    request = messages.Exec(tuple(command) or SHELL, terminal, *terminal_size())
     with Line(record, request, patient=True) as line:
         if not request.terminal:
             return relay_streams(line)
@@ -123,7 +121,7 @@ def _tail(record: Record) -> list[str]:
             data = file.read(_TAIL_BYTES)
     except OSError:
         return []
-    text = _NOT_STYLE.sub(lambda match: match[1] or "", Sieve().feed(data))
+    text = only_styles(Sieve().feed(data))
     lines = text.removesuffix("\n").split("\n") if text else []
     if start and lines[1:]:
         del lines[0]

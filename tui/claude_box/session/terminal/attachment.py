@@ -117,7 +117,7 @@ class Attachment:
         self._on_change()
 
     def _draw(self) -> str:
-        return self._banner.draw(self._menu.text(), urgent=self._menu.is_open)
+        return self._banner.draw(self._menu.text(), alone=self._menu.is_asking)
 
     def _redraw(self, first: str = "") -> None:
         # A terminal that is behind is not sent a banner for every change: it gets the last one.

@@ -1,6 +1,7 @@
 """Lays claude-box's own lines over the box's screen, and takes them off again."""
 
 from claude_box.session.terminal.shadow import Shadow
+from claude_box.session.terminal.sieve import without_styles
 
 _NAME = " claude-box: "
 
@@ -8,10 +9,14 @@ _NAME = " claude-box: "
 class Banner:
     def __init__(self, shadow: Shadow) -> None:
         self._shadow = shadow
-        self._covered = range(0)
+        self._covered: list[int] = []
 
-    def draw(self, lines: list[str], *, urgent: bool) -> str:
-        """A long line wraps and is never cut, since a host name's end is what matters."""
+    def draw(self, lines: list[str], *, alone: bool) -> str:
+        """A long line wraps and is never cut, since a host name's end is what matters.
+
+        With `alone`, the banner is at the bottom wherever the box has put the cursor, and all
+        else fades, so that a likeness drawn by the box cannot pass for it.
+        """
         if not lines:
             return ""
         columns, rows = self._shadow.size
@@ -19,19 +24,22 @@ class Banner:
         pieces = [line[at : at + width] for line in lines for at in range(0, len(line), width)]
         pieces = pieces[:rows]
         top = rows - len(pieces)
-        if self._shadow.cursor_row() >= top:  # The user is typing there.
+        drawn = {}
+        if alone:
+            faded = (f"\x1b[2m{without_styles(line)}\x1b[0m" for line in self._shadow.lines())
+            drawn = dict.fromkeys(range(rows), "") | dict(enumerate(faded))
+        elif self._shadow.cursor_row() >= top:  # The user is typing there.
             top = 0
-        self._covered = range(top, top + len(pieces))
-        # Reverse video in the default colours can be read in every theme.
-        style = "\x1b[1;7m" if urgent else "\x1b[7m"
-        drawn = {
-            row: f"{style}{_NAME if row == top else '':{len(_NAME)}}{piece:{width}}\x1b[0m"
-            for row, piece in zip(self._covered, pieces, strict=True)
-        }
+        for row, piece in enumerate(pieces, top):
+            # Reverse video in the default colours can be read in every theme.
+            drawn[row] = (
+                f"\x1b[1;7m{_NAME if row == top else '':{len(_NAME)}}{piece:{width}}\x1b[0m"
+            )
+        self._covered = list(drawn)
         return self._shadow.line_up() + self._shadow.draw(drawn)
 
     def erase(self) -> str:
-        covered, self._covered = self._covered, range(0)
+        covered, self._covered = self._covered, []
         if not covered:
             return ""
         lines = dict(enumerate(self._shadow.lines()))

@@ -1,6 +1,5 @@
 """The user's own terminal while it is attached: raw for the time, and then as it was found."""
 
-import codecs
 import contextlib
 import os
 import select
@@ -10,7 +9,7 @@ import tty
 from types import TracebackType
 
 from claude_box.session.terminal.modes import Modes
-from claude_box.session.terminal.sieve import has_query
+from claude_box.session.terminal.sieve import Sieve, has_query
 from claude_box.session.terminal.size import terminal_size
 
 _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
@@ -36,8 +35,7 @@ class LocalTerminal:
 
     def __init__(self) -> None:
         self._modes = Modes()
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unfinished = ""
+        self._sieve = Sieve()
         self._answers_due = 0.0
 
     def __enter__(self) -> "LocalTerminal":
@@ -47,14 +45,11 @@ class LocalTerminal:
         return self
 
     def write(self, data: bytes) -> None:
-        # A large piece comes in several messages, so a sequence may be split between two.
-        text = self._unfinished + self._decoder.decode(data)
-        whole, escape, last = text.rpartition("\x1b")
-        self._unfinished = escape + last if escape and _is_cut(last) else ""
-        self._modes.follow(whole if self._unfinished else text)
+        text = self._sieve.feed(data)  # A sequence may be split between two messages.
+        self._modes.follow(text)
         if has_query(text):
             self._answers_due = time.monotonic() + _ANSWER_TIME
-        write_all(1, data)
+        write_all(1, text.encode())
 
     def __exit__(
         self,
@@ -75,7 +70,3 @@ class LocalTerminal:
         while time.monotonic() < self._answers_due and select.select([0], [], [], _QUIET)[0]:
             if not os.read(0, 4096):
                 return
-
-
-def _is_cut(after_escape: str) -> bool:
-    return len(after_escape) < 16 and not after_escape.lstrip("[").strip("0123456789;?<>=! ")

@@ -30,6 +30,10 @@ class Menu:
         self._shown: Question | None = None
         self._last_key = 0.0
 
+    @property
+    def is_asking(self) -> bool:
+        return self.is_open and self._shown is not None
+
     def press(self, key: Input, now: float) -> Outcome:
         if key.sort is Sort.REPORT:
             return Outcome(key.data)

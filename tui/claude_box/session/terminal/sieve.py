@@ -82,6 +82,16 @@ def for_replay(sifted: str) -> str:
     return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", sifted))
 
 
+def without_styles(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;:]*m", "", text)
+
+
+def only_styles(sifted: str) -> str:
+    """Text, tabs, line ends and SGR: what can be shown inside another program's screen."""
+    kept = _CONTROL.sub(lambda match: match[0] if not without_styles(match[0]) else "", sifted)
+    return re.sub(r"[\x07\x08\x0b\x0c\x0e\x0f]", "", kept)
+
+
 def _judge(match: re.Match[str]) -> str:
     sequence = match[0]
     if _IS_DRAWING.fullmatch(sequence):
