@@ -1,0 +1,86 @@
+"""Linux's inotify, read without threads.
+
+watchfiles reports no opens, and hands events over only after a delay. Guards need both the
+opens and the promise that an event is queued before the call that caused it returns.
+"""
+
+import ctypes
+import errno
+import os
+import struct
+from typing import NamedTuple
+
+ACCESS = 0x1
+MODIFY = 0x2
+ATTRIB = 0x4
+CLOSE_WRITE = 0x8
+CLOSE_NOWRITE = 0x10
+OPEN = 0x20
+MOVED_FROM = 0x40
+MOVED_TO = 0x80
+CREATE = 0x100
+DELETE = 0x200
+OVERFLOW = 0x4000
+IGNORED = 0x8000
+IS_FOLDER = 0x40000000
+
+_DONT_FOLLOW = 0x2000000
+_NOT_UNLINKED = 0x4000000
+_ADD_TO_MASK = 0x20000000
+_HEADER = struct.Struct("iIII")
+_MOST_READS = 64
+"""Enough to empty a full queue of the usual size, yet a flood cannot hold the reader."""
+_LIMITS = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Change(NamedTuple):
+    watch: int
+    mask: int
+    name: str
+    """Empty when it is about what is watched, and not an entry in it."""
+
+
+class LimitReached(OSError):
+    """Its text names the setting to raise."""
+
+
+def _checked(result: int) -> int:
+    if result >= 0:
+        return result
+    number = ctypes.get_errno()
+    if number in _LIMITS:
+        raise LimitReached(f"the inotify limit is reached: raise fs.inotify.{_LIMITS[number]}")
+    raise OSError(number, os.strerror(number))
+
+
+class Inotify:
+    def __init__(self) -> None:
+        descriptor = _checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+        self._file = open(descriptor, "rb", buffering=0)  # noqa: SIM115
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def watch(self, path: str, mask: int) -> int:
+        """One file has one watch, by whichever path it is given."""
+        mask |= _DONT_FOLLOW | _NOT_UNLINKED | _ADD_TO_MASK
+        return _checked(_libc.inotify_add_watch(self.fileno(), os.fsencode(path), mask))
+
+    def read(self) -> list[Change]:
+        """What is queued now."""
+        changes: list[Change] = []
+        for _ in range(_MOST_READS):
+            data, at = self._file.read(1 << 16), 0
+            if not data:
+                return changes
+            while at < len(data):
+                watch, mask, _, size = _HEADER.unpack_from(data, at)
+                at += _HEADER.size + size
+                changes.append(Change(watch, mask, os.fsdecode(data[at - size : at].rstrip(b"\0"))))
+        # What is still queued has not been seen, which is all that an overflow means.
+        return [*changes, Change(-1, OVERFLOW, "")]
+
+    def close(self) -> None:
+        self._file.close()

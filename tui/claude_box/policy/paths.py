@@ -1,0 +1,169 @@
+"""What a box may do with a path: the user's rules, laid over the built-in protections.
+
+- A ruling is made for a host path, so it holds by every route that leads there.
+- The deepest match wins. In a tie hide beats read, and read beats write.
+- A label is kept by all that is below it, and makes it read-only.
+- A built-in protection gives way only to a rule that names it.
+- Nothing reopens a read-only mount, or shows one of claude-box's own folders.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from claude_box.policy import patterns
+from claude_box.policy.layout import is_within
+from claude_box.policy.patterns import NOWHERE, State
+from claude_box.policy.patterns import literal as literal
+from claude_box.policy.plan import Mount
+from claude_box.policy.profile import Access, Label, PathRule
+
+_STRICTNESS = (Access.WRITE, Access.READ, Access.HIDE)
+
+
+class Why(StrEnum):
+    """The stable id of what decided a ruling."""
+
+    MOUNT = "mount"
+    READ_ONLY_MOUNT = "read-only-mount"
+    PATH_RULE = "path-rule"
+    SECRET = "hidden-secret"
+    WATCHED_SECRET = "watched-secret"
+    SOCKET = "hidden-socket"
+    UNSCANNED = "unscanned-folder"
+    HOST_RUNS = "host-runs-it"
+    OWN_FOLDER = "claude-box-folder"
+    OUTSIDE = "outside-roots"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    access: Access
+    rule: Why
+    labels: frozenset[Label] = frozenset()
+
+    @property
+    def label(self) -> Label | None:
+        return next((label for label in Label if label in self.labels), None)
+
+
+@dataclass(frozen=True)
+class Protection:
+    """A built-in rule for one host path."""
+
+    rule: Why
+    anchor: str
+    """A `write` rule lifts it by matching here or deeper: `.git` for `.git/config`."""
+
+
+def check_pattern(pattern: str) -> None:
+    """Raises ValueError, with the reason."""
+    patterns.segments(pattern)
+
+
+def lineage(path: str) -> Iterator[str]:
+    """`/a`, `/a/b` and `/a/b/c`, for `/a/b/c`."""
+    end = 0
+    while (end := path.find("/", end + 1)) > 0:
+        yield path[:end]
+    yield path
+
+
+def routes(mounts: Iterable[Mount], host: str) -> list[str]:
+    """Every path in the box that is this host path."""
+    roots = ((str(mount.host), mount.target) for mount in mounts)
+    return [target + host[len(root) :] for root, target in roots if is_within(host, root)]
+
+
+def mount_of(mounts: Iterable[Mount], path: str) -> Mount | None:
+    """The mount that holds a path in the box."""
+    return next((mount for mount in mounts if is_within(path, mount.target)), None)
+
+
+def host_path(mounts: Iterable[Mount], path: str) -> str | None:
+    mount = mount_of(mounts, path)
+    return f"{mount.host}{path[len(mount.target) :]}" if mount else None
+
+
+def starting_states(mounts: Iterable[Mount], rules: Sequence[PathRule]) -> dict[str, State]:
+    """Where the patterns stand at each mount's host path."""
+    shown_at = {rule.pattern: place for place, rule in enumerate(rules) if rule.show}
+    # A flag that shows a file overrides the profile that watches it.
+    rules = [
+        rule
+        for place, rule in enumerate(rules)
+        if rule.label is not Label.SECRET or shown_at.get(rule.pattern, -1) <= place
+    ]
+    root = patterns.start(filter(_narrows, rules), (rule for rule in rules if not _narrows(rule)))
+    states: dict[str, State] = {}
+    for mount in mounts:
+        state = root
+        above: list[PathRule] = []
+        for name in mount.target[1:].split("/"):
+            above = patterns.matched(state, is_folder=True) or above
+            state = patterns.step(state, name)
+        if above and not patterns.matched(state, is_folder=True):
+            state |= {patterns.Node(narrows=False, rules=above)}
+        states[str(mount.host)] = states.get(str(mount.host), NOWHERE) | state
+    return states
+
+
+def _narrows(rule: PathRule) -> bool:
+    return rule.label is not None or rule.access in (Access.READ, Access.HIDE)
+
+
+def _access(rule: PathRule) -> Access | None:
+    return Access.READ if rule.label and rule.access is not Access.HIDE else rule.access
+
+
+@dataclass(frozen=True)
+class PathPolicy:
+    mounts: tuple[Mount, ...]
+    states: Mapping[str, State]
+    """Where patterns start, by host path: at mounts, and where a named symlink leads."""
+    protections: Mapping[str, Sequence[Protection]]
+
+    def ruling(self, mount: Mount, host: str, is_folder: bool) -> Ruling:
+        """For a host path as it is reached through this mount."""
+        ruling = self.by_any_route(host, is_folder)
+        if not mount.writable and ruling.access is Access.WRITE:
+            return Ruling(Access.READ, Why.READ_ONLY_MOUNT)
+        return ruling
+
+    def by_any_route(self, host: str, is_folder: bool) -> Ruling:
+        """The most that any route gives."""
+        ruling, state = Ruling(Access.WRITE, Why.MOUNT), NOWHERE
+        labels: frozenset[Label] = frozenset()
+        writable, shown, opened_at = True, False, ""
+        for path in lineage(host):
+            state = patterns.step(state, os.path.basename(path)) | self.states.get(path, NOWHERE)
+            if path in self.states:
+                modes = [mount.writable for mount in self.mounts if str(mount.host) == path]
+                writable = all(modes) if modes else writable
+            rules = patterns.matched(state, is_folder or path != host)
+            shown |= any(rule.show for rule in rules)
+            labels |= {rule.label for rule in rules if rule.label}
+            if given := [access for rule in rules if (access := _access(rule))]:
+                ruling = Ruling(max(given, key=_STRICTNESS.index), Why.PATH_RULE)
+                opened_at = path if ruling.access is Access.WRITE else ""
+            for protection in self.protections.get(path, ()):
+                why = protection.rule
+                lifted = bool(opened_at) and is_within(opened_at, protection.anchor)
+                if why is Why.OWN_FOLDER or (why is Why.UNSCANNED and not (shown or lifted)):
+                    return Ruling(Access.HIDE, why)
+                if lifted or ruling.access is Access.HIDE:
+                    continue
+                if why is Why.HOST_RUNS:
+                    if ruling.access is Access.WRITE:
+                        ruling = Ruling(Access.READ, why)
+                elif not shown and (why is Why.SOCKET or Label.SECRET not in labels):
+                    ruling = Ruling(Access.READ if why is Why.WATCHED_SECRET else Access.HIDE, why)
+                    labels |= {Label.SECRET}
+        if ruling.access is Access.HIDE:
+            return ruling
+        if labels:
+            return replace(ruling, access=Access.READ, labels=labels)
+        if not writable and ruling.access is Access.WRITE:
+            return Ruling(Access.READ, Why.READ_ONLY_MOUNT)
+        return ruling

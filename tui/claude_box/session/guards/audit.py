@@ -1,0 +1,141 @@
+"""Compares the mounts with how they were at launch, and raises an alert for what matters."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from claude_box.checks.scan import SOCKET, confirm
+from claude_box.checks.walk import Sightings
+from claude_box.host.gitindex import GITLINK
+from claude_box.host.repository import Tracking, common_folder, git_folder_of
+from claude_box.host.untrusted import real_path
+from claude_box.policy.layout import is_within
+from claude_box.policy.paths import PathPolicy, Protection, Why, routes
+from claude_box.policy.profile import Access
+from claude_box.session.guards import hostrun
+from claude_box.session.guards.alerts import Alerts
+from claude_box.session.guards.hostrun import HostRun
+from claude_box.session.guards.survey import Survey
+from claude_box.text import tilde
+
+
+class Audit:
+    def __init__(self, survey: Survey, home: str, alert: Alerts) -> None:
+        self._survey, self._home, self._alert = survey, home, alert
+        self._mounts = survey.policy.mounts
+        self.landmarks = set(survey.landmarks)
+        self._known = {str(finding.host_path) for finding in survey.scan.findings} | {
+            str(guard.host_path)
+            for guard in survey.guards
+            if guard.access is Access.HIDE or guard.label
+        }
+        self.host_run = self._writable(survey.host_run.values())
+        self._at_launch = hostrun.fingerprints(self.host_run)
+        self._roots = {mount: _identity(mount.host) for mount in self._mounts}
+        self._indexes = {
+            folder: (root, _identity(f"{folder}/index", changes=True))
+            for root in (os.path.dirname(path) for path in self.landmarks if path[-5:] == "/.git")
+            if (folder := git_folder_of(root))
+        }
+        self._repositories = {
+            real_path(item.path) for item in self.host_run if item.kind == hostrun.REPOSITORY
+        }
+
+    def check_mounts(self) -> None:
+        for mount, identity in self._roots.items():
+            if _identity(mount.host) != identity:
+                self._alert(
+                    "mount-gone",
+                    mount.target,
+                    f"{tilde(mount.host)} was deleted or moved on the host, so {mount.target} "
+                    "no longer leads there",
+                )
+
+    def check_secrets(self, seen: Sightings) -> None:
+        self.landmarks.update(seen.landmarks)
+        for host, kind in confirm(self._mounts, seen, self._known)[0].items():
+            self._known.add(host)
+            path = routes(self._mounts, host)[0]
+            what = "a unix socket" if kind == SOCKET else f"a secret-shaped file ({kind})"
+            reason = f"{path} is {what} that appeared after launch, and is not hidden from this box"
+            self._alert("new-secret", path, reason)
+
+    def check_host_run(self) -> None:
+        self.landmarks = set(filter(os.path.lexists, self.landmarks))
+        found = hostrun.inventory(self._mounts, sorted(self.landmarks), self._home)
+        self.host_run = self._writable(found.values())
+        new: list[str] = []
+        for host, (item, fingerprint) in sorted(hostrun.fingerprints(self.host_run).items()):
+            before = self._at_launch.get(host)
+            if (before and before[1] == fingerprint) or any(is_within(host, each) for each in new):
+                continue
+            if before is None and self._is_new_worktree(item):
+                continue
+            if item.kind == hostrun.REPOSITORY:
+                new.append(host)
+            path = (routes(self._mounts, host) or [host])[0]
+            happened = "changed" if before else "appeared"
+            advice = hostrun.ADVICE[item.kind]
+            reason = f"{path} ({item.kind}) {happened} during the session: {advice}"
+            self._alert("host-run-file", path, reason)
+
+    def check_indexes(self) -> None:
+        """Too slow to do at every change: for the last look."""
+        tracking = Tracking()
+        changed = {
+            folder: root
+            for folder, (root, identity) in self._indexes.items()
+            if _identity(f"{folder}/index", changes=True) != identity
+        }
+        for folder, root in changed.items():
+            # `git status` enters a staged submodule, even one in a folder that is not scanned.
+            self.landmarks.update(
+                f"{root}/{name}/.git"
+                for name, entry in tracking.index(folder).items()
+                if entry.mode == GITLINK and ".." not in name.split("/")
+            )
+        for guard in self._survey.guards if changed else ():
+            if guard.rule == Why.SECRET and guard not in self._survey.tracked:
+                entry = tracking.entry(str(guard.host_path))
+                if entry and self._survey.ledger.doubts(guard.host_path, entry):
+                    reason = f"the stand-in for {guard.path} was added to git"
+                    self._alert("stand-in-staged", guard.path, f"{reason}: `git rm --cached` it")
+
+    def _writable(self, items: Iterable[HostRun]) -> list[HostRun]:
+        """Those that a box can reach to change, and that the user has not opened to it."""
+        writable = [mount for mount in self._mounts if mount.writable]
+        return [
+            item
+            for item in items
+            if (routes(writable, item.path) or routes(writable, real_path(item.path) or ""))
+            and not self._is_lifted(item)
+        ]
+
+    def _is_lifted(self, item: HostRun) -> bool:
+        policy = self._survey.policy
+        protected = {item.path: [Protection(Why.HOST_RUNS, item.anchor)]}
+        ruling = PathPolicy(policy.mounts, policy.states, protected).by_any_route(
+            item.path, os.path.isdir(item.path)
+        )
+        return ruling.access is Access.WRITE
+
+    def _is_new_worktree(self, item: HostRun) -> bool:
+        """`git worktree add` makes only pointers, to hooks and config that are guarded already."""
+        folder, name = os.path.split(item.path)
+        if item.kind == hostrun.REPOSITORY:
+            git_folder: str | None = item.path
+        elif item.kind == hostrun.GIT_POINTER:
+            git_folder = git_folder_of(folder) if name == ".git" else folder
+        else:
+            return False
+        common = common_folder(git_folder) if git_folder else None
+        in_place = os.path.dirname(git_folder or "") == f"{common}/worktrees"
+        return in_place and common in self._repositories
+
+
+def _identity(path: str | Path, changes: bool = False) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns if changes else status.st_dev

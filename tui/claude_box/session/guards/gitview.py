@@ -1,0 +1,86 @@
+"""Makes git in the box overlook stand-ins, with settings that live outside the repository."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from claude_box.host.repository import Tracking, pointed_at, pointer
+from claude_box.policy.layout import TOOLS, File
+from claude_box.policy.paths import literal, mount_of, routes
+from claude_box.policy.plan import Mount
+
+_FOLDER = f"{TOOLS}/git"
+ENV = {
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "include.path",
+    "GIT_CONFIG_VALUE_0": f"{_FOLDER}/config",
+}
+_FILTER = "claude-box-hidden"
+
+
+class GitView:
+    """Each repository has its own lists, so one that a test suite makes in /tmp is unaffected."""
+
+    def __init__(self, mounts: Sequence[Mount], tracking: Tracking) -> None:
+        self._mounts, self._tracking = mounts, tracking
+        self._ignored: defaultdict[str, list[str]] = defaultdict(list)
+        self._frozen: defaultdict[str, list[str]] = defaultdict(list)
+
+    def ignore(self, path: str, host: str) -> None:
+        """`git add -A` passes over this untracked path."""
+        for condition, pattern in self._patterns(path, host):
+            self._ignored[condition].append(pattern)
+
+    def freeze(self, path: str, host: str) -> None:
+        """This tracked file always seems to hold what is staged for it."""
+        for condition, pattern in self._patterns(path, host):
+            self._frozen[condition].append(f"{_quoted(pattern)} filter={_FILTER} -text")
+
+    def files(self) -> list[File]:
+        files, config = [], ""
+        for number, condition in enumerate(sorted({*self._ignored, *self._frozen}, key=len)):
+            place = f"{_FOLDER}/{number}"
+            settings = f"[core]\nexcludesFile = {place}.ignore\n"
+            files.append(_file(f"{place}.ignore", *self._ignored[condition]))
+            if condition in self._frozen:
+                settings += f"attributesFile = {place}.attributes\n"
+                settings += f'[filter "{_FILTER}"]\nclean = git cat-file blob :0:%f\n'
+                files.append(_file(f"{place}.attributes", *self._frozen[condition]))
+            files.append(_file(f"{place}.config", settings))
+            config += f"[includeIf {_quoted('gitdir:' + condition)}]\npath = {place}.config\n"
+        return [*files, _file(f"{_FOLDER}/config", config)] if files else []
+
+    def _patterns(self, path: str, host: str) -> Iterator[tuple[str, str]]:
+        repository = self._tracking.repository(os.path.dirname(host))
+        git_folders = routes(self._mounts, repository.git_folder) if repository else []
+        mount = mount_of(self._mounts, path)
+        if repository and git_folders:
+            inside = "/" + repository.relative(host)
+        elif mount:  # Ready for a `git init` there.
+            inside, git_folders = path[len(mount.target) :], [f"{mount.target}/.git"]
+        for git_folder in git_folders:
+            yield _pattern(git_folder), _pattern(inside)
+
+
+def _pattern(path: str) -> str:
+    return re.sub(r"[\r\n]", "?", literal(path))
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'[\\"]', r"\\\g<0>", text) + '"'
+
+
+def _file(target: str, *lines: str) -> File:
+    return File(target, os.fsencode("".join(f"{line}\n" for line in lines)))
+
+
+def repointed(mounts: Sequence[Mount], dot_git: str) -> Iterator[File]:
+    """A `.git` file whose relative path leaves its mount leads nowhere in a box."""
+    written, git_folder = pointer(dot_git, "gitdir: "), pointed_at(dot_git, "gitdir: ")
+    reachable = routes(mounts, git_folder) if git_folder else []
+    if not written or os.path.isabs(written) or not reachable:
+        return
+    for route in routes(mounts, dot_git):
+        if os.path.normpath(os.path.join(os.path.dirname(route), written)) not in reachable:
+            yield _file(route, f"gitdir: {reachable[0]}")

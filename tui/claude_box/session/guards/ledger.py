@@ -1,0 +1,39 @@
+"""Remembers which files were hidden, so that a box cannot get one shown by adding it to git.
+
+A finding that git tracks is left readable, and a box can write the index. What it cannot write
+there is the id of content that it has never seen.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from claude_box.folders import private_folder
+from claude_box.host.gitindex import Entry
+from claude_box.host.repository import blob_id
+from claude_box.host.untrusted import read_start
+
+_MOST_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Ledger:
+    folder: Path
+
+    def remember(self, hidden: Iterable[Path]) -> None:
+        for path in hidden:
+            private_folder(self.folder)
+            self._mark(path).touch(0o600)
+
+    def doubts(self, path: Path, entry: Entry) -> bool:
+        """The file was hidden before, and what git has staged for it is not its content."""
+        if not os.path.lexists(self._mark(path)):
+            return False
+        content = read_start(str(path), _MOST_BYTES)
+        return content is None or blob_id(content, len(entry.object_id)) != entry.object_id
+
+    def _mark(self, path: Path) -> Path:
+        import hashlib
+
+        return self.folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]

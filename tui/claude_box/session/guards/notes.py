@@ -1,0 +1,135 @@
+"""What the user is told about the guards at launch, and what the agent is told."""
+
+import os
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from claude_box.checks.scan import ScanReport
+from claude_box.policy.paths import PathPolicy, Why, routes
+from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.profile import Access, Label, PathRule, Secrets
+from claude_box.session.guards.guard import Guard, Pin
+from claude_box.session.guards.hostrun import GIT_POINTER, HostRun
+from claude_box.text import counted, plain, tilde
+
+
+def some(paths: Iterable[str], most: int = 3) -> str:
+    names = [plain(path) for path in paths]
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def on_secrets(
+    plan: Plan, policy: PathPolicy, scan: ScanReport, in_git: Container[Path]
+) -> Iterator[str]:
+    hidden, watched, tracked, shown = [], [], [], []
+    for finding in {each.host_path: each for each in reversed(scan.findings)}.values():
+        ruling = policy.by_any_route(str(finding.host_path), is_folder=False)
+        if ruling.rule in (Why.SECRET, Why.SOCKET):
+            hidden.append(finding.path)
+        elif Label.SECRET in ruling.labels:
+            watched.append(finding.path)
+        elif ruling.access is not Access.HIDE and finding.host_path in in_git:
+            tracked.append(finding.path)
+        elif ruling.access is not Access.HIDE and plan.secrets is Secrets.SHOW:
+            shown.append(finding.path)
+    for paths, text in (
+        (hidden, "hid {count}: {paths} (--show PATH leaves one readable)"),
+        (watched, "watching {count}: {paths} (opening one taints the session)"),
+        (tracked, "not hidden, because tracked by git and so readable in its history: {paths}"),
+        (shown, "the box can read {count}: {paths}"),
+    ):
+        if paths:
+            count = counted(len(paths), "secret-shaped file")
+            yield text.format(count=count, paths=some(sorted(paths)))
+    if scan.unreadable:
+        closed = "" if plan.secrets is Secrets.SHOW else ", so the box cannot read them either"
+        names = some(map(tilde, scan.unreadable))
+        yield f"the scan is incomplete: it could not read these folders{closed}: {names}"
+
+
+def on_guards(guards: Sequence[Guard], tracked: Container[Guard]) -> Iterator[str]:
+    hidden = [guard for guard in guards if guard.access is Access.HIDE]
+    labelled = [guard for guard in guards if guard.label]
+    for chosen, text in (
+        (
+            [guard for guard in hidden if guard.rule == Why.PATH_RULE and guard in tracked],
+            "hidden, but tracked by git, whose history still shows the content: {}",
+        ),
+        (
+            [guard for guard in hidden if guard.rule == Why.SECRET and guard in tracked],
+            "still hidden, though now in git's index with other content, which a box may have "
+            "staged: {} (`git rm --cached` takes one out)",
+        ),
+        (
+            [guard for guard in labelled if guard in tracked],
+            "tracked by git, so not truly watched (`git status` opens it, and history holds a "
+            "copy): {}",
+        ),
+        (
+            [guard for guard in (*hidden, *labelled) if _has_other_links(guard)],
+            "other hard links lead to {}, and are not guarded: `find -samefile` lists them",
+        ),
+        (
+            [guard for guard in guards if guard.rule == Why.READ_ONLY_MOUNT],
+            "read-only, because the same folder is a read-only mount too: {}",
+        ),
+    ):
+        if chosen:
+            yield text.format(some(guard.path for guard in chosen))
+
+
+def _has_other_links(guard: Guard) -> bool:
+    try:
+        return not guard.is_folder and os.lstat(guard.host_path).st_nlink > 1
+    except OSError:
+        return False
+
+
+def on_rules(rules: Iterable[PathRule], used: Container[PathRule]) -> Iterator[str]:
+    rules = list(rules)
+    matching = {rule.pattern for rule in rules if rule in used}
+    unused = dict.fromkeys(rule.pattern for rule in rules if rule.pattern not in matching)
+    if unused:
+        subject = "this path rule matches" if len(unused) == 1 else "these path rules match"
+        yield f"{subject} nothing in the mounts: {some(unused, most=10)}"
+
+
+def on_git_pointers(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Iterator[str]:
+    """Said at every launch, since a session that is killed gives no last alert."""
+    for item in items:
+        is_redirect = item.kind == GIT_POINTER and item.path.endswith("/.git/commondir")
+        if is_redirect and os.path.lexists(item.path):
+            yield (
+                f"{some(routes(mounts, item.path))} makes git use another folder's hooks and "
+                "config, and git does not write it there: check it before running git"
+            )
+
+
+def briefing(guards: Sequence[Guard], pins: Sequence[Pin]) -> str:
+    def listed(wanted: Callable[[Guard], object]) -> str:
+        return some((guard.path for guard in guards if wanted(guard)), most=20)
+
+    lines = []
+    if hidden := listed(lambda guard: guard.access is Access.HIDE):
+        lines.append(
+            f"These paths are hidden on purpose, and hold read-only stand-ins: {hidden}. Do not "
+            "look for their content elsewhere. The user can relaunch with --show PATH."
+        )
+    if secret := listed(lambda guard: guard.label is Label.SECRET):
+        lines.append(f"Opening one of these marks the session as holding a secret: {secret}.")
+    if fixed := listed(lambda guard: guard.access is Access.READ):
+        lines.append(f"These paths are read-only: {fixed}.")
+    if any(guard.rule == Why.HOST_RUNS and ".git/" in guard.path for guard in guards):
+        lines.append(
+            "git's config and hooks are read-only, because the host obeys them. Commit, checkout, "
+            "stash, rebase, fetch and push work. `git config`, `git remote add` and "
+            "`git branch -m` fail, and `git push -u` pushes but records no upstream: name the "
+            "remote and branch each time, and use `git -c KEY=VALUE` for a setting."
+        )
+    if pinned := some((pin.path for pin in pins if "/.git/" not in pin.path + "/"), most=20):
+        lines.append(
+            f"These folders cannot be renamed: {pinned}. To move a file into or out of one, use "
+            "`mv` and `git add`, since `git mv` fails with a cross-device error."
+        )
+    return "\n".join(lines)
