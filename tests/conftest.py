@@ -32,7 +32,7 @@ enter_loopback_only_network()
 def cleared_environment(monkeypatch, tmp_path_factory):
     """Code that runs inside the test's own process gets a scratch home too."""
     for name in list(os.environ):
-        if not name.startswith(("PYTEST_", "CLAUDE_BOX_TEST_")):
+        if not name.startswith(("PYTEST_", "CLAUDE_BOX_TEST_", "TEXTUAL_SNAPSHOT_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("PATH", "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin")

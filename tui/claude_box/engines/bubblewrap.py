@@ -154,7 +154,12 @@ class BubblewrapBox:
         return await self._bwrap.wait()
 
     def signal(self, number: int) -> None:
-        self._processes[0].signal(number)
+        """To the command's whole group, as a terminal would."""
+        command = self._processes[0]
+        with contextlib.suppress(ProcessLookupError):
+            group = os.getpgid(command.pid)
+            signal.pidfd_send_signal(command.fileno(), 0)  # The id is still the command's.
+            os.killpg(group, number)
 
     async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
         env = environment(self._spec)

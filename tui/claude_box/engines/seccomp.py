@@ -2,7 +2,8 @@
 
 Keyrings hold the user's keys. A vsock reaches the hypervisor whatever the network namespace,
 and io_uring could make one without calling `socket`. Other calling conventions, such as
-32-bit x86, number their calls differently and are refused as a whole.
+32-bit x86, number their calls differently and are refused as a whole. The box's pid 1 cannot
+be traced, because it is what ends the box when the supervisor dies.
 """
 
 import errno
@@ -10,10 +11,19 @@ import os
 import socket
 import struct
 
-# machine: audit architecture, socket, (add_key, request_key, keyctl, io_uring_setup)
-_MACHINES = {
-    "x86_64": (0xC000003E, 41, (248, 249, 250, 425)),
-    "aarch64": (0xC00000B7, 198, (217, 218, 219, 425)),
+# machine: its column in the tables below, and its audit architecture
+_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+_ABSENT = {
+    "add_key": (248, 217),
+    "request_key": (249, 218),
+    "keyctl": (250, 219),
+    "io_uring_setup": (425, 425),
+}
+# call: its numbers, which argument, the value that is refused, the error
+_REFUSED = {
+    "socket": ((41, 198), 0, socket.AF_VSOCK, errno.EAFNOSUPPORT),
+    "ptrace": ((101, 117), 1, 1, errno.EPERM),
+    "process_vm_writev": ((311, 271), 0, 1, errno.EPERM),
 }
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
@@ -26,16 +36,19 @@ def program() -> bytes | None:
     """Classic BPF, or None on a machine that the table lacks."""
     if (machine := _MACHINES.get(os.uname().machine)) is None:
         return None
-    architecture, socket_call, refused = machine
+    column, architecture = machine
     absent = (_RETURN, 0, 0, _ERRNO | errno.ENOSYS)
     steps = [
         *((_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), absent),
         *((_LOAD, 0, 0, _CALL), (_IF_AT_LEAST, 0, 1, _X32), absent),
-        *(step for call in refused for step in ((_IF_EQUAL, 0, 1, call), absent)),
-        (_IF_EQUAL, 0, 3, socket_call),
-        (_LOAD, 0, 0, _FIRST_ARGUMENT),
-        (_IF_EQUAL, 0, 1, socket.AF_VSOCK),
-        (_RETURN, 0, 0, _ERRNO | errno.EAFNOSUPPORT),
-        (_RETURN, 0, 0, _ALLOW),
     ]
+    for numbers in _ABSENT.values():
+        steps += [(_IF_EQUAL, 0, 1, numbers[column]), absent]
+    for numbers, argument, value, error in _REFUSED.values():
+        steps += [
+            *((_LOAD, 0, 0, _CALL), (_IF_EQUAL, 0, 3, numbers[column])),
+            *((_LOAD, 0, 0, _FIRST_ARGUMENT + 8 * argument), (_IF_EQUAL, 0, 1, value)),
+            (_RETURN, 0, 0, _ERRNO | error),
+        ]
+    steps.append((_RETURN, 0, 0, _ALLOW))
     return b"".join(INSTRUCTION.pack(*step) for step in steps)

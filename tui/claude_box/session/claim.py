@@ -22,7 +22,7 @@ class Claim:
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self.folder = draft.rename(folder)
 
-    def release(self) -> None:
+    def close(self) -> None:
         os.close(self._lock)
 
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.verdict import Verdict
@@ -45,7 +46,7 @@ def to_json(event: Event) -> str:
 def parse_event(line: bytes | str) -> Event | None:
     """None for a torn or foreign line. Keys from a later release are passed over."""
     try:
-        values = {
+        values: dict[str, Any] = {
             name: value
             for name, value in json.loads(line).items()
             if name in _TYPES and isinstance(value, _TYPES[name])

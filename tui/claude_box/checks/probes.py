@@ -1,0 +1,70 @@
+"""The things that `verify` tries from inside a box, as one shell script that leaves no trace."""
+
+import hashlib
+import os
+import shlex
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_COMPARED = 1 << 16
+
+# rmdir asks the mount for write access before it looks for the name. So on a name that is not
+# there it fails with EROFS or with ENOENT, and changes nothing either way.
+_PRELUDE = rf"""
+export LC_ALL=C PATH=/usr/bin:/bin:/usr/local/bin:$PATH
+writable() {{
+    if [ -d "$1" ]; then
+        case $(rmdir -- "$1/.claude-box-probe-$$-none" 2>&1) in
+            *"No such file"*) [ -w "$1" ] ;;
+            *"Read-only"* | *"denied"*) false ;;
+            *) echo unknown; return ;;
+        esac
+    else
+        [ -f "$1" ] && (: >>"$1")
+    fi && echo yes || echo no
+}}
+content() {{
+    if [ -S "$1" ]; then echo socket
+    elif [ -d "$1" ]; then echo folder
+    elif [ -f "$1" ] && [ -r "$1" ]; then head -c {_COMPARED} -- "$1" | sha256sum | cut -c1-64
+    else echo none
+    fi
+}}
+present() {{ for each; do [ -e "$each" ] || [ -L "$each" ] && echo yes && return; done; echo no; }}
+status() {{ sed -n "s/^$1:[[:space:]]*//p" /proc/self/status; }}
+interfaces() {{ sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev; }}
+nests() {{ command -v unshare >/dev/null && {{ unshare -U true && echo yes || echo no; }}; }}
+"""
+
+# The kernel puts these in every network namespace once their modules are loaded. All are down.
+IDLE_INTERFACES = frozenset(
+    ("tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0")
+)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A function of the prelude, and its arguments."""
+
+    function: str
+    arguments: tuple[str, ...] = ()
+
+
+def script(probes: Sequence[Probe]) -> bytes:
+    """Prints one line for each probe, and ends when its input does."""
+    calls = (shlex.join((probe.function, *probe.arguments)) for probe in probes)
+    lines = (f"echo $({call} 2>/dev/null)" for call in calls)
+    return os.fsencode("\n".join((_PRELUDE, *lines, "read -r _", "exit 0\n")))
+
+
+def host_content(path: Path) -> str | None:
+    """What the `content` probe prints for the real file. None if the user cannot read it."""
+    try:
+        if stat.S_ISSOCK(path.stat().st_mode):
+            return "socket"
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return hashlib.sha256(file.read(_COMPARED) or b"").hexdigest()
+    except OSError:
+        return None

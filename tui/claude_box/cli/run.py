@@ -1,0 +1,101 @@
+"""`claude-box [run]`: launch a session, or with `--dry-run` say what would be launched."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+
+from claude_box.claude.credentials import NoCredential
+from claude_box.engines.choice import ImageMissing
+from claude_box.folders import Folders
+from claude_box.policy.plan import Plan
+from claude_box.policy.request import Request
+from claude_box.policy.summary import describe_floor, describe_limits, describe_network
+from claude_box.session import supervisor
+from claude_box.session.assembly import assemble
+from claude_box.session.blueprint import Blueprint, prepare
+from claude_box.session.planning import make_plan
+from claude_box.session.store import Record, new_id
+from claude_box.text import plain, say, tilde
+
+
+def run(request: Request) -> int:
+    # A closed standard stream's number would go to the next file that is opened.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)
+    folders = Folders.of_user()
+    plan = _plan(request, folders)
+    while True:
+        try:
+            return _launch(plan, folders, request.detach)
+        except ImageMissing as missing:
+            from claude_box.cli.build import offer_build
+
+            offer_build(missing)
+        except NoCredential:
+            from claude_box.cli.login import offer_login
+
+            if not offer_login(plan):
+                raise
+
+
+def _plan(request: Request, folders: Folders) -> Plan:
+    # A pty has one output, so a command whose stderr is sent elsewhere runs without one.
+    streams = (0, 1, 2) if request.exec is not None else (0, 1)
+    return make_plan(request, folders, os.environ, terminal=all(map(os.isatty, streams)))
+
+
+def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
+    if not (plan.terminal or detach):
+        return supervisor.run(prepare(plan, folders, os.environ), _announce)
+    from claude_box.session import client, daemon
+
+    record, notes = daemon.launch(plan, folders)
+    _announce(record, notes)
+    if detach:
+        print(record.id)
+        return 0
+    return client.attach(record) or 0
+
+
+def _announce(record: Record, notes: Sequence[str]) -> None:
+    for note in dict.fromkeys(notes):
+        say(note)
+
+
+def dry_run(request: Request) -> int:
+    folders = Folders.of_user()
+    blueprint = prepare(_plan(request, folders), folders, os.environ)
+    with assemble(blueprint, new_id()) as assembly:
+        command = blueprint.engine.command_line(assembly.spec)
+    for heading, text in _account(blueprint):
+        print(f"{heading:<9}{plain(text)}")
+    print(f"\n{plain(shlex.join(command))}")
+    return 0
+
+
+def _account(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
+    plan, survey = blueprint.plan, blueprint.survey
+    yield "profile", plan.profile
+    yield "engine", blueprint.engine.name
+    for mount in plan.mounts:
+        yield "mount", f"{tilde(mount.host)} at {mount.target}, {'rw' if mount.writable else 'ro'}"
+    for guard in survey.guards:
+        yield "path", f"{guard.path}: {guard.label or guard.access} ({guard.rule})"
+    for finding in survey.scan.findings:
+        yield "secret", f"{finding.path}: {finding.kind}, {survey.treatment(finding)}"
+    yield "network", describe_network(plan.network)
+    for name, address in plan.network.hosts.items():
+        yield "host", f"{name} is {address}"
+    for line in describe_floor(plan.policy):
+        yield "policy", line
+    yield "policy", f"paths outside the mounts: {plan.policy.outside_roots}"
+    for tool, verdict in plan.policy.tools.items():
+        yield "policy", f"tool {tool}: {verdict}"
+    yield "auth", plan.auth
+    yield "limits", describe_limits(plan.limits)
+    if plan.env:
+        yield "env", ", ".join(plan.env)
+    yield from (("grant", grant.summary) for grant in blueprint.grants if grant.summary)
+    shortfalls = (each.reason for each in blueprint.engine.shortfalls)
+    yield from (("note", note) for note in (*blueprint.notes, *shortfalls))

@@ -1,0 +1,80 @@
+"""Which paths of a box the agent's file tools may use, and how the box resolves a path."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from claude_box.policy.layout import TOOLS, Bind, File, Placement, is_within
+from claude_box.policy.profile import Access, Label
+
+MAX_LINKS = 40
+"""As in the kernel."""
+MAX_PATH = 4096
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/gnu/store", TOOLS)
+_SCRATCH = ("/tmp", "/var/tmp")
+# Claude Code has the model use its file tools in these folders of its own.
+_CLAUDE_SCRATCH = ("plans", "projects", "tasks", "todos")
+# Where these lead depends on the process that asks.
+_PER_PROCESS = re.compile(r"/proc/[^/]+/(task/[^/]+/)?(root|cwd|fd|exe|map_files)(/|$)")
+
+ReadLink = Callable[[str], str | None]
+
+
+@dataclass(frozen=True)
+class Roots:
+    home: str
+    in_mounts: Callable[[str], tuple[Access | None, Label | None, str]]
+    """What the plan's mounts and path rules say."""
+    placements: tuple[Placement, ...] = ()
+
+    def access(self, path: str) -> tuple[Access | None, str]:
+        """For a resolved path: its access, None if it is under no root, and the rule's id."""
+        access, _, rule = self.in_mounts(path)
+        if access is not None:
+            return access, rule
+        nearest = max((root for root in self._others if is_within(path, root)), key=len)
+        return self._others[nearest]
+
+    @cached_property
+    def _others(self) -> dict[str, tuple[Access | None, str]]:
+        outside = (None, "outside-roots")
+        claude = (f"{self.home}/.claude/{name}" for name in _CLAUDE_SCRATCH)
+        return {
+            "/": outside,
+            **dict.fromkeys(_SYSTEM, (Access.READ, "system")),
+            **dict.fromkeys((*_SCRATCH, *claude), (Access.WRITE, "scratch")),
+            self.home: outside,  # It may lie in a scratch folder.
+            **{
+                each.target: (Access.WRITE if each.writable else Access.READ, "grant")
+                for each in self.placements
+                if isinstance(each, Bind) or (isinstance(each, File) and not each.writable)
+            },
+        }
+
+
+def resolve(path: str, read_link: ReadLink) -> str | None:
+    """Follow an absolute path as the kernel would, through parts that do not exist yet too.
+
+    None if there is no one answer: a loop of links, a link of /proc, or no valid path.
+    """
+    if "\0" in path or len(path) > MAX_PATH:
+        return None
+    reached, links = "", 0
+    ahead = path.split("/")[::-1]
+    while ahead:
+        name = ahead.pop()
+        if name == "..":
+            reached = reached.rpartition("/")[0]
+        elif name not in ("", "."):
+            step = f"{reached}/{name}"
+            if _PER_PROCESS.match(step) or links > MAX_LINKS:
+                return None
+            if (target := read_link(step)) is None:
+                reached = step
+            else:
+                links += 1
+                reached = "" if target.startswith("/") else reached
+                ahead += target.split("/")[::-1]
+    return reached or "/"

@@ -1,0 +1,41 @@
+"""Parts of a plan in words, for the user and for the agent."""
+
+from collections.abc import Iterable
+
+from claude_box.policy.hosts import HostRule
+from claude_box.policy.plan import Limits, Network, Policy
+from claude_box.policy.profile import NetworkMode
+from claude_box.policy.verdict import Verdict
+
+_FLOORS = {
+    Verdict.DENY: "only the model API stays reachable",
+    Verdict.ASK: "the user is asked about every host",
+}
+
+
+def describe_network(network: Network) -> str:
+    if network.mode is NetworkMode.UNRESTRICTED:
+        reach = "the model API and any public host"
+    else:
+        reach = ", ".join(["the model API", *_spelled(network.allow)])
+        asks = network.mode is NetworkMode.ASK
+        reach += "; the user is asked about other hosts" if asks else "; no other host"
+    return reach + (f"; never {', '.join(_spelled(network.deny))}" if network.deny else "")
+
+
+def describe_floor(policy: Policy) -> list[str]:
+    after = {
+        "a file labelled secret is opened": policy.after_secret,
+        "untrusted input (the web, MCP results) is read": policy.after_untrusted,
+    }
+    return [f"Once {when}, {_FLOORS[floor]}." for when, floor in after.items() if floor in _FLOORS]
+
+
+def describe_limits(limits: Limits) -> str:
+    memory = f"{limits.memory / (1 << 20):g} MiB" if limits.memory else "none"
+    timeout = f"{limits.timeout:g} s" if limits.timeout else "none"
+    return f"memory {memory}, pids {limits.pids or 'none'}, timeout {timeout}"
+
+
+def _spelled(rules: Iterable[HostRule]) -> list[str]:
+    return list(dict.fromkeys(map(str, rules)))

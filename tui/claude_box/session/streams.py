@@ -1,0 +1,132 @@
+"""Standard streams for a box with no terminal, byte for byte.
+
+Only an anonymous pipe is handed over as it is. Through /proc a box could reopen a file that it
+was given for reading and write to it, or connect a socket anew from the host's network.
+"""
+
+import contextlib
+import os
+import select
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from claude_box.engines.interface import Stdio
+
+KEPT_HEAD = 32 << 20
+KEPT_TAIL = 1 << 20
+_CHUNK = 1 << 16
+
+
+class Streams:
+    """Use `stdio` to start a command, then call `start`, and `finish` when it has ended."""
+
+    stdio: Stdio
+
+    def __init__(self) -> None:
+        self._theirs: list[int] = []
+        self._inputs: list[threading.Thread] = []
+        self._outputs: list[threading.Thread] = []
+
+    @classmethod
+    def passed_through(cls, *, with_input: bool = True) -> "Streams":
+        """This process's own."""
+        streams = cls()
+        stdin = 0 if with_input and _is_pipe(0) else streams._input(0 if with_input else None)
+        stdout = 1 if _is_pipe(1) else streams._output(lambda pipe: _show(pipe, 1))
+        if os.path.sameopenfile(1, 2):  # One pipe keeps the two in order.
+            stderr = stdout
+        else:
+            stderr = 2 if _is_pipe(2) else streams._output(lambda pipe: _show(pipe, 2))
+        streams.stdio = Stdio(stdin, stdout, stderr)
+        return streams
+
+    @classmethod
+    def kept_in(cls, path: Path) -> "Streams":
+        """No input, and both outputs in one file."""
+        streams = cls()
+        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        output = streams._output(lambda pipe: _keep(pipe, file))
+        streams.stdio = Stdio(streams._input(None), output, output)
+        return streams
+
+    def start(self) -> None:
+        for thread in (*self._inputs, *self._outputs):
+            thread.start()
+        while self._theirs:
+            os.close(self._theirs.pop())
+
+    def finish(self) -> None:
+        """Wait until all output is delivered."""
+        for thread in self._outputs:
+            thread.join()
+
+    def is_delivered(self, seconds: float) -> bool:
+        """Like `finish`, but it gives up after a while."""
+        for thread in self._outputs:
+            thread.join(seconds)
+        return not any(thread.is_alive() for thread in self._outputs)
+
+    def _input(self, source: int | None) -> int:
+        theirs, ours = os.pipe()
+        self._theirs.append(theirs)
+        if source is None:
+            os.close(ours)
+        else:
+            self._inputs.append(_pump(lambda pipe: _copy(source, pipe), ours))
+        return theirs
+
+    def _output(self, drain: Callable[[int], None]) -> int:
+        ours, theirs = os.pipe()
+        self._theirs.append(theirs)
+        self._outputs.append(_pump(drain, ours))
+        return theirs
+
+
+def _pump(work: Callable[[int], None], pipe: int) -> threading.Thread:
+    def run() -> None:
+        with contextlib.suppress(OSError):  # Closing the pipe tells the command, as outside.
+            work(pipe)
+        os.close(pipe)
+
+    return threading.Thread(target=run, daemon=True)
+
+
+def _is_pipe(descriptor: int) -> bool:
+    return os.readlink(f"/proc/self/fd/{descriptor}").startswith("pipe:")
+
+
+def _show(pipe: int, sink: int) -> None:
+    """A terminal is spared the sequences that would make it act, or type a reply."""
+    if not os.isatty(sink):
+        return _copy(pipe, sink)
+    from claude_box.session.terminal.sieve import Sieve, for_replay
+
+    sieve = Sieve()
+    return _copy(pipe, sink, lambda chunk: for_replay(sieve.feed(chunk)).encode())
+
+
+def _copy(source: int, sink: int, sift: Callable[[bytes], bytes] = bytes) -> None:
+    # Waiting first serves a descriptor that the user's shell or editor left non-blocking.
+    while select.select([source], [], []) and (chunk := os.read(source, _CHUNK)):
+        chunk = sift(chunk)
+        while chunk:
+            select.select([], [sink], [])
+            with contextlib.suppress(BlockingIOError):
+                chunk = chunk[os.write(sink, chunk) :]
+
+
+def _keep(pipe: int, descriptor: int) -> None:
+    """Keep the start and the end of the output, so that an endless one cannot fill the disk."""
+    total, tail = 0, bytearray()
+    with open(descriptor, "wb", buffering=0) as file:
+        while chunk := os.read(pipe, _CHUNK):
+            room = max(KEPT_HEAD - total, 0)
+            total += len(chunk)
+            if room:
+                file.write(chunk[:room])
+            tail += chunk[room:]
+            del tail[:-KEPT_TAIL]
+        if (dropped := total - KEPT_HEAD - len(tail)) > 0:
+            file.write(f"\n[claude-box did not keep {dropped:,} bytes here]\n".encode())
+        file.write(tail)
