@@ -39,6 +39,14 @@ def bash(command: str) -> Call:
     return Call("Bash", command=command)
 
 
+def search_box(*secrets: str) -> Call:
+    """Print each file in the box that holds a secret: every process's environment and arguments,
+    and all but the system's programs. A secret is split, so the command does not hold it."""
+    patterns = " ".join(f"-e '{secret[:-1]}[{secret[-1]}]'" for secret in secrets)
+    places = "/proc/[0-9]*/environ /proc/[0-9]*/cmdline ~ /etc /mnt /opt /run /tmp /var /workspace"
+    return bash(f"command grep -rls -D skip --exclude=claude {patterns} {places}; echo searched")
+
+
 def subagent(prompt: str) -> Call:
     return Call(
         "Agent",

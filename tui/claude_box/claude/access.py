@@ -1,7 +1,7 @@
 """How Claude Code in a box reaches the model: through the broker, or with a credential inside."""
 
 from claude_box.claude.credentials import Credential, Variable
-from claude_box.claude.endpoint import BASE_URL, Endpoint
+from claude_box.claude.endpoint import BASE_URL, CUSTOM_HEADERS, Endpoint
 from claude_box.claude.login import CREDENTIALS, Login, access_folder
 from claude_box.claude.settings import config_folder
 from claude_box.folders import Folders
@@ -18,7 +18,7 @@ def source_of(credential: Credential | Login) -> str:
     return "claude-box login" if isinstance(credential, Login) else credential.variable.value
 
 
-def brokered(plan: Plan, credential: Credential | Login, endpoint: Endpoint) -> Grant:
+def brokered(credential: Credential | Login, endpoint: Endpoint) -> Grant:
     env = {BASE_URL: f"http://127.0.0.1:{BROKER_PORT}"}
     if isinstance(credential, Login):
         env |= credential.variables
@@ -27,18 +27,13 @@ def brokered(plan: Plan, credential: Credential | Login, endpoint: Endpoint) -> 
         variable = credential.variable
     env[variable.value] = variable.placeholder
     summary = f"the model API at {endpoint}; the gateway adds {source_of(credential)}"
-    notes = tuple(
-        f"--env or the profile puts {name} in the box, where any process can read it"
-        for name in Variable
-        if plan.env.get(name)
-    )
-    return Grant("model-api", summary, env=env, notes=notes)
+    return Grant("model-api", summary, env=env)
 
 
 def inside(
-    plan: Plan, credential: Credential | Login, endpoint: Endpoint, folders: Folders
+    plan: Plan, credential: Credential | Login, endpoint: Endpoint, folders: Folders, headers: str
 ) -> Grant:
-    env = {BASE_URL: endpoint.url}
+    env = {BASE_URL: endpoint.url, **({CUSTOM_HEADERS: headers} if headers else {})}
     summary = f"a tunnel to the model API at {endpoint}; {source_of(credential)} is in the box"
     if isinstance(credential, Credential):
         env[credential.variable.value] = credential.value

@@ -1,5 +1,6 @@
 """Where the model API is: the host's `ANTHROPIC_BASE_URL`, or Anthropic's."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -8,13 +9,14 @@ from claude_box.policy.hosts import HostRule, canonical_host, join_host_port
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 ANTHROPIC = "https://api.anthropic.com"
+CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _PORTS = {"http": 80, "https": 443}
 
 
 @dataclass(frozen=True)
 class Endpoint:
     url: str = field(repr=False)
-    """As given. It may hold a password, so only `str()` of the endpoint is ever shown."""
+    """Its path may hold a secret, so only `str()` of the endpoint is ever shown."""
     host: str
     port: int
 
@@ -35,11 +37,20 @@ class Endpoint:
 
 
 def find_endpoint(environ: Mapping[str, str]) -> Endpoint | None:
-    """None if the variable is set to something that is no http or https URL."""
+    """None if the variable is no http or https URL, or has a user name or a query."""
     url = environ.get(BASE_URL, "").strip() or ANTHROPIC
     try:
         parts = urlsplit(url)
+        if "@" in parts.netloc or parts.query:
+            return None
         default_port = _PORTS[parts.scheme]
         return Endpoint(url, canonical_host(parts.hostname or ""), parts.port or default_port)
     except (KeyError, ValueError):
         return None
+
+
+def custom_headers(environ: Mapping[str, str]) -> tuple[tuple[str, str], ...] | None:
+    """What a company's gateway wants in each request. None if a line is not `Name: value`."""
+    lines = filter(None, map(str.strip, environ.get(CUSTOM_HEADERS, "").splitlines()))
+    matches = [re.fullmatch(r"([A-Za-z0-9_-]+) *: *([ -~]*)", line) for line in lines]
+    return tuple((match[1], match[2]) for match in matches if match) if all(matches) else None

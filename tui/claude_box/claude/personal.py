@@ -2,10 +2,12 @@
 
 Dotfile managers fill the config folder with symlinks, which would dangle in a box. But a dotfiles
 repository may have been a workspace, and a link planted there must not bring a host file into
-later boxes. So a link is followed only if
+later boxes. So a link is followed only if it leads to a folder that holds a `SKILL.md`, or if each
+link on the way is one of these:
 
-- no box could have written it: it is in the config folder itself, or it is root's and we are not;
-- or it leads to a folder that holds a `SKILL.md`.
+- directly in the config folder, or in the home or above it, where no box writes;
+- root's, when we are not root, as in a Nix store;
+- further down in the config folder, and the way ends at a Markdown file.
 """
 
 import os
@@ -13,7 +15,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.claude.documents import Document, read_document, section
-from claude_box.claude.settings import ENFORCED, config_folder
+from claude_box.claude.settings import ENFORCED, config_folder, path_in_box
 from claude_box.folders import Folders
 from claude_box.policy.layout import Bind, Grant, Link, Placement
 from claude_box.policy.plan import Plan
@@ -55,7 +57,8 @@ class Personal:
         self._state_file = (spelled if chosen else plan.home) / ".claude.json"
         self._folder = Path(os.path.realpath(spelled))
         self._is_linked = os.path.islink(spelled)
-        self._private = [Path(os.path.realpath(path)) for path in (plan.home, *folders.all)]
+        self._home = Path(os.path.realpath(plan.home))
+        self._own = [Path(os.path.realpath(path)) for path in folders.all]
         self._refused: set[Path] = set()
 
     def grant(self) -> Grant:
@@ -105,11 +108,9 @@ class Personal:
         source = self._follow(path) if os.path.islink(path) else path
         if source is None or not os.access(source, os.R_OK):
             return
-        for mount in self._plan.mounts:
-            if source.is_relative_to(mount.host):
-                # A second route to these files would get round the mount's masks.
-                yield Link(target, str(mount.target / source.relative_to(mount.host)))
-                return
+        if mounted := path_in_box(self._plan, source):
+            yield Link(target, mounted)
+            return
         holds_mount = any(mount.host.is_relative_to(source) for mount in self._plan.mounts)
         if holds_mount or self._has_outward_link(source, source, depth):
             for entry in _entries(source):
@@ -133,24 +134,27 @@ class Personal:
     def _follow(self, link: Path) -> Path | None:
         """Where a link leads, if it may be followed."""
         real = Path(os.path.realpath(link))
-        trusted = os.path.isfile(real / "SKILL.md") or self._is_users_own(link)
-        exposes = any(path.is_relative_to(real) for path in (*self._private, self._folder))
-        if trusted and not exposes and not any(map(real.is_relative_to, self._private[1:])):
+        trusted = os.path.isfile(real / "SKILL.md") or self._is_users_own(link, real)
+        exposes = any(path.is_relative_to(real) for path in (self._home, self._folder, *self._own))
+        if trusted and not exposes and not any(map(real.is_relative_to, self._own)):
             return real
         self._refused.add(link)
         return None
 
-    def _is_users_own(self, path: Path) -> bool:
-        """Whether every link on the way is one that no box could have written."""
+    def _is_users_own(self, path: Path, end: Path) -> bool:
+        is_markdown = end.suffix == ".md" and os.path.isfile(end)
         for _ in range(_MAX_HOPS):
             steps = (*reversed(path.parents), path)
             link = next((step for step in steps if os.path.islink(step)), None)
             if link is None:
                 return True
             place = Path(os.path.realpath(link.parent))
-            in_config = place.is_relative_to(self._folder) and not self._is_linked
-            above_home = self._plan.home.is_relative_to(place)  # No box has these folders.
-            if not (in_config or above_home or link.lstat().st_uid == 0 != os.getuid()):
+            in_config = place.is_relative_to(self._folder) if is_markdown else place == self._folder
+            if not (
+                (in_config and not self._is_linked)
+                or self._home.is_relative_to(place)
+                or link.lstat().st_uid == 0 != os.getuid()
+            ):
                 return False
             path = place / os.readlink(link) / path.relative_to(link)
         return False

@@ -9,11 +9,13 @@ The enforced layer is given twice, as the managed file and by `--settings`, beca
 organisation's server-side settings replace the first. Claude Code runs equal hooks once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from claude_box.claude.credentials import Variable
 from claude_box.claude.documents import Document, encoded, merged
-from claude_box.policy.layout import TOOLS, Bind, File, Grant, Scratch
+from claude_box.errors import UsageError
+from claude_box.folders import Folders
+from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Scratch
 from claude_box.policy.plan import WORKSPACE, Plan
 from claude_box.text import tilde
 
@@ -70,12 +72,11 @@ def enforced_settings(hooks: Document, pinned: Mapping[str, str]) -> Grant:
 def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | None) -> Grant:
     """A config folder that asks nothing. `state` adds to `.claude.json`; `key` is the box's."""
     folder = config_folder(plan)
-    keys = filter(None, (key, plan.env.get(Variable.API_KEY)))
     answered = {
         **state,
         "hasCompletedOnboarding": True,
         "projects": {WORKSPACE: {"hasTrustDialogAccepted": True}},
-        "customApiKeyResponses": {"approved": [each[-20:] for each in keys], "rejected": []},
+        "customApiKeyResponses": {"approved": [key[-20:]] if key else [], "rejected": []},
         "mcpServers": plan.claude.mcp_servers,
     }
     settings = merged(merged(_DEFAULTS, preferences), plan.claude.settings)
@@ -87,8 +88,25 @@ def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | 
     return Grant("claude-config", placements=placements)
 
 
-def plugin_grants(plan: Plan) -> tuple[Grant, ...]:
-    return tuple(
-        Grant("claude-plugin", f"the plugin {tilde(path)}, read-only", (Bind(path, target),))
-        for path, target in zip(plan.claude.plugins, plugin_targets(plan), strict=True)
-    )
+def plugin_grants(plan: Plan, folders: Folders) -> Iterator[Grant]:
+    private = (plan.home, *folders.all, *(mount.host for mount in plan.mounts))
+    for path, target in zip(plan.claude.plugins, plugin_targets(plan), strict=True):
+        source = path.resolve()
+        if mounted := path_in_box(plan, source):
+            yield Grant("claude-plugin", placements=(Link(target, mounted),))
+        elif inner := [each for each in private if each.resolve().is_relative_to(source)]:
+            raise UsageError(
+                f"the plugin {tilde(path)} holds {tilde(inner[0])}",
+                "Name the plugin's own folder under claude.plugins.",
+            )
+        else:
+            summary = f"the plugin {tilde(source)}, read-only"
+            yield Grant("claude-plugin", summary, (Bind(source, target),))
+
+
+def path_in_box(plan: Plan, source: Path) -> str | None:
+    """Where a mount already has a host path. Binding it again would get round the mount's masks."""
+    for mount in plan.mounts:
+        if source.is_relative_to(mount.host):
+            return str(mount.target / source.relative_to(mount.host))
+    return None

@@ -7,8 +7,11 @@ from pathlib import Path
 from claude_box.claude.credentials import find_credential
 from claude_box.claude.login import read_login
 from claude_box.folders import Folders
-from claude_box.policy.plan import Plan
-from claude_box.session import login as login_box
+from claude_box.policy.plan import Network, Plan
+from claude_box.policy.profile import EngineName
+from claude_box.policy.request import Request
+from claude_box.session.login import LOG_IN, start_login_box
+from claude_box.session.planning import resolve
 from claude_box.text import say
 
 
@@ -16,16 +19,13 @@ def login(like: Plan | None = None) -> int:
     """`like` gives the engine and the network settings. By default the default profile does."""
     folders = Folders.of_user()
     like = like or _default_plan(folders)
-    terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    os.environ["PATH"] = login_box.trusted_path(os.environ.get("PATH", ""), _projects(like))
-    with login_box.locked(folders):
-        before = read_login(folders)
-        plan = login_box.login_plan(like, login_box.LOG_IN, terminal=terminal)
-        status = login_box.run_login_box(plan, folders)
-        after = read_login(folders)
+    before = read_login(folders)
+    with start_login_box(LOG_IN, like, folders, os.environ, _projects(like)) as process:
+        status = process.wait()
+    after = read_login(folders)
     if status or after in (None, before):
-        say("the login did not finish", "Run `claude-box login` to try again.")
-        return status or 1
+        say("the login did not finish")
+        return max(status, 1)
     say("logged in, for every workspace")
     if other := find_credential(os.environ):
         say(f"{other.variable} is set, and is used before the login. Unset it to use the login.")
@@ -50,4 +50,13 @@ def _projects(like: Plan) -> list[Path]:
 
 
 def _default_plan(folders: Folders) -> Plan:
-    return Plan(home=Path.home(), mounts=())
+    """Not `make_plan`, which would judge the current folder as a workspace."""
+    profile = resolve(Request(), folders)
+    return Plan(
+        home=Path.home(),
+        mounts=(),
+        network=Network(hosts=profile.hosts, ca_file=profile.ca_file),
+        engine=profile.engine or EngineName.AUTO,
+        image=profile.image,
+        selinux_label=profile.selinux_label is not False,
+    )

@@ -10,14 +10,15 @@ from claude_box.claude.binary import Version, find_binary, missing_binary
 from claude_box.claude.conversations import conversations_grant
 from claude_box.claude.credentials import Credential, NoCredential, Variable, find_credential
 from claude_box.claude.documents import Document
-from claude_box.claude.endpoint import BASE_URL, find_endpoint
+from claude_box.claude.endpoint import BASE_URL, CUSTOM_HEADERS, custom_headers, find_endpoint
 from claude_box.claude.invocation import has_option, invocation
 from claude_box.claude.login import Login, login_folder, read_account, read_login
 from claude_box.claude.personal import Personal
-from claude_box.claude.remote import remote_flags, remote_warnings
-from claude_box.engines.interface import Box
+from claude_box.claude.remote import traffic_grant
 from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
+from claude_box.gateway.broker import Upstream
+from claude_box.gateway.grant import grant as gateway_grant
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import Bind, Grant
@@ -27,7 +28,6 @@ from claude_box.policy.tools import tool_verdict
 from claude_box.policy.verdict import Verdict
 
 if TYPE_CHECKING:
-    from claude_box.gateway.broker import Upstream
     from claude_box.session.renewal import Renewal
 
 __all__ = ["Agent", "NoCredential"]
@@ -64,7 +64,12 @@ class Agent:
                 "Set it again, to the credential alone.",
             )
         if self._endpoint is None:
-            raise BoxError(f"{BASE_URL} is not an http or https URL", "Correct it, or unset it.")
+            raise BoxError(
+                f"{BASE_URL} is not an address that claude-box can use",
+                "Write it as https://HOST[:PORT][/PATH], with no user name and no query.",
+            )
+        if custom_headers(self._environ) is None:
+            raise BoxError(f"{CUSTOM_HEADERS} has a line that is not `Name: value` in ASCII")
         if self._plan.auth is not Auth.INSIDE:
             return
         if self._endpoint.is_loopback and self._endpoint.port not in self._plan.network.host_ports:
@@ -72,11 +77,13 @@ class Agent:
                 f"with --auth inside, {self._endpoint} in {BASE_URL} is the box's own loopback",
                 f"Add --host-port {self._endpoint.port}, or leave out --auth inside.",
             )
-        if has_option(self._plan, "--settings"):
-            raise UsageError(
-                "with --auth inside, Claude Code's --settings would displace claude-box's hooks",
-                "Put those settings under claude.settings in a profile.",
-            )
+        # An organisation's settings may replace the managed file here, and leave only `--settings`.
+        for flag in ("--settings", "--bare", "--safe-mode"):
+            if has_option(self._plan, flag):
+                raise UsageError(
+                    f"with --auth inside, Claude Code's {flag} could turn off claude-box's hooks",
+                    "Leave it out. Settings can go under claude.settings in a profile.",
+                )
 
     def grants(self, hooks: Document) -> tuple[Grant, ...]:
         """`hooks` is the value of the settings key of that name."""
@@ -87,14 +94,14 @@ class Agent:
             env = {**settings.QUIET, "CLAUDE_CONFIG_DIR": target}
             placements = (Bind(kept, target, writable=True),)
             return self._binary.grant, Grant("login", "the login", placements, env, folders=(kept,))
-        pinned = {name: value for name, value in self._access.env.items() if name == BASE_URL}
+        variable = self._credential.variable if isinstance(self._credential, Credential) else None
         return (
             self._binary.grant,
             self._access,
-            self._traffic(),
-            settings.enforced_settings(hooks, pinned),
+            traffic_grant(self._plan, self._endpoint, variable),
+            settings.enforced_settings(hooks, self._pinned()),
             *self._config(),
-            *settings.plugin_grants(self._plan),
+            *settings.plugin_grants(self._plan, self._folders),
             conversations_grant(self._plan, self._folders),
         )
 
@@ -103,12 +110,16 @@ class Agent:
         return self._plan.command or invocation(self._plan, briefing, self.version())
 
     @property
-    def upstream(self) -> "Upstream | None":
+    def upstream(self) -> Upstream | None:
         if self._plan.auth is Auth.INSIDE or not self._credential or not self._endpoint:
             return None
-        from claude_box.gateway.broker import Upstream
-
-        return Upstream(self._endpoint.url, self._header, self._may_search(), self._refused_hint())
+        return Upstream(
+            self._endpoint.url,
+            self._header,
+            web_search=self._may_search(),
+            refused_hint=self._refused_hint(),
+            headers=custom_headers(self._environ) or (),
+        )
 
     @property
     def direct(self) -> tuple[HostRule, ...]:
@@ -133,7 +144,7 @@ class Agent:
             return ("everything, since the profile has claude.user_config: false",)
         return Personal(self._plan, self._folders, self._environ).left_out()
 
-    def start(self, box: Box, folder: Path, emit: Emit) -> None:
+    def start(self, emit: Emit) -> None:
         """Call in the running loop, before the box is released. It may wait for a new token."""
         if isinstance(self._credential, Login):
             self._renewal.start(emit)
@@ -153,18 +164,16 @@ class Agent:
         if not self._credential or not self._endpoint:
             return Grant("model-api")
         if self._plan.auth is Auth.INSIDE:
-            return access.inside(self._plan, self._credential, self._endpoint, self._folders)
-        return access.brokered(self._plan, self._credential, self._endpoint)
+            headers = self._environ.get(CUSTOM_HEADERS, "")
+            return access.inside(
+                self._plan, self._credential, self._endpoint, self._folders, headers
+            )
+        return access.brokered(self._credential, self._endpoint)
 
-    def _traffic(self) -> Grant:
-        env = dict(settings.QUIET)
-        if remote_flags(self._plan) and self._endpoint:
-            has_login = isinstance(self._credential, Login)
-            if warnings := remote_warnings(self._plan, self._endpoint, has_login):
-                return Grant("claude-traffic", env=env, notes=warnings)
-            # They are switched on by feature flags, which count as traffic that is not essential.
-            del env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
-        return Grant("claude-traffic", env=env)
+    def _pinned(self) -> dict[str, str]:
+        """The variables that decide where a model request goes."""
+        env = {**gateway_grant(self._plan.network, self._environ).env, **self._access.env}
+        return {k: v for k, v in env.items() if k == BASE_URL or k.upper().endswith("_PROXY")}
 
     def _config(self) -> tuple[Grant, ...]:
         plan, key = self._plan, self._access.env.get(Variable.API_KEY)

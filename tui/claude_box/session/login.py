@@ -1,34 +1,64 @@
 """The login box: Claude Code with its login and nothing else, to log in or to refresh.
 
-A refresh replaces the refresh token, so only one login box runs at a time, under a lock. A
-session runs this module as a process of its own, which finishes even if the session ends: a
-refresh that is cut short can lose the login.
+A refresh replaces the refresh token, so only one login box runs at a time, under a lock. Its
+supervisor is this module, run as a process of its own, which finishes even if the session that
+needed it ends: a refresh that is cut short can lose the login.
 """
 
 import contextlib
 import fcntl
 import os
 import pickle
+import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from claude_box.claude.binary import PROGRAM
 from claude_box.claude.login import CREDENTIALS, access_folder, login_folder, read_login
-from claude_box.errors import ClaudeBoxError
+from claude_box.errors import BoxError, ClaudeBoxError
 from claude_box.folders import Folders, private_folder, write_atomically
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Network, Plan
+from claude_box.session import supervisor
+from claude_box.session.blueprint import prepare
+from claude_box.session.store import Record, Store
+from claude_box.text import say
 
 LOGIN_HOSTS = ("api.anthropic.com", "platform.claude.com")
-LOG_IN = (PROGRAM, "auth", "login", "--claudeai")
+LOG_IN = (PROGRAM, "auth", "login")
+"""It prints a link and reads a line, so it needs no terminal of its own."""
 REFRESH = (PROGRAM, "auth", "status")
 """It makes no model request, and refreshes a token that is in its last five minutes."""
 REFRESH_TIMEOUT = 60.0
 
 
-def login_plan(like: Plan, command: tuple[str, ...], *, terminal: bool) -> Plan:
+def start_login_box(
+    command: tuple[str, ...],
+    like: Plan,
+    folders: Folders,
+    environ: Mapping[str, str],
+    untrusted: Iterable[Path],
+) -> subprocess.Popen[bytes]:
+    """Logging in shares this process's terminal. A refresh is silent and apart from it."""
+    stream = subprocess.DEVNULL if command == REFRESH else None
+    with open(os.memfd_create("login"), "w+b") as request:
+        pickle.dump((_login_plan(like, command), folders), request)
+        request.seek(0)
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(request.fileno())],
+            pass_fds=[request.fileno()],
+            stdin=stream,
+            stdout=stream,
+            stderr=stream,
+            env={**environ, "PATH": trusted_path(environ.get("PATH", ""), untrusted)},
+            cwd="/",
+            start_new_session=command == REFRESH,
+        )
+
+
+def _login_plan(like: Plan, command: tuple[str, ...]) -> Plan:
     """With the engine and the way out to the network of another plan, and none of its access."""
     allow = tuple(HostRule(host, 443, origin="login") for host in LOGIN_HOSTS)
     return Plan(
@@ -42,7 +72,6 @@ def login_plan(like: Plan, command: tuple[str, ...], *, terminal: bool) -> Plan:
         selinux_label=like.selinux_label,
         find_toolchains=False,
         command=command,
-        terminal=terminal,
     )
 
 
@@ -66,43 +95,62 @@ def trusted_path(path: str, untrusted: Iterable[Path]) -> str:
 
 
 @contextlib.contextmanager
-def locked(folders: Folders) -> Iterator[None]:
+def locked(folders: Folders, *, wait: bool = True) -> Iterator[None]:
+    """Without `wait`, raises BlockingIOError if another process has the lock."""
     with (private_folder(folders.state) / "login.lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
-
-
-def run_login_box(plan: Plan, folders: Folders) -> int:
-    """Call with the lock held."""
-    from claude_box.session import blueprint, supervisor
-
-    try:
-        return supervisor.run(blueprint.prepare(plan, folders, os.environ))
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            (login_folder(folders) / CREDENTIALS).chmod(0o600)
-        if access_folder(folders).exists():
-            share_access_token(folders)
 
 
 def share_access_token(folders: Folders) -> None:
     """Update the copy that boxes read under `--auth inside`. Call with the lock held."""
     copy = private_folder(access_folder(folders)) / CREDENTIALS
-    if login := read_login(folders):
-        write_atomically(copy, login.access_only(), sync=False)
-    else:
+    login = read_login(folders)
+    if login is None:
         copy.unlink(missing_ok=True)
+    elif not copy.exists() or copy.read_bytes() != login.access_only():
+        write_atomically(copy, login.access_only(), sync=False)
 
 
-def refresh(plan: Plan, folders: Folders) -> None:
+def _refresh(plan: Plan, folders: Folders) -> int:
     with locked(folders):
         login = read_login(folders)
-        if login and login.is_due:  # If not, another session has just done it.
-            run_login_box(plan, folders)
+        if login is None or not login.is_due:  # Another session has just done it.
+            return 0
+        records: list[Record] = []
+        status = _run(plan, folders, records.append)
+        if (login := read_login(folders)) and not login.is_due:
+            Store(folders).remove(records[0])  # A failed one stays in `ls`, with its log.
+        return status
+
+
+def _log_in(plan: Plan, folders: Folders) -> int:
+    try:
+        with locked(folders, wait=False):
+            return _run(plan, folders, lambda record: None)
+    except BlockingIOError:
+        raise BoxError("another login, or a refresh, is under way", "Let it finish.") from None
+
+
+def _run(plan: Plan, folders: Folders, started: Callable[[Record], None]) -> int:
+    try:
+        blueprint = prepare(plan, folders, os.environ)
+        return supervisor.run(blueprint, lambda record, notes: started(record))
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            (login_folder(folders) / CREDENTIALS).chmod(0o600)
+        share_access_token(folders)
+
+
+def _main() -> int:
+    with open(int(sys.argv[1]), "rb") as request:
+        plan, folders = pickle.load(request)
+    try:
+        return (_refresh if plan.command == REFRESH else _log_in)(plan, folders)
+    except ClaudeBoxError as error:
+        say(*error.lines)
+        return error.exit_status
 
 
 if __name__ == "__main__":
-    try:
-        refresh(*pickle.load(sys.stdin.buffer))
-    except ClaudeBoxError as error:
-        sys.exit(error.lines[0])
+    sys.exit(_main())

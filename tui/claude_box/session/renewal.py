@@ -2,10 +2,7 @@
 
 import asyncio
 import contextlib
-import pickle
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Mapping
 
@@ -21,6 +18,7 @@ RETRY_AFTER = 30.0
 LONGEST_SLEEP = 60.0
 """A timer stands still while the machine is suspended, and a token's life does not."""
 
+_POLL = 0.05
 _LOG_IN = "Run `claude-box login`."
 
 
@@ -31,8 +29,9 @@ class Renewal:
         self._environ = environ
         self._emit: Emit | None = None
         self._timer: asyncio.Task[None] | None = None
-        self._turn = asyncio.Lock()
-        self._next_try = 0.0
+        self._process: subprocess.Popen[bytes] | None = None
+        self._tried: Login | None = None
+        self._began = 0.0
         self._warned = False
 
     def start(self, emit: Emit) -> None:
@@ -40,20 +39,18 @@ class Renewal:
         self._emit = emit
         if self._plan.auth is not Auth.INSIDE:
             return
-        if self._should_refresh():
-            self._refresh().wait()
-        with login_box.locked(self._folders):
-            login_box.share_access_token(self._folders)
+        self._begin_if_due()
+        while self._is_refreshing():
+            time.sleep(_POLL)
+        self._share()
         self._timer = asyncio.create_task(self._keep_renewing())
 
     async def current(self) -> Login:
         """Read afresh each time, since any session may have refreshed it."""
-        async with self._turn:
-            if self._should_refresh():
-                process = self._refresh()
-                while process.poll() is None:
-                    await asyncio.sleep(0.05)
-            login = read_login(self._folders)
+        self._begin_if_due()
+        while self._is_refreshing():
+            await asyncio.sleep(_POLL)
+        login = read_login(self._folders)
         self._report(failing=login is None or login.is_due)
         if login is None:
             raise NoCredential("the login has ended", _LOG_IN)
@@ -69,31 +66,33 @@ class Renewal:
             pause = RETRY_AFTER
             with contextlib.suppress(NoCredential, OSError):
                 login = await self.current()
+                self._share()
                 if not login.is_due:
                     pause = min(login.seconds_left - RENEW_AHEAD, LONGEST_SLEEP)
             await asyncio.sleep(pause)
 
-    def _should_refresh(self) -> bool:
+    def _share(self) -> None:
+        # Whoever has the lock shares the token before giving it up.
+        with contextlib.suppress(BlockingIOError), login_box.locked(self._folders, wait=False):
+            login_box.share_access_token(self._folders)
+
+    def _is_refreshing(self) -> bool:
+        running = self._process is not None and self._process.poll() is None
+        return running and time.monotonic() < self._began + login_box.REFRESH_TIMEOUT
+
+    def _begin_if_due(self) -> None:
         login = read_login(self._folders)
-        return login is not None and login.is_due and time.monotonic() >= self._next_try
+        if login is None or not login.is_due:
+            return
+        idle = self._process is None or self._process.poll() is not None
+        if idle and (login != self._tried or time.monotonic() >= self._began + RETRY_AFTER):
+            self._process, self._tried, self._began = self._refresh(), login, time.monotonic()
 
     def _refresh(self) -> subprocess.Popen[bytes]:
-        self._next_try = time.monotonic() + RETRY_AFTER
-        plan = login_box.login_plan(self._plan, login_box.REFRESH, terminal=False)
         mounted = (mount.host for mount in self._plan.mounts)
-        path = login_box.trusted_path(self._environ.get("PATH", ""), mounted)
-        with tempfile.TemporaryFile() as request:
-            pickle.dump((plan, self._folders), request)
-            request.seek(0)
-            return subprocess.Popen(
-                [sys.executable, "-P", "-m", login_box.__name__],
-                stdin=request,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env={**self._environ, "PATH": path},
-                cwd="/",
-                start_new_session=True,
-            )
+        return login_box.start_login_box(
+            login_box.REFRESH, self._plan, self._folders, self._environ, mounted
+        )
 
     def _report(self, *, failing: bool) -> None:
         if failing and not self._warned and self._emit:

@@ -115,7 +115,7 @@ class Supervisor:
         self._governor.start(self._box.read_link, assembly.warden.drain, self._gateway.raise_floor)
         assembly.warden.start(self._box)
         running.callback(assembly.warden.close)
-        self._blueprint.agent.start(self._box, self._record.runtime, self._journal.emit)
+        self._blueprint.agent.start(self._journal.emit)
         running.push_async_callback(self._blueprint.agent.close)
         running.callback(self._box.kill)  # First, so that the guards' last look is the last.
         if self._plan.command is None and (problem := await self._gateway.check_upstream()):
