@@ -12,7 +12,7 @@ from textual.screen import ModalScreen, Screen
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.request import Request
-from claude_box.text import plain
+from claude_box.text import plain, say
 from claude_box.ui import look
 from claude_box.ui.chrome import NARROW
 from claude_box.ui.keys import meaning, spelled
@@ -28,7 +28,7 @@ class ClaudeBoxApp(App[None]):
     """Opens on the launcher, or on the monitor if `session` names one to select."""
 
     TITLE = "claude-box"
-    CSS_PATH = "app.tcss"
+    CSS_PATH: ClassVar = ["app.tcss", "launcher/launcher.tcss"]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # noqa: RUF012
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -80,11 +80,16 @@ class ClaudeBoxApp(App[None]):
 
         self._show(MonitorScreen(self.folders, session_id))
 
-    def attach(self, record: "Record") -> None:
+    def attach(self, record: "Record", notes: Iterable[str] = ()) -> None:
         """Give the terminal to the session until it ends or the user detaches."""
         from claude_box.session import client
 
-        status = self.lend_terminal(partial(client.attach, record), "Could not attach")
+        def say_and_attach() -> int | None:
+            for note in notes:
+                say(note)
+            return client.attach(record)
+
+        status = self.lend_terminal(say_and_attach, "Could not attach")
         if status is not None:
             self.notify(f"{plain(record.name)} ended with status {status}", markup=False)
 

@@ -9,7 +9,7 @@ from claude_box.folders import Folders, private_folder, write_atomically
 GOOD = "$text-success"
 WARNING = "$text-warning"
 BAD = "$text-error"
-MUTED = "$text-muted"
+MUTED = "$foreground 60%"
 KEY = "bold $text-primary"
 
 DEFAULT = Theme(

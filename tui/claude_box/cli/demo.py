@@ -1,0 +1,152 @@
+"""`claude-box demo`: a real box on a sample project, with no account and no network.
+
+All of it lives in a temporary folder, sessions and settings too, and ends with the TUI.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.folders import Folders
+from claude_box.policy.profile import MountRequest, Profile
+from claude_box.policy.request import Request
+from claude_box.session import client, daemon
+from claude_box.session.planning import make_plan
+from claude_box.session.store import Record, State, Store
+
+_HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
+_STOP_SECONDS = 15
+
+# It needs only bash, which opens the connection to the gateway itself.
+_SCRIPT = r"""#!/bin/bash
+step() { sleep 0.3; printf '\e[1m* %s\e[0m\n' "$1"; }
+indent() { sed 's/^/    /'; }
+get() (
+    gateway=${HTTP_PROXY##*/}
+    exec 3<>"/dev/tcp/${gateway%:*}/${gateway##*:}"
+    printf 'GET http://%s/ HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n' "$1" "$1" >&3
+    read -r _ status <&3 && cat <&3 >/dev/null
+    echo "${status%$'\r'}"
+)
+
+step 'Read /mnt/reference/api.md'
+cat /mnt/reference/api.md | indent
+step 'Write /workspace/findings.md'
+cp /mnt/reference/api.md findings.md && echo written | indent
+step 'Write /mnt/reference/api.md'
+{ echo changed >/mnt/reference/api.md; } 2>&1 | sed 's/.*: //' | indent
+step 'Read /workspace/.env'
+head -n 1 .env | indent
+step 'Fetch docs.shop.test, which is allowed'
+get "docs.shop.test:$PORT" | indent
+step 'Fetch tracker.shop.test, which is denied'
+for _ in 1 2 3; do get "tracker.shop.test:$PORT"; done | tail -n 1 | indent
+step 'Fetch cdn.shop.test, which waits for your answer'
+get "cdn.shop.test:$PORT" | indent &
+while sleep 5; do get "docs.shop.test:$PORT" >/dev/null; done
+"""
+
+_KEY_LINE = "-----{} OPENSSH PRIVATE KEY-----\n"
+_FILES = {
+    "shop/README.md": "# Shop\n\nA sample project. Its secrets are made up.\n",
+    "shop/src/payments.py": "def charge(order):\n    return order.total\n",
+    "shop/agent.sh": _SCRIPT,
+    "shop/.env": "PAYMENTS_API_KEY=pk4Jm9Qz7Lw2Vn8Rt5Yb3Hd6\n",
+    "shop/deploy/id_ed25519": (
+        _KEY_LINE.format("BEGIN") + "bWFkZSB1cCBmb3IgdGhlIGRlbW8K" * 3 + "\n"
+    )
+    + _KEY_LINE.format("END"),
+    "reference/api.md": "POST /charges takes an idempotency key.\n",
+    "reference/.npmrc": "//packages.shop.test/:_authToken=t8Kc2Wx6Pn4Zs9Gv1Mq7\n",
+    "notes/ideas.md": "Retry a charge that timed out.\n",
+}
+
+
+@dataclass(frozen=True)
+class Demo:
+    request: Request
+    folders: Folders
+    session: Record
+
+
+class _Docs(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        page = b"The shop's API reference.\n" * 800
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(page)))
+        self.end_headers()
+        self.wfile.write(page)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """The TUI has the terminal."""
+
+
+def demo() -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("the demo opens the TUI, so it needs a terminal")
+    from claude_box.ui.app import ClaudeBoxApp
+
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory(prefix="box-demo-") as root, staged(Path(root)) as stage:
+        app = ClaudeBoxApp(stage.request, stage.folders, stage.session.id)
+        app.run()
+    return app.return_code or 0
+
+
+@contextlib.contextmanager
+def staged(root: Path) -> Iterator[Demo]:
+    """Make the sample project in `root`, and run its session and its web server."""
+    for name, content in _FILES.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(content)
+    folders = Folders(*(root / ".box" / name for name in ("config", "state", "cache", "run")))
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Docs) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            request = _request(root, folders, server.server_port)
+            plan = make_plan(replace(request, label="demo"), folders, os.environ, terminal=True)
+            yield Demo(request, folders, daemon.launch(plan, folders)[0])
+        finally:
+            _stop_sessions(Store(folders))
+            server.shutdown()
+
+
+def _request(root: Path, folders: Folders, port: int) -> Request:
+    from claude_box.policy.profiles import Profiles
+
+    allowed, _, denied = _HOSTS
+    network = Profile(
+        description="The sample project's hosts, all on this machine",
+        allow=(f"{allowed}:{port}",),
+        deny=(f"{denied}:{port}",),
+        hosts=dict.fromkeys(_HOSTS, "127.0.0.1"),
+        env={"PORT": str(port)},
+        find_toolchains=False,
+        timeout=3600.0,  # It ends by itself if the demo is killed.
+    )
+    Profiles(folders).save("demo", Request(overrides=network))
+    mounts = (MountRequest(root / "reference", writable=False),)
+    flags = Profile(workspace=root / "shop", mounts=mounts)
+    return Request("demo", flags, exec="bash agent.sh")
+
+
+def _stop_sessions(store: Store) -> None:
+    def running() -> list[Record]:
+        return [record for record in store.list() if record.state is State.RUNNING]
+
+    for record in running():
+        with contextlib.suppress(ClaudeBoxError):  # It ended meanwhile.
+            client.stop(record)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while running() and time.monotonic() < deadline:
+        time.sleep(0.05)

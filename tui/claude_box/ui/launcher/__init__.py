@@ -1,0 +1,1 @@
+"""The launcher: fills in a request, shows what its box could do, and starts it."""

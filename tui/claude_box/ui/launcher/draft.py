@@ -1,0 +1,205 @@
+"""The request that the launcher is filling in, and each edit that a key makes to it.
+
+An edit only adds or changes flags, so the command line that is shown always gives the same box.
+"""
+
+import os
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from claude_box.errors import UsageError
+from claude_box.folders import Folders
+from claude_box.policy.command_line import command_line
+from claude_box.policy.paths import literal
+from claude_box.policy.plan import WORKSPACE
+from claude_box.policy.profile import Access, Label, MountRequest, PathRule, Profile, Secrets
+from claude_box.policy.profiles import Profiles, names_a_file
+from claude_box.policy.request import Request
+from claude_box.text import tilde
+from claude_box.ui.launcher.report import Secret
+
+_RESUMING = ("--continue", "--resume")
+_TREATMENTS = {Secrets.HIDE: "hidden", Secrets.SHOW: "shown", Secrets.WATCH: "watched"}
+_NEXT = {"hidden": "shown", "shown": "watched", "watched": "hidden"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A directory that was asked for, whether or not it can be mounted."""
+
+    target: str
+    mount: MountRequest
+
+
+@dataclass(frozen=True)
+class Draft:
+    given: Request
+    base: Profile
+    """The profile that the flags are laid over. Empty if it does not load."""
+    here: Path
+    """The workspace, unless a flag or the profile names another."""
+
+    @classmethod
+    def of(cls, request: Request, folders: Folders, here: Path) -> "Draft":
+        if names_a_file(request.profile):
+            request = replace(request, profile=str(here / os.path.expanduser(request.profile)))
+        try:
+            base = Profiles(folders).for_launch(request.profile)[0]
+        except UsageError:
+            base = Profile()  # The inspector meets the same error, and reports it.
+        return cls(request, base, here)
+
+    @property
+    def flags(self) -> Profile:
+        return self.given.overrides
+
+    @property
+    def request(self) -> Request:
+        """It names its workspace, so it means the same in any directory."""
+        named = self.flags.workspace or self.base.workspace
+        return self.given if named else self.with_flags(workspace=self.here).given
+
+    @property
+    def profile(self) -> Profile:
+        return self.base.merged(self.request.overrides)
+
+    @property
+    def workspace(self) -> Path:
+        return self.profile.workspace or self.here
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        named = {os.path.realpath(mount.path) for mount in self.flags.mounts}
+        inherited = {os.path.realpath(mount.path): mount for mount in self.base.mounts}
+        others = (*(m for path, m in inherited.items() if path not in named), *self.flags.mounts)
+        writable = self.profile.workspace_writable is not False
+        return (
+            Entry(WORKSPACE, MountRequest(self.workspace, writable)),
+            *(Entry(f"/mnt/{mount.name or mount.path.name}", mount) for mount in others),
+        )
+
+    @property
+    def resumed(self) -> str | None:
+        """The flag that takes up an earlier conversation."""
+        flags = self.given.claude_flags
+        return next((flag for flag in flags if flag.partition("=")[0] in _RESUMING), None)
+
+    def command(self, *, discreet: bool = False) -> str:
+        """For a shell. `discreet` leaves out the values of variables, which may be secret."""
+        request = self.request
+        if discreet:
+            env = {name: value and "..." for name, value in self.flags.env.items()}
+            request = replace(request, overrides=replace(request.overrides, env=env))
+        return " ".join(["claude-box", *map(_shell_word, command_line(request))])
+
+    def with_request(self, **changes: Any) -> "Draft":
+        return replace(self, given=replace(self.given, **changes))
+
+    def with_flags(self, **changes: Any) -> "Draft":
+        return self.with_request(overrides=replace(self.flags, **changes))
+
+    def with_workspace(self, path: Path) -> "Draft":
+        """A conversation belongs to its workspace."""
+        if path == self.workspace:
+            return self
+        return self.resuming(None)._forgetting(WORKSPACE).with_flags(workspace=path)
+
+    def resuming(self, flag: str | None) -> "Draft":
+        others = [each for each in self.given.claude_flags if each != self.resumed]
+        return self.with_request(claude_flags=tuple(filter(None, (*others, flag))))
+
+    def adding(self, path: Path) -> "Draft":
+        for entry in self.entries:
+            if os.path.realpath(entry.mount.path) == os.path.realpath(path):
+                raise UsageError(f"{tilde(path)} is already at {entry.target}")
+        return self.with_flags(mounts=(*self.flags.mounts, MountRequest(path, writable=False)))
+
+    def removing(self, entry: Entry) -> "Draft":
+        if entry.target == WORKSPACE:
+            raise UsageError("A box needs a workspace. Press w to pick another.")
+        inherited = {os.path.realpath(mount.path) for mount in self.base.mounts}
+        if os.path.realpath(entry.mount.path) in inherited:
+            raise UsageError(f"The profile {self.given.profile} mounts it. Edit that, or press p.")
+        others = tuple(mount for mount in self.flags.mounts if mount != entry.mount)
+        return self._forgetting(entry.target).with_flags(mounts=others)
+
+    def toggling(self, entry: Entry) -> "Draft":
+        if self.profile.read_only:
+            raise UsageError("Every mount is read-only under this profile. Press p for another.")
+        writable = not entry.mount.writable
+        if entry.target != WORKSPACE:
+            return self._changing(entry, replace(entry.mount, writable=writable))
+        inherited = self.base.workspace_writable is not False
+        return self.with_flags(workspace_writable=None if writable == inherited else writable)
+
+    def renaming(self, entry: Entry, name: str) -> "Draft":
+        if any(each != entry and each.target == f"/mnt/{name}" for each in self.entries):
+            raise UsageError(f"/mnt/{name} is taken")
+        mount = replace(entry.mount, name=None if name == entry.mount.path.name else name)
+        renamed = self._changing(entry, mount)
+        if [each.target for each in self.entries].count(entry.target) > 1:
+            return renamed  # Rules for the name stay with the directory that keeps it.
+        old, new = literal(entry.target) + "/", literal(f"/mnt/{name}") + "/"
+        paths = (
+            replace(rule, pattern=new + rule.pattern.removeprefix(old))
+            if rule.pattern.startswith(old)
+            else rule
+            for rule in self.flags.paths
+        )
+        return renamed.with_flags(paths=tuple(paths))
+
+    def treatment(self, path: str) -> str | None:
+        """What a flag of this draft's asks for one finding."""
+        asked = {rule: word for word, rule in _rules(path).items()}
+        return next((asked[rule] for rule in reversed(self.flags.paths) if rule in asked), None)
+
+    def cycling(self, secret: Secret) -> "Draft":
+        """Hidden, then shown, then watched."""
+        path, rules = secret.path, _rules(secret.path)
+        wanted = _NEXT.get(self.treatment(path) or secret.treatment)
+        if wanted is None:
+            raise UsageError("git tracks this file, so the box can read it from the history.")
+        others = tuple(rule for rule in self.flags.paths if rule not in rules.values())
+        usual = _TREATMENTS[self.profile.secrets or Secrets.HIDE]
+        # Only a pattern can match another file than the one that it spells.
+        patterns = [r for r in (*self.base.paths, *others) if not _is_another_file(r, path)]
+        needed = wanted != usual or patterns
+        return self.with_flags(paths=(*others, rules[wanted]) if needed else others)
+
+    def _forgetting(self, target: str) -> "Draft":
+        """The next directory at `target` must not have its secrets shown by this one's rules."""
+        below = literal(target) + "/"
+        kept = (r for r in self.flags.paths if not (r.pattern.startswith(below) and _opens(r)))
+        return self.with_flags(paths=tuple(kept))
+
+    def _changing(self, entry: Entry, mount: MountRequest) -> "Draft":
+        mounts = [mount if each == entry.mount else each for each in self.flags.mounts]
+        return self.with_flags(mounts=tuple(dict.fromkeys((*mounts, mount))))
+
+
+def _rules(path: str) -> dict[str, PathRule]:
+    pattern = literal(path)
+    return {
+        "hidden": PathRule(pattern, access=Access.HIDE),
+        "shown": PathRule(pattern, show=True),
+        "watched": PathRule(pattern, label=Label.SECRET),
+    }
+
+
+def _opens(rule: PathRule) -> bool:
+    return rule.show or rule.label is Label.SECRET
+
+
+def _is_another_file(rule: PathRule, path: str) -> bool:
+    spelled = rule.pattern.startswith("/") and not set(rule.pattern) & set("*?[\\")
+    return spelled and not f"{path}/".startswith(rule.pattern.rstrip("/") + "/")
+
+
+def _shell_word(word: str) -> str:
+    if not word.isprintable():
+        escaped = "".join(f"\\x{byte:02x}" for byte in os.fsencode(word))
+        return f"$'{escaped}'"
+    short = tilde(word)
+    return "~/" + shlex.quote(short[2:]) if short != word and short[2:] else shlex.quote(word)

@@ -1,0 +1,207 @@
+"""The launcher's child process: plans, scans and probes one request, again at each change on disk.
+
+It reads the request from stdin, writes reports to stdout, and ends when stdin does.
+"""
+
+import contextlib
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from claude_box.claude.credentials import NoCredential
+from claude_box.engines.choice import ImageMissing
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.policy.layout import is_within
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import Access
+from claude_box.policy.profiles import Profiles
+from claude_box.policy.request import Request
+from claude_box.session.blueprint import Blueprint, prepare
+from claude_box.session.guards.survey import Survey, survey
+from claude_box.session.planning import MountCollision, make_plan
+from claude_box.session.verification import Verification, verify
+from claude_box.text import tilde
+from claude_box.ui.launcher.report import Probe, Report, Secret, Stage
+from claude_box.ui.launcher.watch import Watch
+
+_LEAST_RECHECK_SECONDS = 15
+_RECHECK_TO_SCAN = 100
+"""A rescan that no change asked for takes at most this part of the time."""
+_PROGRESS_SECONDS = 0.1
+
+
+class Inspector:
+    def __init__(self, request: Request, folders: Folders, send: Callable[[Report], None]) -> None:
+        self._request = request
+        self._folders = folders
+        self._send = send
+        self._watch = Watch()
+        self._watched: list[Path] = []
+        self._blueprint: Blueprint | None = None
+        self._scan_seconds = 0.0
+
+    def run(self) -> None:
+        while True:
+            started = time.monotonic()
+            seen = self._look(self._send)
+            is_new = self._watch.cover(self._watched)
+            seconds = max(_LEAST_RECHECK_SECONDS, round(self._scan_seconds * _RECHECK_TO_SCAN))
+            report = replace(seen, recheck_seconds=None if self._watch.complete else seconds)
+            if self._blueprint:
+                self._send(replace(report, stage=Stage.PROBING))
+                report = _probed(report, self._blueprint)
+            took = time.monotonic() - started
+            if not self._watch.changed(0):
+                self._send(report)
+                # What changed between the walk and the watch shows only in a second walk.
+                while not self._watch.changed(0 if is_new else seconds) and self._look() == seen:
+                    is_new = self._watch.cover(self._watched)
+            self._send(Report(plan=seen.plan))
+            # A tree that never stops changing must not keep a core busy.
+            time.sleep(took)
+            self._watch.changed(0)
+
+    def _look(self, send: Callable[[Report], None] = lambda _: None) -> Report:
+        """All that can be known without making a box."""
+        self._blueprint, self._watched = None, []
+        report = Report(Stage.DONE)
+        try:
+            base, files = Profiles(self._folders).for_launch(self._request.profile)
+            report = replace(report, base=base)
+            self._watched += [file.parent for file in files]
+            plan = make_plan(self._request, self._folders, os.environ, terminal=True)
+            report = replace(report, plan=plan, notes=plan.notes)
+            send(replace(report, stage=Stage.SCANNING))
+            progress = _throttled(lambda files: send(Report(plan=plan, files=files)))
+            started = time.monotonic()
+            try:
+                blueprint = self._blueprint = prepare(plan, self._folders, os.environ, progress)
+            except ClaudeBoxError:
+                # The scan needs no engine.
+                report = self._scanned(report, plan, survey(plan, self._folders, progress))
+                raise
+            finally:
+                self._scan_seconds = time.monotonic() - started
+            report = replace(
+                self._scanned(report, plan, blueprint.survey),
+                engine=blueprint.engine.name,
+                notes=(*blueprint.notes, *(each.reason for each in blueprint.engine.shortfalls)),
+                grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
+            )
+            blueprint.agent.require()
+        except ClaudeBoxError as error:
+            return replace(report, problem=_advice(error))
+        return report
+
+    def _scanned(self, report: Report, plan: Plan, found: Survey) -> Report:
+        # The index says which findings are tracked.
+        indexes = (mount.host / ".git" for mount in plan.mounts)
+        self._watched += [*found.folders, *filter(os.path.isdir, indexes)]
+        secrets = sorted(found.scan.findings, key=lambda each: _mount_order(plan, each.path))
+        listed = {each.path for each in secrets}
+        guards = sorted((each.path, each.access) for each in found.guards)
+        writable = [mount.target for mount in plan.mounts if mount.writable]
+        return replace(
+            report,
+            scanned=True,
+            files=found.scan.files,
+            unreadable=len(found.scan.unreadable),
+            notes=(*report.notes, *found.notes),
+            secrets=tuple(Secret(s.path, s.kind, found.treatment(s)) for s in secrets),
+            protected=tuple(
+                path
+                for path, access in guards
+                if access is Access.READ and any(is_within(path, mount) for mount in writable)
+            ),
+            hidden=tuple(p for p, access in guards if access is Access.HIDE and p not in listed),
+        )
+
+
+def _mount_order(plan: Plan, path: str) -> tuple[list[bool], str]:
+    return [not is_within(path, mount.target) for mount in plan.mounts], path
+
+
+def _probed(report: Report, blueprint: Blueprint) -> Report:
+    try:
+        proof = verify(blueprint)
+    except ClaudeBoxError as error:
+        return replace(report, problem=_advice(error))
+    tried = {each.path: each for each in proof.secrets}
+    failures = tuple(_failures(proof))
+    return replace(
+        report,
+        probes=tuple(Probe(each.target, each.writable, each.ok) for each in proof.mounts),
+        secrets=tuple(
+            replace(each, readable=probe.readable, as_planned=probe.ok)
+            if (probe := tried.get(each.path))
+            else each
+            for each in report.secrets
+        ),
+        notes=tuple(dict.fromkeys((*report.notes, *(each.reason for each in proof.warnings)))),
+        passed=len(proof.mounts) + len(proof.secrets) + len(proof.checks) - len(failures),
+        failures=failures,
+    )
+
+
+def _failures(proof: Verification) -> Iterator[str]:
+    for mount in proof.mounts:
+        if not mount.ok:
+            yield f"{mount.target} is {'writable' if mount.writable else 'not writable'}"
+    for secret in proof.secrets:
+        if not secret.ok:
+            yield f"{secret.path} is {'readable' if secret.readable else 'not readable'}"
+    yield from (f"{check.name}: {check.reason}" for check in proof.checks if not check.ok)
+
+
+def _advice(error: ClaudeBoxError) -> tuple[str, ...]:
+    """The error, with the launcher's own way to fix it in place of the command line's."""
+    if isinstance(error, NoCredential):
+        return error.lines[0], "Press enter to log in, or to see the other ways."
+    if isinstance(error, ImageMissing):
+        return error.lines[0], "Press enter to build it; you are asked first."
+    if isinstance(error, MountCollision):
+        paths = " and ".join(map(tilde, error.paths))
+        return f"{paths} would both be at {error.target}", "Select one, and press n to rename it."
+    return error.lines
+
+
+def _throttled(call: Callable[[int], None]) -> Callable[[int], None]:
+    last = 0.0
+
+    def throttled(number: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _PROGRESS_SECONDS:
+            last = time.monotonic()
+            call(number)
+
+    return throttled
+
+
+def _serve() -> None:
+    request, folders = pickle.load(sys.stdin.buffer)
+
+    def send(report: Report) -> None:
+        content = pickle.dumps(report)
+        sys.stdout.buffer.write(len(content).to_bytes(4) + content)
+        sys.stdout.buffer.flush()
+
+    def interrupt_at_end_of_input() -> None:
+        os.read(0, 1)
+        signal.pthread_kill(main, signal.SIGINT)
+
+    main = threading.get_ident()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+        threading.Thread(target=interrupt_at_end_of_input, daemon=True).start()
+        Inspector(request, folders, send).run()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,64 @@
+"""What is known so far about the box that a request would get."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from claude_box.policy.profile import Profile
+
+if TYPE_CHECKING:
+    from claude_box.policy.plan import Plan
+
+
+class Stage(Enum):
+    SCANNING = auto()
+    """Any findings that the report holds are from before the last change."""
+    PROBING = auto()
+    DONE = auto()
+
+
+@dataclass(frozen=True)
+class Secret:
+    path: str
+    kind: str
+    treatment: str
+    readable: bool | None = None
+    """What the probe found."""
+    as_planned: bool = True
+
+
+@dataclass(frozen=True)
+class Probe:
+    target: str
+    writable: bool
+    as_planned: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    stage: Stage = Stage.SCANNING
+    base: Profile | None = None
+    """The request's profile, as it is on disk now."""
+    plan: "Plan | None" = None
+    engine: str | None = None
+    problem: tuple[str, ...] = ()
+    """Why a launch would fail, and what to do about it."""
+    notes: tuple[str, ...] = ()
+    grants: tuple[str, ...] = ()
+
+    files: int = 0
+    """Scanned so far."""
+    scanned: bool = False
+    unreadable: int = 0
+    secrets: tuple[Secret, ...] = ()
+    protected: tuple[str, ...] = ()
+    """Paths in the box that are read-only although their mount is writable."""
+    hidden: tuple[str, ...] = ()
+    """Paths in the box that are hidden, other than the findings."""
+    recheck_seconds: int | None = None
+    """Set when a change on disk may go unnoticed for this long."""
+
+    probes: tuple[Probe, ...] = ()
+    passed: int = 0
+    failures: tuple[str, ...] = ()
+    """Each way in which the probed box differs from the plan."""

@@ -1,0 +1,249 @@
+"""The launcher: turns keys into edits of the draft, and shows the inspector's reports on it."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.events import DescendantFocus
+from textual.screen import Screen
+from textual.worker import Worker
+
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.policy import values
+from claude_box.policy.plan import WORKSPACE
+from claude_box.policy.request import Request
+from claude_box.text import plain, tilde
+from claude_box.ui.chrome import KeyBar, Masthead
+from claude_box.ui.launcher.draft import Draft, Entry
+from claude_box.ui.launcher.panes import Panes
+from claude_box.ui.launcher.prompts import Ask
+from claude_box.ui.launcher.report import Report, Stage
+from claude_box.ui.launcher.settings import SETTINGS, checked
+from claude_box.ui.look import KEY
+
+if TYPE_CHECKING:
+    from claude_box.ui.app import ClaudeBoxApp
+
+_TO_SESSIONS = Content.assemble("  ", ("esc", KEY), " sessions")
+
+
+class LauncherScreen(Screen[None]):
+    AUTO_FOCUS = "#mounts"
+    BINDING_GROUP_TITLE = "Launcher"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "launch", "launch", tooltip="Launch the session and attach to it"),
+        Binding("w", "workspace", show=False, tooltip="Pick the workspace"),
+        Binding("a", "add", show=False, tooltip="Add a mount; it starts read-only"),
+        *(
+            Binding(each.key, f"set({index})", show=False, tooltip=each.meaning)
+            for index, each in enumerate(SETTINGS)
+        ),
+        Binding("s", "save", "save", tooltip="Save it all as a profile"),
+        Binding("c", "copy", "copy", tooltip="Copy the command line"),
+        Binding("R", "recheck", show=False, tooltip="Scan and probe again now"),
+        Binding("1", "go('mounts')", show=False, tooltip="Go to the mounts"),
+        Binding("2", "go('secrets')", show=False, tooltip="Go to the secret-shaped files"),
+        Binding("3", "go('settings')", show=False, tooltip="Go to the settings"),
+        Binding("4", "go('summary')", show=False, tooltip="Go to the summary"),
+        Binding("tab,right_square_bracket", "turn(1)", show=False, tooltip="Go to the next pane"),
+        Binding("shift+tab,left_square_bracket", "turn(-1)", show=False),
+        Binding("plus", "zoom", "zoom", tooltip="Give the pane the whole screen, or undo that"),
+        Binding("escape", "back", show=False, tooltip="Go to the sessions"),
+    ]
+
+    def __init__(self, request: Request, folders: Folders) -> None:
+        super().__init__()
+        self.folders = folders
+        self.draft = Draft.of(request, folders, _working_directory())
+        self.report = Report()
+        self.panes = Panes()
+        self._masthead = Masthead("new session")
+        self._awake = False
+        self._inspection: Worker[None] | None = None
+        self._launch: Worker[None] | None = None
+
+    @property
+    def tui(self) -> "ClaudeBoxApp":
+        return cast("ClaudeBoxApp", self.app)
+
+    @property
+    def entry(self) -> Entry:
+        return self.draft.entries[self.panes.mounts.cursor or 0]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._masthead, self.panes, KeyBar())
+
+    def on_mount(self) -> None:
+        self._masthead.show(_TO_SESSIONS)
+        self._show(self.report)
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self._wake)
+
+    def on_screen_suspend(self) -> None:
+        """Behind the monitor nothing looks at the disk, so what was seen there is forgotten."""
+        if self not in self.app.screen_stack:
+            self.workers.cancel_node(self)
+            self._awake = False
+            self._show(Report())
+
+    def on_resize(self) -> None:
+        self.panes.arrange_panes()
+
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        if event.widget is self.focused:
+            self.panes.enter(event.widget)
+
+    def change(self, draft: Draft | None) -> None:
+        if draft is not None and draft != self.draft:
+            self.draft = draft
+            self.action_recheck()
+
+    def action_recheck(self) -> None:
+        # The old findings stay in view, marked as stale, so that the cursor keeps its place.
+        self._show(Report(secrets=self.report.secrets))
+        if self._inspection:
+            self._inspection.cancel()
+        self._inspection = self.run_worker(partial(self._inspect, self.draft))
+
+    def action_launch(self) -> None:
+        from claude_box.ui.launcher.launch import launch
+
+        if self._launch is None or self._launch.is_finished:
+            self._launch = self.app.run_worker(partial(launch, self.tui, self.draft, self.report))
+
+    def action_workspace(self) -> None:
+        self._pick("Workspace", lambda path: self.draft.with_workspace(path))
+
+    def action_add(self) -> None:
+        self._pick("Add a mount, read-only", lambda path: self.draft.adding(path))
+
+    def action_flip(self) -> None:
+        self._edit(partial(self.draft.toggling, self.entry))
+
+    def action_remove(self) -> None:
+        self._edit(partial(self.draft.removing, self.entry))
+
+    def action_rename(self) -> None:
+        entry = self.entry
+
+        def accept(name: str) -> Draft:
+            return self.draft.renaming(entry, checked(values.MOUNT_NAME, name))
+
+        hints = [f"The name that {tilde(entry.mount.path)} has under /mnt in the box."]
+        name = entry.target.removeprefix("/mnt/")
+        self.app.push_screen(Ask("Rename the mount", hints, accept, name), self.change)
+
+    def action_cycle(self) -> None:
+        if secret := self.panes.secrets.selected:
+            self._edit(partial(self.draft.cycling, secret))
+
+    def action_set(self, index: int) -> None:
+        self.app.push_screen(SETTINGS[index].dialog(self.draft, self.folders), self.change)
+
+    def action_save(self) -> None:
+        from claude_box.ui.launcher.saving import save
+
+        async def ask_and_save() -> None:
+            self.change(await save(self.tui, self.draft, self.folders))
+
+        self.run_worker(ask_and_save())
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.draft.command())
+        self.notify("Sent the command line to the terminal's clipboard.")
+
+    def action_go(self, view: str) -> None:
+        self.panes.enter(self.query_one(f"#{view}"))
+        self.set_focus(self.panes.current)
+
+    def action_turn(self, step: int) -> None:
+        views = self.panes.views
+        self.action_go(str(views[(views.index(self.panes.current) + step) % len(views)].id))
+
+    def action_zoom(self) -> None:
+        self.panes.zoomed = not self.panes.zoomed
+        self.panes.arrange_panes()
+
+    def action_back(self) -> None:
+        if self.panes.zoomed:
+            self.action_zoom()
+        else:
+            self.tui.open_monitor()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("remove", "rename"):
+            return self.entry.target != WORKSPACE
+        return action != "cycle" or self.panes.secrets.selected is not None
+
+    def on_table_moved(self) -> None:
+        self.refresh_bindings()
+
+    def _wake(self) -> None:
+        if not self._awake and self in self.app.screen_stack:
+            self._awake = True
+            self.action_recheck()
+            self.run_worker(self._count_sessions())
+
+    def _edit(self, edit: Callable[[], Draft]) -> None:
+        try:
+            self.change(edit())
+        except ClaudeBoxError as error:
+            self.notify("\n".join(map(plain, error.lines)), severity="warning", markup=False)
+
+    def _pick(self, title: str, edit: Callable[[Path], Draft]) -> None:
+        from claude_box.ui.launcher.picker import FolderPicker
+
+        def picked(path: Path | None) -> None:
+            if path is not None:
+                before = self.draft.entries
+                self._edit(partial(edit, path))
+                for entry in set(self.draft.entries) - set(before):
+                    self.panes.mounts.point_at(entry)
+                self.action_go("mounts")
+
+        mounted = [entry.mount.path for entry in self.draft.entries]
+        self.app.push_screen(FolderPicker(title, self.folders, mounted), picked)
+
+    def _show(self, report: Report) -> None:
+        self.report = report
+        self.panes.show(self.draft, report)
+
+    async def _inspect(self, draft: Draft) -> None:
+        from claude_box.ui.launcher.inspection import inspect
+
+        await asyncio.sleep(0.05)  # A key that repeats does not start a process each time.
+        async with contextlib.aclosing(inspect(draft.request, self.folders)) as reports:
+            async for report in reports:
+                self.draft = replace(self.draft, base=report.base or self.draft.base)
+                if self.draft.request != draft.request:
+                    self.action_recheck()  # The profile's file now names a workspace.
+                    return
+                stale = report.stage is Stage.SCANNING
+                self._show(replace(report, secrets=self.report.secrets) if stale else report)
+
+    async def _count_sessions(self) -> None:
+        from claude_box.ui.monitor.roster import Roster
+        from claude_box.ui.monitor.sessions import census
+
+        roster = Roster(self.folders)
+        self._masthead.show(_TO_SESSIONS)
+        while True:
+            if await asyncio.to_thread(roster.refresh):
+                self._masthead.show(census(roster.records) + _TO_SESSIONS)
+            await asyncio.sleep(2)
+
+
+def _working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path.home()
