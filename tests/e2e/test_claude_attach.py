@@ -1,7 +1,8 @@
 """The real Claude Code, across a detach and a resize."""
 
+import subprocess
+
 from tests.support.model import bash
-from tests.support.servers import wait_for
 from tests.support.sessions import output_has
 
 RULE = "─"
@@ -50,4 +51,19 @@ def test_launch_detach_resize_and_attach_again(machine, terminals, model):
     ask(second, "/exit")
     assert second.wait() == 0 and second.is_restored
     assert "0 denied" in second.text
-    assert wait_for(lambda: machine.sessions()[0]["state"] == "exited")
+    assert machine.sessions()[0]["state"] == "exited"
+
+
+def test_ctrl_z_gives_the_users_shell_and_fg_goes_back(one_machine, terminals, model):
+    model.script("Still here.")
+    options = one_machine.options(env={**model.env, "PS1": "host> "})
+    terminal = terminals().start(subprocess.Popen, ["bash", "--norc"], **options)
+    terminal.type(f"{one_machine.program[0]} {one_machine.folder('shop')}\r")
+    terminal.wait_for("bypass permissions")
+    terminal.type("\x1b[122;5u")
+    terminal.wait_for("Stopped")
+    assert "keeps running" in terminal.text and not terminal.board.keyboard.kitty_flags
+    terminal.type("fg\r")
+    terminal.wait_for("bypass permissions")
+    ask(terminal, "are you there")
+    terminal.wait_for("Still here.")

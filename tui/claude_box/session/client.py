@@ -7,7 +7,7 @@ from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
 from claude_box.policy.verdict import Answer
 from claude_box.session import messages
 from claude_box.session.line import Line, NotRunning
-from claude_box.session.relay import relay_streams, relay_terminal
+from claude_box.session.relay import relay_streams, relay_terminal, suspend
 from claude_box.session.store import Record
 from claude_box.session.terminal.ending import load_ending
 from claude_box.session.terminal.local import LocalTerminal, is_at_hand
@@ -58,11 +58,9 @@ def attach(record: Record) -> int | None:
             "attach needs a terminal on stdin and stdout",
             f"Read the session's screen: claude-box logs {record.name} --output",
         )
-    try:
-        with Line(record, messages.Attach(*terminal_size()), patient=True) as line:
-            last = relay_terminal(line)
-    except NotRunning:
-        last = _show_ending(record)
+    while isinstance(last := _attach_once(record), messages.Suspended):
+        say(f"{record.name} keeps running while you are away. Go back with: fg")
+        suspend()
     if isinstance(last, messages.Detached):
         say(
             f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
@@ -97,6 +95,14 @@ def _ask(record: Record, request: messages.Request) -> bytes:
         while isinstance(message := line.receive(), messages.Stdout):
             pieces.append(message.data)
         return b"".join(pieces)
+
+
+def _attach_once(record: Record) -> messages.Parting:
+    try:
+        with Line(record, messages.Attach(*terminal_size()), patient=True) as line:
+            return relay_terminal(line)
+    except NotRunning:
+        return _show_ending(record)
 
 
 def _show_ending(record: Record) -> messages.Exited:

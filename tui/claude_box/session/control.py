@@ -121,7 +121,9 @@ class ControlServer:
             case messages.Look() if self._console:
                 channel.send(messages.Stdout("\n".join(self._console.lines()).encode()))
             case messages.Attach(columns, rows) if self._console:
-                return await self._console.serve(channel, (columns, rows))
+                # After Ctrl-Z Claude Code waits for an `fg`, and its box has no shell to give one.
+                suspends = self._record.command == "claude"
+                return await self._console.serve(channel, (columns, rows), suspends=suspends)
             case messages.Exec():
                 from claude_box.session.guest import run_guest
 

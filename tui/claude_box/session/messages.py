@@ -99,6 +99,11 @@ class Detached:
 
 
 @dataclass(frozen=True)
+class Suspended:
+    """The client is to stop as a job of the user's shell, and attach again when it continues."""
+
+
+@dataclass(frozen=True)
 class Exited:
     status: int
     summary: tuple[str, ...]
@@ -106,12 +111,13 @@ class Exited:
 
 Stream = Stdin | Stdout | Stderr
 Request = Stop | Allow | Deny | Reply | Look | Attach | Exec
-Message = Stream | Request | Resize | Done | Failed | Detached | Exited
+Parting = Detached | Suspended | Exited
+Message = Stream | Request | Parting | Resize | Done | Failed
 
 # A kind's number is its place here. Sessions outlive upgrades, so new kinds go at the end.
 _KINDS: tuple[type[Message], ...] = (
     *(Stdin, Stdout, Stderr, Stop, Allow, Deny, Reply, Look, Attach, Exec),
-    *(Resize, Done, Failed, Detached, Exited),
+    *(Resize, Done, Failed, Detached, Exited, Suspended),
 )
 
 

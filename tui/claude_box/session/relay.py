@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NoReturn
 
 from claude_box.session.line import Line, NotRunning
-from claude_box.session.messages import Detached, Exited, Resize, Stderr, Stdin, Stdout
+from claude_box.session.messages import Detached, Exited, Parting, Resize, Stderr, Stdin, Stdout
 from claude_box.session.terminal.local import LocalTerminal, write_all
 from claude_box.session.terminal.sieve import Sieve, for_replay
 from claude_box.session.terminal.size import terminal_size
@@ -17,9 +17,10 @@ from claude_box.session.terminal.size import terminal_size
 _READ = 64 << 10
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _RESIZED, _FINISHED = b"r", b"f"
+_Handler = Callable[[int, object], object] | signal.Handlers
 
 
-def relay_terminal(line: Line) -> Exited | Detached:
+def relay_terminal(line: Line) -> Parting:
     """The terminal is put back however this ends. A signal ends it with SystemExit."""
     message = line.receive()  # A refusal leaves the terminal untouched.
     closed = threading.Event()
@@ -33,7 +34,7 @@ def relay_terminal(line: Line) -> Exited | Detached:
         with _handling(handlers), LocalTerminal() as terminal, _input(line, on_end) as wake:
             with _handling({signal.SIGWINCH: lambda *_: wake(_RESIZED)}):
                 wake(_RESIZED)  # It may have changed since the request.
-                while not isinstance(message, Exited | Detached):
+                while not isinstance(message, Parting):
                     if isinstance(message, Stdout):
                         terminal.write(message.data)
                     message = line.receive()
@@ -44,6 +45,12 @@ def relay_terminal(line: Line) -> Exited | Detached:
     except OSError:
         pass
     return Detached("the terminal was closed")
+
+
+def suspend() -> None:
+    """Stop as Ctrl-Z would, until the shell's `fg`. The TUI's own handlers must not run."""
+    with _handling(dict.fromkeys((signal.SIGTSTP, signal.SIGCONT), signal.SIG_DFL)):
+        os.killpg(0, signal.SIGTSTP)
 
 
 def relay_streams(line: Line) -> int:
@@ -105,7 +112,7 @@ def _read_stdin() -> bytes | None:
 
 
 @contextlib.contextmanager
-def _handling(handlers: Mapping[signal.Signals, Callable[[int, object], object]]) -> Iterator[None]:
+def _handling(handlers: Mapping[signal.Signals, _Handler]) -> Iterator[None]:
     before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session.channel import Channel
-from claude_box.session.messages import Detached, Message, Stdin, Stdout
+from claude_box.session.messages import Detached, Parting, Stdin, Stdout, Suspended
 from claude_box.session.terminal.banner import Banner
 from claude_box.session.terminal.keys import Input, Keys, Sort
 from claude_box.session.terminal.menu import Menu
@@ -29,10 +29,11 @@ class Attachment:
         shadow: Shadow,
         answer: Callable[[int, Answer], None],
         on_change: Callable[[], None],
+        suspends: bool,
     ) -> None:
         """`on_change` is called when `is_ready` or `has_left` may have changed."""
         self._channel, self._pty, self._shadow = channel, pty, shadow
-        self._answer, self._on_change = answer, on_change
+        self._answer, self._on_change, self._suspends = answer, on_change, suspends
         self._keys, self._menu, self._banner = Keys(), Menu(), Banner(shadow)
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._catching_up: asyncio.Task[None] | None = None
@@ -80,7 +81,7 @@ class Attachment:
         self._handle(self._keys.feed(typed.data))
         self._after("keys", self._keys.patience, lambda: self._handle(self._keys.give_up()))
 
-    def leave(self, last: Message) -> None:
+    def leave(self, last: Parting) -> None:
         if self.has_left:
             return
         self._repaint_if_behind()
@@ -95,6 +96,8 @@ class Attachment:
     def _handle(self, inputs: list[Input]) -> None:
         now = asyncio.get_running_loop().time()
         for key in inputs:
+            if key.sort is Sort.CTRL_Z and self._suspends:
+                self.leave(Suspended())
             if self.has_left:
                 return
             was_open = self._menu.is_open

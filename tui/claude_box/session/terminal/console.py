@@ -76,8 +76,11 @@ class Console:
         if self._attachment:
             self._attachment.leave(self.exit)
 
-    async def serve(self, channel: Channel, size: Size) -> None:
-        """Be this terminal's until it leaves. Only one is attached, so a query has one answer."""
+    async def serve(self, channel: Channel, size: Size, *, suspends: bool = False) -> None:
+        """Be this terminal's until it leaves. Only one is attached, so a query has one answer.
+
+        With `suspends`, Ctrl-Z goes to the client and not to the box.
+        """
         size = bounded(*size)
         if self._attachment:
             self._attachment.leave(Detached("another terminal has attached"))
@@ -86,7 +89,9 @@ class Console:
             channel.send(Stdout(screen.encode()))
             channel.send(self.exit)
             return
-        attachment = Attachment(channel, self._pty, self._shadow, self._try_answer, self._adjust)
+        attachment = Attachment(
+            channel, self._pty, self._shadow, self._try_answer, self._adjust, suspends
+        )
         self._attachment = attachment
         attachment.begin(screen, self._questions)
         self._flow()

@@ -14,6 +14,7 @@ _LONGEST = 1024
 
 class Sort(Enum):
     PREFIX = auto()
+    CTRL_Z = auto()
     KEY = auto()
     REPORT = auto()
     """Not typed: an answer to a query, the mouse, focus, a key's release, a modifier alone."""
@@ -31,7 +32,7 @@ class Input:
 
 _STRING = rb"[\]P][^\x00-\x1f]*"
 _TOKEN = re.compile(
-    rb"\x1b(?:\[M...|\[[0-?]*[ -/]*[@-~]|%b(?:\x07|\x1b\\)|O[@-~]|[ -~])?|\x1c|[^\x1b\x1c]+"
+    rb"\x1b(?:\[M...|\[[0-?]*[ -/]*[@-~]|%b(?:\x07|\x1b\\)|O[@-~]|[ -~])?|[^\x1a-\x1c]+|."
     % _STRING,
     re.DOTALL,
 )
@@ -40,6 +41,7 @@ _REPORT = re.compile(rb"\x1b(?:\[M...|\[[0-?]*\$?[cnRytIOMm]|\[\?\d*u|[\]P].+)",
 _KITTY = re.compile(rb"\x1b\[(\d{1,7})(?::\d*(?::(\d{1,7}))?)?(?:;(\d{0,3})(?::(\d))?(?:;.*)?)?u")
 _OTHER_KEYS = re.compile(rb"\x1b\[27;(\d{1,3});(\d{1,7})~")
 _CTRL, _LOCKS, _RELEASE = 4, 64 | 128, b"3"
+_WITH_CTRL = {ord("\\"): Sort.PREFIX, ord("z"): Sort.CTRL_Z}
 _MODIFIER_KEYS = (*range(57358, 57361), *range(57441, 57455))
 
 
@@ -87,8 +89,8 @@ def _overlap(data: bytes, marker: bytes) -> int:
 
 
 def _classify(token: bytes) -> Input:
-    if token == b"\x1c":
-        return Input(Sort.PREFIX, token)
+    if token in (b"\x1c", b"\x1a"):
+        return Input(Sort.PREFIX if token == b"\x1c" else Sort.CTRL_Z, token)
     if token in (PASTE_START, PASTE_END):
         return Input(Sort.BRACKET, token)
     if _REPORT.fullmatch(token):
@@ -106,6 +108,6 @@ def _classify(token: bytes) -> Input:
 
 def _key(token: bytes, code: int, modifiers: int) -> Input:
     held = (modifiers - 1) & ~_LOCKS
-    if code == ord("\\") and held == _CTRL:
-        return Input(Sort.PREFIX, token)
+    if held == _CTRL and code in _WITH_CTRL:
+        return Input(_WITH_CTRL[code], token)
     return Input(Sort.KEY, token, chr(code) if not held and code < 128 else "")
