@@ -145,8 +145,9 @@ async def test_selection_and_held_host_are_told_apart(stage):
         egress(1, "*.com", "deny"),
         egress(1, "github", "deny", port=None),
         egress(1, "a.test", via="broker"),
+        egress(1, "localhost", "deny", rule="local-address"),
     ],
-    ids=["wildcard", "group", "model-api"],
+    ids=["wildcard", "group", "model-api", "local-address"],
 )
 async def test_row_that_is_not_one_proxied_host_cannot_become_a_rule(stage, event):
     stage.session("aaaaaa", event, **ENDED)

@@ -48,6 +48,7 @@ def test_repeats_fold_until_something_else_happens(history_of):
         ("a.test", "deny", 500, 0),
     ]
     assert (history.traffic.allowed, history.traffic.denied) == (1, 503)
+    assert [run.count for run in history.traffic.denials] == [503]
 
 
 def test_a_tunnel_is_open_until_its_own_end(history_of):
@@ -63,6 +64,13 @@ def test_an_answer_ends_the_hold_and_counts_once(history_of):
     history = history_of(lines(egress(1, "a.test", "ask"), egress(1, "a.test")))
     assert runs(history) == [("a.test", "ask", 1, 0), ("a.test", "allow", 1, 1)]
     assert (history.traffic.allowed, history.traffic.hosts[0].open) == (1, 1)
+
+
+def test_tunnel_that_is_cut_keeps_its_bytes(history_of):
+    cut = egress(1, "a.test", "deny"), egress_end(1, 5, 70, reason="the user denied a.test")
+    tunnel, denial = history_of(lines(egress(1, "a.test"), *cut)).traffic.runs
+    assert (tunnel.open, tunnel.received, tunnel.ending) == (0, 70, "the user denied a.test")
+    assert denial.verdict == "deny"
 
 
 def test_traffic_of_a_long_session_keeps_its_total_and_order(history_of):

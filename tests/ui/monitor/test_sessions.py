@@ -91,8 +91,8 @@ async def test_new_alert_is_announced_and_kept(stage):
         stage.update(record, alerts=1)
         await viewer.until(lambda: any("shop raised an alert" in each for each in viewer.toasts))
         await viewer.see("1 alert: a new private key")
-        await viewer.press("[")
-        await viewer.see("ALERT /workspace/id")
+        await viewer.press("]")
+        await viewer.see("ALERT a new private key")
 
 
 async def test_what_a_box_chooses_stays_text(stage):

@@ -34,7 +34,9 @@ EVENTS = (
     egress(6, "api.anthropic.com", at=400, **API),
     egress_end(6, 61_000, 90_500, at=430),
     egress(7, "github.com", at=500, reason="group github"),
-    Event(Kind.ALERT, stamp(610), path="/workspace/.env.local", reason="a new dotenv file"),
+    Event(
+        Kind.ALERT, stamp(610), path="/workspace/.env.local", reason=".env.local is a new secret"
+    ),
     tool("Bash", at=700),
     Event(Kind.TAINT, stamp(701), taint="secret", source="/workspace/.env"),
     egress(8, "docs.example.org", "ask", at=725, reason="a secret was read"),

@@ -13,25 +13,25 @@ from claude_box.ui.monitor.history import Moment
 from claude_box.ui.monitor.stream import Stream
 
 _WHY_NEEDS = 90
+_REFUSALS = (Verdict.ASK, Verdict.DENY)
 
 
 class Activity(Stream[Moment]):
     COLUMNS = (
         Column("TIME", 8),
         Column("VERDICT", 10),
-        Column("WHAT", 20, share=1),
-        Column("WHY", 20, share=1, needs=_WHY_NEEDS),
+        Column("WHAT", 20, share=3),
+        Column("WHY", 20, share=2, needs=_WHY_NEEDS),
     )
 
     def cells(self, row: Moment) -> Sequence[Content]:
         what = words.text(row.what, "bold" if row.kind is Kind.TOOL else MUTED)
         if row.kind is Kind.ALERT:
-            what = words.text(row.subject or row.reason)
+            what = words.text(row.reason)
         elif row.subject:
             what += words.text(f" {row.subject}")
-        why = words.text(row.reason, MUTED)
-        is_routine = row.verdict is Verdict.ALLOW or what.plain == why.plain
-        if self.scrollable_content_region.width - 3 < _WHY_NEEDS and why and not is_routine:
+        why = words.text("" if row.kind is Kind.ALERT else row.reason, MUTED)
+        if self.scrollable_content_region.width - 3 < _WHY_NEEDS and row.verdict in _REFUSALS:
             what += "  " + why
         return words.clock(row.time), _outcome(row), what, why
 

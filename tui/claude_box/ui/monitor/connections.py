@@ -1,4 +1,4 @@
-"""The egress pane's tables: every connection, the denied ones, and totals by host."""
+"""The egress pane's tables: connections in order, and totals by host."""
 
 from collections.abc import Sequence
 
@@ -56,11 +56,6 @@ class Connections(Stream[Run]):
         if row.verdict is Verdict.ALLOW:
             lines.append(_volume(row.sent, row.received, row.open * self.live))
         return "Connection", *filter(None, (*lines, row.ending))
-
-
-class Denied(Connections):
-    def belongs(self, row: Run) -> bool:
-        return row.verdict is Verdict.DENY
 
 
 class Hosts(Stream[Host]):

@@ -13,7 +13,7 @@ from claude_box.session.store import Record, State
 from claude_box.text import plain
 from claude_box.ui.look import BAD, KEY, MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.connections import Connections, Denied, Hosts
+from claude_box.ui.monitor.connections import Connections, Hosts
 from claude_box.ui.monitor.history import History
 from claude_box.ui.monitor.target import Choice, Target
 from claude_box.ui.monitor.traffic import Host, Run
@@ -37,7 +37,7 @@ class EgressPane(TabbedPane):
         super().__init__(id=id)
         self.tables: dict[str, Connections | Hosts] = {
             "all": Connections(id="all"),
-            "denied": Denied(id="denied"),
+            "denied": Connections(id="denied"),
             "hosts": Hosts(id="hosts"),
         }
         self.bar = Static(id="target")
@@ -65,10 +65,12 @@ class EgressPane(TabbedPane):
         table.live = record is not None and record.state is State.RUNNING
         nothing = "Nothing was denied." if self.tab == "denied" else "No connections."
         table.when_empty = words.no_rows(record, history, table.filter, nothing)
-        if isinstance(table, Hosts):
-            table.show(history.traffic.hosts if history else ())
+        if history is None:
+            table.show(())
+        elif isinstance(table, Hosts):
+            table.show(history.traffic.hosts)
         else:
-            table.show(history.traffic.runs if history else ())
+            table.show(history.traffic.denials if self.tab == "denied" else history.traffic.runs)
         self.aim(record)
         name = f": {plain(record.name)}" if record else ""
         self.label(Content(f"3 Egress{name}  ") + self.tab_names(), self._status(history))
@@ -102,7 +104,10 @@ class EgressPane(TabbedPane):
         rows = self.table.rows
         denied = (index for index in reversed(range(len(rows))) if _was_denied(rows[index]))
         self.table.select(next(denied, len(rows) - 1))
-        self.table.shifted = time.monotonic()
+        self.unsettle()
+
+    def unsettle(self) -> None:
+        self._held_since = self.table.shifted = time.monotonic()
 
     def _selected_host(self) -> Host | None:
         row = self.table.selected if self.screen.focused is self.table else None

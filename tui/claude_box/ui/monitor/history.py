@@ -76,7 +76,8 @@ class History:
         if kind is Kind.EGRESS:
             verdict = _VERDICTS[line["verdict"]]
             host = self.traffic.host(intern(get("host", "")), int(get("port", 0)))
-            host.proxied = host.proxied or get("via") in _PROXIED
+            if get("via") in _PROXIED:
+                host.ruled = get("rule") != "local-address"
             self.traffic.decided(time, get("connection"), host, verdict, reason, count)
             what, subject = "net", host.destination
         elif kind is Kind.TOOL:

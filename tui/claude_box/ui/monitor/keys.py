@@ -8,9 +8,11 @@ KEYS: list[BindingType] = [
     Binding("s", "stop", "stop", tooltip="Stop the session"),
     Binding("d", "remove", "remove", tooltip="Remove an ended session and its log"),
     Binding("y", "choose('once')", show=False, tooltip="Allow the held or selected host once"),
-    Binding("a", "choose('session')", show=False, tooltip="Allow it for this session"),
-    Binding("A", "choose('profile')", show=False, tooltip="Allow it and save it to the profile"),
-    Binding("x", "choose('deny')", show=False, tooltip="Deny it, and cut its open connections"),
+    Binding("a", "choose('session')", show=False, tooltip="Allow the host for this session"),
+    Binding(
+        "A", "choose('profile')", show=False, tooltip="Allow the host and save it to the profile"
+    ),
+    Binding("x", "choose('deny')", show=False, tooltip="Deny the host and cut its connections"),
     Binding("slash", "filter", "filter", tooltip="Filter the egress or activity rows"),
     Binding("f", "follow(False)", "pause", tooltip="Pause the rows"),
     Binding("f", "follow(True)", "follow", tooltip="Follow the newest rows again"),

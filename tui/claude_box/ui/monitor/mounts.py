@@ -20,10 +20,9 @@ def mount_lines(record: Record, alerts: Sequence[Moment]) -> list[Content]:
     findings = [
         (_treatment(finding.treatment), finding.path, finding.kind) for finding in record.findings
     ]
-    raised = [(words.text("ALERT", words.ALARM), each.subject, each.reason) for each in alerts]
     sections = {
         "Mounts": _aligned(mounts),
-        "Alerts": _aligned(raised),
+        "Alerts": [words.text(alert.reason, WARNING) for alert in alerts],
         "Secret-shaped files at launch": _aligned(findings) or [words.text("none", MUTED)],
         "Also given": [words.text(grant) for grant in record.grants],
     }

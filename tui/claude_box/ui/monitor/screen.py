@@ -19,6 +19,7 @@ from claude_box.text import plain, tilde
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.dialogs import Confirm, Notice
 from claude_box.ui.monitor.feed import Feed
+from claude_box.ui.monitor.filter import FilterLine
 from claude_box.ui.monitor.keys import KEYS
 from claude_box.ui.monitor.messages import AttachSession, NewSession
 from claude_box.ui.monitor.panes import Panes
@@ -38,7 +39,7 @@ class MonitorScreen(Screen[None]):
         self._wanted = select
         self._alerts: dict[str, int] = {}
         self._masthead = Masthead("sessions")
-        self._filter = Input(placeholder="filter", compact=True, select_on_focus=False)
+        self._filter = FilterLine()
         self.panes = Panes()
         self.feed = Feed(folders, self._show_sessions, self._show)
 
@@ -47,7 +48,6 @@ class MonitorScreen(Screen[None]):
         return self.panes.sessions.table.selected
 
     def compose(self) -> ComposeResult:
-        self._filter.display = False
         yield from (self._masthead, self.panes, self._filter, KeyBar())
 
     def on_mount(self) -> None:
@@ -101,6 +101,8 @@ class MonitorScreen(Screen[None]):
         self.action_go(self.panes.stream.id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self.focused is self._filter:
+            return action in ("back", "go", "next_pane")
         record = self.record
         running = record is not None and record.state is State.RUNNING
         if action == "attach":
@@ -206,6 +208,7 @@ class MonitorScreen(Screen[None]):
         """The dialog acts on the session that it names, wherever the cursor is by then."""
 
         def answered(yes: bool | None) -> None:
+            self.panes.egress.unsettle()  # A second `y` for the dialog must not allow a host.
             if yes:
                 self._request(f"Could not {verb.lower()} {record.name}", work)
 

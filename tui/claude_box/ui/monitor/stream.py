@@ -37,9 +37,6 @@ class Stream(Table[Row]):
         """A title, and the lines that tell all about the row."""
         raise NotImplementedError
 
-    def belongs(self, row: Row) -> bool:
-        return True
-
     @property
     def following(self) -> bool:
         return self.cursor is None
@@ -48,7 +45,7 @@ class Stream(Table[Row]):
         """Take the rows that `source` has gained. Another list starts the table afresh."""
         if source is not self._source:
             self._start_over(source)
-        new = list(filter(self.belongs, source[self._looked_at :]))
+        new = source[self._looked_at :]
         if wanted := self.filter.casefold():
             new = [row for row in new if wanted in self.searched(row).casefold()]
         if new and self._looked_at and self.following:

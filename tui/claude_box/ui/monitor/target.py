@@ -6,7 +6,7 @@ from enum import StrEnum
 from claude_box.folders import Folders
 from claude_box.policy.hosts import canonical_host, join_host_port
 from claude_box.policy.profiles import Profiles
-from claude_box.policy.verdict import Answer, Question
+from claude_box.policy.verdict import Question
 from claude_box.session import client
 from claude_box.session.store import Record, State
 from claude_box.text import tilde
@@ -40,7 +40,7 @@ class Target:
     def selected(cls, record: Record, host: Host) -> "Target | None":
         """None if no host rule applies. The box chose the name, and `*.com` must not be a rule."""
         try:
-            if not (host.proxied and host.port and canonical_host(host.name) == host.name):
+            if not (host.ruled and host.port and canonical_host(host.name) == host.name):
                 return None
         except ValueError:
             return None
@@ -59,10 +59,7 @@ class Target:
         """Blocks, and says what was done. Raises ClaudeBoxError."""
         record, rule = self.record, self.rule
         if choice is Choice.DENY:
-            if self.question:
-                client.answer(record, self.question.connection, Answer.DENY)
-            else:
-                client.deny(record, rule)
+            client.deny(record, rule)
             return f"Denied {rule} in {record.name}"
         if record.state is State.RUNNING:
             client.allow(record, rule, once=choice is Choice.ONCE)

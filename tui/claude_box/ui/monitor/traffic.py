@@ -14,8 +14,8 @@ class Host:
     name: str
     port: int
     destination: str
-    proxied: bool = False
-    """It was asked for through the proxy, where host rules apply."""
+    ruled: bool = False
+    """A host rule can allow or deny it."""
     allowed: int = 0
     denied: int = 0
     open: int = 0
@@ -43,10 +43,12 @@ class Run:
 
 
 class Traffic:
-    """`runs` and `hosts` only grow at the end, so a row keeps its place."""
+    """Its lists only grow at the end, so a row keeps its place."""
 
     def __init__(self) -> None:
         self.runs: list[Run] = []
+        self.denials: list[Run] = []
+        """Folded among themselves, whatever was allowed in between."""
         self.hosts: list[Host] = []
         self.allowed = 0
         self.denied = 0
@@ -74,14 +76,13 @@ class Traffic:
     ) -> None:
         if self._start is None:
             self._start = time
-        self._close(connection)
-        run = self.runs[-1] if self.runs else None
-        if not (run and run.host is host and run.verdict is verdict and run.reason == reason):
-            run = Run(time, host, verdict, reason)
-            self.runs.append(run)
-        run.time = time
-        run.count += count
+        earlier = self._open.get(connection)
+        # A tunnel that is cut gets a denial too, but stays open until its end is logged.
+        if earlier and earlier.verdict is Verdict.ASK:
+            self._close(connection)
+        run = _fold(self.runs, time, host, verdict, reason, count)
         if verdict is Verdict.DENY:
+            _fold(self.denials, time, host, verdict, reason, count)
             host.denied += count
             self.denied += count
             return
@@ -123,3 +124,15 @@ class Traffic:
                     merged[period // 2] = merged.get(period // 2, 0) + size
                 host.by_period = merged
         return elapsed // self._period
+
+
+def _fold(
+    runs: list[Run], time: float, host: Host, verdict: Verdict, reason: str, count: int
+) -> Run:
+    run = runs[-1] if runs else None
+    if not (run and run.host is host and run.verdict is verdict and run.reason == reason):
+        run = Run(time, host, verdict, reason)
+        runs.append(run)
+    run.time = time
+    run.count += count
+    return run
