@@ -61,6 +61,19 @@ def test_endless_output_with_nobody_attached_is_bounded(one_machine, terminals):
     assert sum(path.stat().st_size for path in one_machine.state.rglob("*")) < MEGABYTE
 
 
+def test_stop_answers_under_output_that_is_costly_to_emulate(one_machine, terminals):
+    costly = "\x1b[?2J漢\x1b[65535b漢\x1b[999b\x1bc" * 1000
+    shop = one_machine.folder("shop", {"costly": costly})
+    script = "echo ready; until [ -e go ]; do sleep .1; done; while cat costly; do : >once; done"
+    terminal = terminals(one_machine, "--label", "shop", "--exec", script, shop, size=(300, 80))
+    terminal.wait_for("ready")
+    terminal.detach()
+    one_machine.write("shop/go", "")
+    wait_for((shop / "once").exists)
+    assert one_machine.run("stop", "shop").returncode == 0
+    assert listed(one_machine, "shop")["exit_code"] == 129
+
+
 def test_an_exec_whose_reader_stalls_is_held_up_and_stop_answers(one_machine):
     session = detached(one_machine, "--exec", "sleep 600")
     guest = one_machine.spawn("exec", session, "yes")

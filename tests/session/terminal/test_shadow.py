@@ -112,6 +112,14 @@ def test_only_a_query_that_no_terminal_saw_is_answered():
     assert shadow.feed("ab\x1b[6n", answer=True) == b"\x1b[1;3R"
 
 
+def test_output_that_is_too_costly_to_emulate_is_passed_over():
+    shadow = shadow_of("cheap\r\n" * 500)
+    assert shadow.lines()[0] == "cheap" and not shadow.damaged
+    shadow.feed("\x1bc" * 1_000_000 + "never reached")
+    shadow.feed("after")
+    assert shadow.damaged and shadow.lines()[0] == "after"
+
+
 @pytest.mark.parametrize("error", [IndexError, RecursionError, MemoryError])
 def test_a_failure_of_the_emulator_costs_the_picture_and_not_the_modes(monkeypatch, error):
     def fail(*_):

@@ -1,15 +1,18 @@
 """A copy of the box's screen, to paint on a terminal that attaches and to answer while none is."""
 
 import dataclasses
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from claude_box.session.terminal.modes import PLAIN_PEN, Modes, switch
-from claude_box.session.terminal.sieve import has_query
+from claude_box.session.terminal.sieve import has_query, without_copies
 from claude_box.session.terminal.size import Size
 
 # bittty takes 190 ms to import, so a little output can wait until the screen is wanted.
 _MOST_DEFERRED = 16 << 10
+# Two bytes can cost the emulator a millisecond. The supervisor has guards and a gateway to serve.
+_MOST_CPU_SECONDS, _STEP = 0.1, 64
 _Result = TypeVar("_Result")
 
 
@@ -36,7 +39,7 @@ class _Replies:
 
 
 class Shadow:
-    """No method raises. If the emulator fails, it starts again blank and `damaged` is set."""
+    """No method raises or takes long. `damaged` is set when that has cost some of the picture."""
 
     def __init__(self, size: Size) -> None:
         self.size = size
@@ -49,15 +52,14 @@ class Shadow:
     def feed(self, sifted: str, *, answer: bool = False) -> bytes:
         """Returns the answers to any queries in the text, if they are asked for."""
         self.modes.follow(sifted)
+        sifted = without_copies(sifted)
         if answer and has_query(sifted):
-            self._use(lambda board: None, None)
-            self._replies.data = b""
-            self._use(lambda board: board.parser.feed(sifted), None)
+            self._catch_up()
+            self._use(lambda board: self._emulate(sifted), None)
             return self._replies.data
         self._deferred += sifted
         if self._board is not None or len(self._deferred) > _MOST_DEFERRED:
-            self._use(lambda board: None, None)
-            self._replies.data = b""
+            self._catch_up()
         return b""
 
     def resize(self, size: Size) -> None:
@@ -129,12 +131,25 @@ class Shadow:
         ]
         return "".join(parts)
 
+    def _catch_up(self) -> None:
+        self._use(lambda board: None, None)
+        self._replies.data = b""
+
+    def _emulate(self, text: str) -> None:
+        deadline = time.thread_time() + _MOST_CPU_SECONDS
+        for at in range(0, len(text), _STEP):
+            if time.thread_time() > deadline:
+                self._board.parser.reset()
+                self.damaged = True
+                return
+            self._board.parser.feed(text[at : at + _STEP])
+
     def _use(self, action: Callable[[Any], _Result], otherwise: _Result) -> _Result:
         deferred, self._deferred = self._deferred, ""
         try:
             if self._board is None:
                 self._board = self._new_board()
-            self._board.parser.feed(deferred)
+            self._emulate(deferred)
             return action(self._board)
         except Exception:  # The box chooses the emulator's input. Its bugs must not end a session.
             self._board, self.damaged = None, True

@@ -25,8 +25,9 @@ _LABEL = r"[^\x00-\x1f\x7f-\x9f]{0,2048}"
 
 _DRAWING = (
     r"\[[0-9;:]{0,128}m",  # colours and styles
-    r"\[[0-9;]{0,24}[@A-MPSTXZ`abdefrsu]",  # moving, erasing, scrolling
-    r"\[(?:4[hl]|!p|[0-6]? q|\?[0-2]?[JK])",  # insert mode, soft reset, cursor shape
+    r"\[[0-9;]{0,24}[@A-MPSTXZ`adefrsu]",  # moving, erasing, scrolling
+    r"\[[0-9]{0,3}b",  # repeating a character, for a row at most
+    r"\[(?:4[hl]|!p|[0-6]? q)",  # insert mode, soft reset, cursor shape
     r"\[(?:[<>][0-9]{0,4}u|=[0-9]{0,2}(?:;[1-3])?u|>4(?:;[0-2]?)?m)",  # keyboard protocols
     r"[78=>DEMc]|[()][0AB]",
     rf"\][012];{_LABEL}{_END}",  # the title
@@ -44,6 +45,7 @@ _QUERIES = (
 _IS_DRAWING = re.compile(rf"\x1b(?:{'|'.join(_DRAWING)})")
 _QUERY = re.compile(rf"\x1b(?:{'|'.join(_QUERIES)})")
 _SET_MODES = re.compile(r"\x1b\[\?([0-9;]{1,64})([hl])")
+_SELECTIVE_ERASE = re.compile(r"\x1b\[\?[0-2]?[JK]")
 _COPY = re.compile(rf"\x1b\]52;[cps]{{0,3}};([A-Za-z0-9+/=]+){_END}")
 _LINK = "\x1b]8;"
 _KEYSTROKE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
@@ -82,6 +84,10 @@ def for_replay(sifted: str) -> str:
     return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", sifted))
 
 
+def without_copies(sifted: str) -> str:
+    return _COPY.sub("", sifted)
+
+
 def without_styles(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;:]*m", "", text)
 
@@ -99,6 +105,8 @@ def _judge(match: re.Match[str]) -> str:
     if modes := _SET_MODES.fullmatch(sequence):
         numbers = (int(number) for number in modes[1].split(";") if number)
         return "".join(f"\x1b[?{number}{modes[2]}" for number in numbers if number in _MODES)
+    if _SELECTIVE_ERASE.fullmatch(sequence):  # No cell can be protected, so the plain one will do.
+        return sequence.replace("?", "")
     if query := _QUERY.fullmatch(sequence):
         return sequence if not query["mode"] or int(query["mode"]) in _MODES else ""
     if copy := _COPY.fullmatch(sequence):
