@@ -98,7 +98,7 @@ def test_saving_to_a_built_in_name_extends_the_built_in(profiles):
 
 
 def test_saving_over_the_profile_in_use_keeps_what_it_said(profiles, own):
-    own("shop", "extends: review\nmounts: [/a, /b]")
+    own("shop", "extends: Review\nmounts: [/a, /b]")
     profiles.save("shop", Request("shop", Profile(mounts=(MountRequest(Path("/a"), True),))))
     saved = profiles.load("shop")
     assert saved.read_only

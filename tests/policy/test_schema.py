@@ -118,7 +118,7 @@ def test_a_mount_is_read_only_unless_it_says_otherwise():
         ("policy:\n  tools:\n    Bash:", 3, "not a choice"),
         ("policy:\n  tools:\n    Bash(rm): deny", 3, "a tool's name"),
         ("network:\n  allow: [*.a.test]", 2, '"quotes"'),
-        ("network:\n\tmode: ask", 2, "not valid YAML"),
+        ("network:\n\tmode: ask", 2, "indent with spaces"),
         ("engine: auto\n---\nengine: docker", 2, "single document"),
         ("description: !!python/name:os.system ''", 1, "not supported"),
         ("env:\n  <<: {A: b}", 2, "use extends"),

@@ -173,10 +173,13 @@ def test_a_profile_in_a_writable_mount_gets_a_warning(home):
     ("words", "reason"),
     [
         (["--env", "ANTHROPIC_API_KEY"], "--auth inside"),
-        (["--host-port", PROXY_PORT], "the gateway's own"),
-        (["--host-port", 80, "--publish", 80], "cannot be both"),
+        (["--host-port", PROXY_PORT], "claude-box's own"),
+        (["--host-port", 80, "--publish", 80], "in a circle"),
         (["--ca-file", "missing.pem"], "no such CA file"),
-        (["--toolchain", "missing"], "no such toolchain"),
+        (["--toolchain", "missing"], "no such directory"),
+        (["--toolchain", "~"], "your home directory"),
+        (["--toolchain", "."], "overlaps a mount"),
+        (["--toolchain", "~/office", "~/office/utils"], "overlaps a mount"),
         (["--engine", "bubblewrap", "--image", "debian"], "runs no image"),
     ],
 )

@@ -26,7 +26,7 @@ class Options:
 
 def environment(spec: BoxSpec) -> dict[str, str]:
     name = system.identity()[0]
-    path = ":".join((*spec.path, *system.PATH))
+    path = ":".join(dict.fromkeys((*spec.path, *system.PATH)))
     return {"PATH": path, "USER": name, "LOGNAME": name, "SHELL": system.shell(), **spec.env}
 
 

@@ -4,25 +4,28 @@ from claude_box.folders import Folders
 from claude_box.policy.layout import Bind, Grant
 from claude_box.policy.plan import Plan
 
-# Where each tool looks by default. Only folders of downloads are kept: a whole ~/.cache or
-# ~/.cargo would also carry configuration and programs from one session into the next.
-_CACHES = {
-    "pip": ".cache/pip",
-    "uv": ".cache/uv",
-    "npm": ".npm/_cacache",
+# Only folders of downloads are kept. A whole ~/.cache or ~/.cargo would also carry configuration
+# and programs from one session into the next.
+_KEPT = {
+    "packages": ".cache/packages",
     "cargo-registry": ".cargo/registry",
     "cargo-git": ".cargo/git",
 }
+_VARIABLES = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "npm_config_cache": "npm"}
 
 
 def grant(plan: Plan, folders: Folders) -> Grant:
     root = folders.workspace_cache(plan.workspace.host)
-    binds = [Bind(root / name, str(plan.home / place), True) for name, place in _CACHES.items()]
+    binds = {name: Bind(root / name, str(plan.home / at), True) for name, at in _KEPT.items()}
+    env = {name: f"{binds['packages'].target}/{tool}" for name, tool in _VARIABLES.items()}
+    # The cache and the workspace are two mounts, and no hard link can cross between them.
+    env["UV_LINK_MODE"] = "copy"
+    # Otherwise its scripts start with `#!/workspace/...`, which the host does not have.
+    env["UV_VENV_RELOCATABLE"] = "1"
     return Grant(
         "caches",
-        "pip, uv, npm and cargo caches that are kept for this workspace alone",
-        placements=tuple(binds),
-        # The cache and the workspace are two mounts, and no hard link can cross between them.
-        env={"UV_LINK_MODE": "copy"},
-        folders=tuple(bind.source for bind in binds),
+        "pip, uv, npm and cargo caches, writable and kept for this workspace alone",
+        tuple(binds.values()),
+        env,
+        folders=tuple(bind.source for bind in binds.values()),
     )

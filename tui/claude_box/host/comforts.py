@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from claude_box.folders import Folders
-from claude_box.host import caches
+from claude_box.host import caches, gitconfig, ssh, toolchains
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
+from claude_box.policy.profile import NetworkMode
 
 
 def grants(
@@ -13,4 +14,19 @@ def grants(
 ) -> tuple[Grant, ...]:
     if not plan.mounts:
         return ()  # The login box has no project.
-    return (caches.grant(plan, folders),)
+    given = []
+    if plan.toolchains and uses_host_system:
+        given.append(toolchains.named(plan))
+    elif plan.toolchains:
+        note = "a container uses its image's tools, so it does not get the toolchains you named"
+        given.append(Grant("named-toolchains", notes=(note,)))
+    if plan.find_toolchains and uses_host_system:
+        given.append(toolchains.found(plan, folders, environ))
+    given += [caches.grant(plan, folders), gitconfig.grant(plan, environ), ssh.grant(plan)]
+    if plan.ssh_agent:
+        given.append(ssh.agent(environ))
+    if plan.network.allow or plan.network.mode is not NetworkMode.ALLOWLIST:
+        from claude_box.host.indexes import grant as indexes
+
+        given += indexes.grants(plan, folders, environ)
+    return tuple(given)

@@ -133,6 +133,8 @@ def parse(text: str, file: Path) -> Node | None:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
         hint = '; put a value that starts with * in "quotes"' if "alias" in problem else ""
+        if "\t" in "".join(text.split("\n")[line - 1 : line]):
+            hint = "; indent with spaces, not tabs"
         raise _error(file, line, f"not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1

@@ -106,6 +106,8 @@ class Profiles:
                 return values.absolute(reference, extending.parent if extending else None)
             except ValueError as error:
                 raise UsageError(f"{reference}: {error}") from None
+        if extending and reference not in self.names():
+            reference = reference.lower()  # Like any other value in a file.
         own, builtin = self._own(reference), _builtin(reference)
         # A built-in profile means the same everywhere, and a user's may extend its namesake.
         if builtin and extending and (extending == own or extending.parent == builtin.parent):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from claude_box.policy.hosts import canonical_host, parse_rule
+from claude_box.policy.paths import check_pattern
 from claude_box.policy.profile import UNLIMITED
 
 GROUPS = ("anthropic-auth", "github", "npm", "pypi")
@@ -173,12 +174,7 @@ def _address(text: str) -> str:
 
 
 def _pattern(text: str) -> str:
-    if not _word(text).strip() or "\n" in text or "\r" in text:
-        raise ValueError("a pattern is one line that is not blank")
-    if text.startswith(("!", "#")):
-        raise ValueError(f"'{text}' would match nothing; for a name that starts so, use \\{text}")
-    if text.startswith("~/") or ".." in text.split("/"):
-        raise ValueError(f"'{text}' is not a path in the box; start at /workspace or /mnt/NAME")
+    check_pattern(_text(text))
     return text
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
+from claude_box.host.links import is_clear_of, trace
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import WORKSPACE, Mount
 from claude_box.policy.profile import MountRequest, Profile
@@ -81,6 +82,21 @@ def plan_mounts(
     return planned, notes
 
 
+def plan_toolchains(
+    paths: tuple[Path, ...], mounts: tuple[Mount, ...], folders: Folders, home: Path
+) -> tuple[Path, ...]:
+    """A toolchain is shown whole and with no guards, so it must be apart from all that has any."""
+    guarded = [*(mount.host for mount in mounts), *(each.resolve() for each in folders.all)]
+    for path in paths:
+        host = _checked(path, folders, home)
+        if not is_clear_of(path, guarded) or any(host in each.parents for each in guarded):
+            raise UsageError(
+                f"the toolchain {tilde(path)} overlaps a mount or claude-box's own files",
+                "Name a folder that holds only tools. Those in a mount are in the box already.",
+            )
+    return tuple(dict.fromkeys(paths))
+
+
 def _name(request: MountRequest) -> str:
     try:
         return str(MOUNT_NAME.read(request.name or request.path.name))
@@ -129,10 +145,9 @@ def _never_whole(home: Path) -> Iterator[tuple[Path, str]]:
 
 def _link_out(mount: Mount, mounts: tuple[Mount, ...]) -> Path | None:
     """A symlink on the way to this mount, which lies in a writable mount and leads out of it."""
-    for step in (mount.spelled, *mount.spelled.parents) if mount.spelled else ():
-        if step.is_symlink():
-            place = os.path.realpath(step.parent)
-            for other in (str(each.host) for each in mounts if each.writable):
-                if is_within(place, other) and not is_within(str(mount.host), other):
-                    return step
+    route = trace(mount.spelled) if mount.spelled else None
+    for link in route.links if route else ():
+        for other in (str(each.host) for each in mounts if each.writable):
+            if is_within(link.target, other) and not is_within(str(mount.host), other):
+                return Path(link.target)
     return None

@@ -9,7 +9,8 @@ from typing import Any
 from claude_box.claude.credentials import Variable
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.layout import is_within
+from claude_box.gateway.grant import ports
+from claude_box.host.links import is_clear_of
 from claude_box.policy.plan import (
     BROKER_PORT,
     HOOK_PORT,
@@ -25,7 +26,7 @@ from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profil
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.session.groups import expand
-from claude_box.session.mounts import MountCollision, plan_mounts
+from claude_box.session.mounts import MountCollision, plan_mounts, plan_toolchains
 from claude_box.text import tilde
 
 __all__ = ["MountCollision", "make_plan", "resolve"]
@@ -62,13 +63,13 @@ def make_plan(
         policy=Policy(**_given(profile, *(each.name for each in fields(Policy)))),
         limits=_limits(profile),
         env=env,
-        toolchains=_existing(profile.toolchains, "toolchain"),
+        toolchains=plan_toolchains(profile.toolchains, mounts, folders, home),
         claude=Claude(
             print=request.print,
             prompt=(request.overrides if request.print else profile).prompt or None,
             flags=request.claude_flags,
             args=profile.claude_args,
-            plugins=_existing(profile.plugins, "plugin"),
+            plugins=_plugins(profile.plugins),
             **_given(profile, "model", "user_config", "settings", "mcp_servers"),
         ),
         command=_command(request),
@@ -113,11 +114,6 @@ def _network(
     mode = profile.network_mode or NetworkMode.AUTO
     if mode is NetworkMode.AUTO:
         mode = NetworkMode.ASK if terminal else NetworkMode.ALLOWLIST
-    for port in (*profile.host_ports, *profile.publish):
-        if port in (PROXY_PORT, BROKER_PORT, HOOK_PORT):
-            raise UsageError(f"port {port} is the gateway's own in a box; use another")
-        if port in profile.host_ports and port in profile.publish:
-            raise UsageError(f"port {port} cannot be both a host port and published")
     untrusted = tuple(mount.host for mount in mounts)
     allow, notes = expand(profile.allow, folders, environ, untrusted)
     deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
@@ -146,6 +142,7 @@ def _network(
         publish=tuple(dict.fromkeys(profile.publish)),
         ca_file=profile.ca_file,
     )
+    ports(network)  # Refuses those that clash.
     return network, notes + deny_notes
 
 
@@ -164,14 +161,12 @@ def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str
     return env, notes
 
 
-def _existing(paths: tuple[Path, ...], what: str) -> tuple[Path, ...]:
+def _plugins(paths: tuple[Path, ...]) -> tuple[Path, ...]:
     for path in paths:
         if not os.path.exists(path):
-            raise UsageError(f"no such {what}: {tilde(path)}")
+            raise UsageError(f"no such plugin: {tilde(path)}")
     return tuple(dict.fromkeys(paths))
 
 
 def _is_writable(file: Path, mounts: tuple[Mount, ...]) -> bool:
-    """Whether a box could change the file, or the link that names it."""
-    routes = (os.path.realpath(file), os.path.realpath(file.parent))
-    return any(is_within(r, str(m.host)) for m in mounts if m.writable for r in routes)
+    return not is_clear_of(file, [mount.host for mount in mounts if mount.writable])

@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.host.links import is_clear_of
 from claude_box.host.programs import find_program
-from claude_box.policy.layout import is_within
 from claude_box.text import tilde
 
 CACHE_SECONDS = 24 * 3600
@@ -74,9 +74,7 @@ class Host:
         return list(map(Path, (self.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")))
 
     def trusts(self, path: str | Path) -> bool:
-        routes = (os.path.normpath(path), os.path.realpath(path))
-        inside = any(is_within(r, str(folder)) for r in routes for folder in self.untrusted)
-        return os.path.isabs(path) and not inside
+        return is_clear_of(path, self.untrusted)
 
     def program(self, name: str) -> Path | None:
         return find_program(name, self.untrusted)

@@ -1,0 +1,65 @@
+"""Points pip, uv and npm in a box at the indexes that the user's own are set up for."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from claude_box.folders import Folders
+from claude_box.host.indexes.tool import Host, NoAnswer
+from claude_box.host.registries import TOOLS, hosts_of
+from claude_box.policy.layout import File, Grant
+from claude_box.policy.plan import Plan
+
+
+def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[Grant]:
+    host = Host.without((mount.host for mount in plan.mounts), environ)
+    origins = {rule.origin for rule in plan.network.allow}
+    urls = []
+    for group, tools in TOOLS.items():
+        for tool in (tool for tool in tools if tool.is_configured(host)):
+            try:
+                setup = tool.setup(host, folders, logins=plan.index_credentials)
+            except NoAnswer:
+                continue  # The plan has said so, if it allows this tool's group.
+            if not (setup.config or setup.env):
+                continue
+            urls += setup.configured
+            summary = ", ".join(hosts_of(setup.configured)) or "your settings"
+            notes = []
+            if setup.has_login:
+                summary += ", with your login" if plan.index_credentials else ", without your login"
+            if setup.has_login and not plan.index_credentials and f"group {group}" in origins:
+                notes.append(
+                    f"{tool.name} has no index login in the box; --index-credentials gives it"
+                )
+            config = File(str(plan.home / tool.config_in_box), setup.config.encode(), writable=True)
+            yield Grant(f"{tool.name}-index", summary, (config,), setup.env, notes=tuple(notes))
+    if plan.index_credentials and (logins := _netrc_logins(host, urls)):
+        content = os.fsencode("".join(logins.values()))
+        yield Grant(
+            "netrc",
+            f"your logins for {', '.join(logins)}",
+            (File(str(plan.home / ".netrc"), content, writable=True),),
+        )
+
+
+def _netrc_logins(host: Host, urls: list[str]) -> dict[str, str]:
+    """The entries for these indexes, and for no other machine."""
+    import netrc
+    from urllib.parse import urlsplit
+
+    file = host.environ.get("NETRC") or str(host.home / ".netrc")
+    try:
+        entries = netrc.netrc(file).hosts if host.trusts(file) else {}
+    except (OSError, ValueError, netrc.NetrcParseError):
+        return {}
+    names = {urlsplit(url).hostname for url in urls}
+    return {
+        name: f"machine {name} login {_quoted(login)} password {_quoted(password or '')}\n"
+        for name, (login, _, password) in entries.items()
+        if name in names
+    }
+
+
+def _quoted(word: str) -> str:
+    escaped = word.replace("\\", "\\\\").replace('"', '\\"')
+    return word if word == escaped and len(word.split()) == 1 else f'"{escaped}"'

@@ -1,0 +1,42 @@
+"""Follows a host path one symlink at a time, to see all that it passes through."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from claude_box.policy.layout import Link, is_within
+from claude_box.policy.roots import resolve
+
+
+@dataclass(frozen=True)
+class Route:
+    end: str
+    links: tuple[Link, ...]
+
+    def touches(self, folders: Iterable[Path]) -> bool:
+        """Whoever can write in such a folder decides where the route ends, or what is there."""
+        steps = [self.end, *(link.target for link in self.links)]
+        steps = [
+            os.path.join(os.path.realpath(os.path.dirname(s)), os.path.basename(s)) for s in steps
+        ]
+        return any(is_within(step, str(folder)) for folder in folders for step in steps)
+
+
+def trace(path: str | Path, home: str | Path = "/") -> Route | None:
+    """None for a loop or a relative path. As in a box, no link leads to `home`."""
+    links = []
+
+    def read_link(step: str) -> str | None:
+        if is_within(str(home), step) or not os.path.islink(step):
+            return None
+        links.append(Link(step, os.readlink(step)))
+        return links[-1].points_to
+
+    end = resolve(str(path), read_link) if os.path.isabs(path) else None
+    return None if end is None else Route(end, tuple(links))
+
+
+def is_clear_of(path: str | Path, folders: Iterable[Path]) -> bool:
+    route = trace(path)
+    return route is not None and not route.touches(folders)
