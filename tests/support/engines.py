@@ -11,8 +11,6 @@ import grp
 import os
 import shlex
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -93,6 +91,21 @@ class EngineMachine(Machine):
         return shlex.join(
             ["env", *(f"{name}={value}" for name, value in settings.items()), program]
         )
+
+
+class Answers(dict):
+    stderr = ""
+    """What claude-box itself said."""
+
+
+def answers(machine, *args, **scripts):
+    """Run several shell scripts in one box. Returns what each one printed, by its name."""
+    script = "".join(f"({text}) 2>&1; printf '\\0'\n" for text in scripts.values())
+    done = machine.run("--exec", script, *args)
+    assert done.returncode == 0, done.stdout + done.stderr
+    said = Answers(zip(scripts, map(str.strip, done.stdout.split("\0")[:-1]), strict=True))
+    said.stderr = done.stderr
+    return said
 
 
 @functools.cache

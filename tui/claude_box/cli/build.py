@@ -19,7 +19,7 @@ def offer_build(missing: ImageMissing) -> None:
     """Return once the image is built. Raises `missing` if the user does not ask for that."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise missing
-    say(missing.lines[0])
+    say(*missing.lines[:-1])
     print("Build it now? It downloads Debian's packages. [y/N] ", end="", file=sys.stderr)
     sys.stderr.flush()
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

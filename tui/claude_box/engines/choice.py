@@ -20,15 +20,17 @@ ENGINES = (EngineName.BUBBLEWRAP, *CONTAINER_ENGINES)
 class ImageMissing(BoxError):
     """The engine works, but claude-box's own image has not been built for it."""
 
-    def __init__(self, engine: EngineName) -> None:
+    def __init__(self, engine: EngineName, passed_over: tuple[str, ...] = ()) -> None:
         super().__init__(
             f"{engine} does not have the claude-box image yet",
+            *(f"  not {line}" for line in passed_over),
             f"Build it: claude-box build --engine {engine}",
         )
-        self.engine = engine
+        self.engine, self._passed_over = engine, passed_over
 
-    def __reduce__(self) -> tuple[type["ImageMissing"], tuple[EngineName]]:
-        return type(self), (self.engine,)
+    def __reduce__(self) -> tuple[type["ImageMissing"], tuple[object, ...]]:
+        """A detached supervisor's errors are pickled."""
+        return type(self), (self.engine, self._passed_over)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
         raise UsageError("bubblewrap runs no image", "Use --image with --engine podman or docker.")
     untrusted = tuple(mount.host for mount in plan.mounts)
     passed_over: list[str] = []
+    unbuilt: list[ImageMissing] = []
     for name in ENGINES if plan.engine is EngineName.AUTO else (plan.engine,):
         if name is EngineName.BUBBLEWRAP and plan.image:
             passed_over.append(f"{name}: it runs no image")
@@ -52,9 +55,13 @@ def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
         try:
             return _ready(name, plan, untrusted), _notes(name, passed_over)
         except BoxError as error:
-            if plan.engine is name or isinstance(error, ImageMissing):
+            if plan.engine is name:
                 raise
+            if isinstance(error, ImageMissing):
+                unbuilt.append(ImageMissing(name, tuple(passed_over)))
             passed_over.append(f"{name}: {_one_line(error)}")
+    if unbuilt:
+        raise unbuilt[0]
     raise BoxError("no engine works here", *(f"  {line}" for line in passed_over))
 
 

@@ -62,7 +62,7 @@ class Abilities:
             "not-root": self.user[0] == 0
             and f"the box is uid 0, with no capabilities: {who} has no other way to write as you",
             "lasting-guards": not self.can_enter
-            and "docker cannot hide or protect a file again after the host replaces it",
+            and "under docker, a hidden or protected file that the host replaces loses its guard",
         }
         return tuple(Shortfall(name, str(reason)) for name, reason in lacks.items() if reason)
 

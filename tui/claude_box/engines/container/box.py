@@ -92,7 +92,7 @@ class ContainerBox:
         for port in recipe.spec.ports:
             call = self._channel.call("socket", family=socket.AF_INET, port=port)
             self._channel.block_on(call)
-            listener = _tcp_socket(call, socket.AF_INET, f"listen on port {port} in the box")
+            listener = handed_socket(call, socket.AF_INET, f"listen on port {port} in the box")
             self.listeners[port] = self._cleanup.enter_context(listener)
         self._command = self._run(recipe.spec.command, stdio, main=True)
 
@@ -176,7 +176,7 @@ class ContainerBox:
 
     async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
         call = await self._channel.finish(self._channel.call("socket", family=family))
-        return _tcp_socket(call, family, "make a socket in the box")
+        return handed_socket(call, family, "make a socket in the box")
 
     def read_link(self, path: str) -> str | None:
         try:
@@ -210,7 +210,7 @@ class ContainerBox:
         self._engine.stdout.close()
 
 
-def _tcp_socket(call: Call, family: socket.AddressFamily, doing: str) -> socket.socket:
+def handed_socket(call: Call, family: socket.AddressFamily, doing: str) -> socket.socket:
     if call.descriptor is None:
         is_errno = call.value is not None and call.value > 0
         reason = os.strerror(call.value or 0) if is_errno else "the box has ended"
