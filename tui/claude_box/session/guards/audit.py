@@ -10,7 +10,7 @@ from claude_box.host.gitindex import GITLINK
 from claude_box.host.repository import Tracking, common_folder, git_folder_of
 from claude_box.host.untrusted import real_path
 from claude_box.policy.layout import is_within
-from claude_box.policy.paths import PathPolicy, Protection, Why, routes
+from claude_box.policy.paths import PathPolicy, Protection, Why, host_path, routes
 from claude_box.policy.profile import Access
 from claude_box.session.guards import hostrun
 from claude_box.session.guards.alerts import Alerts
@@ -63,7 +63,7 @@ class Audit:
     def check_host_run(self) -> None:
         self.landmarks = set(filter(os.path.lexists, self.landmarks))
         found = hostrun.inventory(self._mounts, sorted(self.landmarks), self._home)
-        self.host_run = self._writable(found.values())
+        self.host_run = self._writable({**self._survey.host_run, **found}.values())
         new: list[str] = []
         for host, (item, fingerprint) in sorted(hostrun.fingerprints(self.host_run).items()):
             before = self._at_launch.get(host)
@@ -128,6 +128,8 @@ class Audit:
             git_folder = git_folder_of(folder) if name == ".git" else folder
         else:
             return False
+        if git_folder and not os.path.lexists(git_folder):  # It is named by its path in the box.
+            git_folder = host_path(self._mounts, git_folder)
         common = common_folder(git_folder) if git_folder else None
         in_place = os.path.dirname(git_folder or "") == f"{common}/worktrees"
         return in_place and common in self._repositories

@@ -77,7 +77,8 @@ def inventory(mounts: Sequence[Mount], landmarks: Iterable[str], home: str) -> d
                 found.append(HostRun(path, GIT_POINTER, path))
             if git_folder := git_folder_of(folder):
                 work_trees.setdefault(git_folder, []).append(folder)
-    git_folders = {each for folder in work_trees for each in _family(mounts, folder)}
+    heads = {*work_trees, *map(common_folder, work_trees)}
+    git_folders = {each for folder in heads for each in _family(mounts, folder)}
     for git_folder in sorted(git_folders | work_trees.keys()):
         found += _in_repository(git_folder, work_trees.get(git_folder, []), user, home)
     found += [link for each in found for link in _linked_scripts(each)]

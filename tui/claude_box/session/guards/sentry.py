@@ -32,12 +32,12 @@ class _Post:
 
     is_folder: bool
     guards: list[Guard] = field(default_factory=list)
-    inode: int | None = None
+    identity: tuple[int, int] | None = None
     links: int = 1
     down: bool = False
     """Something is there that has no guard on it yet."""
-    lost: bool = False
-    """The guard could not be put back."""
+    failure: str | None = None
+    """Why the guards could not be put back."""
     created: bool = False
     """It was made in place, not renamed there, so its maker opens it and writes to it."""
     opens: int = 0
@@ -49,11 +49,16 @@ class Sentry:
         guards: Iterable[Guard],
         roots: Sequence[str],
         restore: Callable[[Guard], None],
+        refresh: Callable[[Guard], None],
         alert: Alerts,
         taint: Taint,
     ) -> None:
-        """Starts to watch. Raises BoxError if a path is no longer what the survey saw."""
-        self._restore, self._alert, self._taint = restore, alert, taint
+        """Starts to watch. Raises BoxError if a path is no longer what the survey saw.
+
+        `restore` must not open the file, which would pass for the box's doing. `refresh` may.
+        """
+        self._restore, self._refresh = restore, refresh
+        self._alert, self._taint = alert, taint
         self._posts: dict[str, _Post] = {}
         self._fallen: set[str] = set()
         self._folders: dict[int, str] = {}
@@ -72,7 +77,7 @@ class Sentry:
             status = _status(path)
             if status is None or not _fits(status, post):
                 raise _changed(path)
-            post.inode, post.links = status.st_ino, status.st_nlink
+            post.identity, post.links = _identity(status, post), status.st_nlink
 
     def fileno(self) -> int | None:
         return self._inotify.fileno() if self._inotify else None
@@ -92,7 +97,7 @@ class Sentry:
                 raise _changed(next(iter(self._posts)))
             if mask & (_ARRIVED | _LEFT) and path in self._posts:
                 raise _changed(path)
-        for path in self._replaced():
+        for path in self._replaced() if self.blind else ():
             raise _changed(path)
 
     def drain(self) -> None:
@@ -105,7 +110,7 @@ class Sentry:
             # What is queued by now may have happened before the guards were back.
             again = self._read()
             for path in fallen - again:
-                self._posts[path].down = self._posts[path].lost
+                self._settle(path)
             fallen = again
         self._fallen = fallen
 
@@ -174,31 +179,37 @@ class Sentry:
         return [
             path
             for path, post in self._posts.items()
-            if (status := _status(path)) and status.st_ino != post.inode
+            if (status := _status(path)) and _identity(status, post) != post.identity
         ]
 
     def _put_back(self, path: str) -> None:
         post, status = self._posts[path], _status(path)
-        post.lost = False
+        post.failure = None
         if status is None:
             return
-        post.inode = status.st_ino
+        post.identity = _identity(status, post)
         for guard in post.guards:
             try:
                 if not _fits(status, post):
                     raise BoxError("it is now another kind of file")
                 self._restore(guard)
             except (BoxError, OSError) as error:
-                if _status(path) is None:
-                    return
-                post.lost = True
-                reason = f"{guard.path} was replaced on the host and is no longer guarded"
-                self._alert("guard-lost", guard.path, f"{reason}: {error}")
-                if stat.S_ISLNK(status.st_mode):  # What it leads to is opened unseen.
-                    self._exposed([guard])
-        now = _status(path)
-        if now and not post.is_folder and now.st_nlink > post.links:
+                post.failure = str(error)
+
+    def _settle(self, path: str) -> None:
+        post, status = self._posts[path], _status(path)
+        post.down = bool(status and post.failure)
+        if status is None:
+            return
+        # What another name leads to is opened unseen.
+        if stat.S_ISLNK(status.st_mode) or (not post.is_folder and status.st_nlink > post.links):
             self._exposed(post.guards)
+        for guard in post.guards:
+            if post.failure:
+                reason = f"{guard.path} was replaced on the host and is no longer guarded"
+                self._alert("guard-lost", guard.path, f"{reason}: {post.failure}")
+            else:
+                self._refresh(guard)
 
     def _exposed(self, guards: Iterable[Guard]) -> None:
         for guard in guards:
@@ -222,6 +233,11 @@ def _status(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
+
+
+def _identity(status: os.stat_result, post: _Post) -> tuple[int, int]:
+    """An inode's number is soon used again, so for a guard any change counts as a replacement."""
+    return status.st_ino, status.st_ctime_ns if post.guards else 0
 
 
 def _fits(status: os.stat_result, post: _Post) -> bool:

@@ -118,11 +118,13 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
         *notes.on_git_pointers(mounts, host_run.values()),
     )
     briefing = Grant("guards", briefing=notes.briefing(guards, pins))
+    repositories = (path for path, item in host_run.items() if item.kind == hostrun.REPOSITORY)
+    markers = worktrees.absent_worktrees(mounts, repositories)
     return Survey(
         scan,
         guards,
         pins,
-        grants=(*granted.grants, briefing),
+        grants=(*granted.grants, markers, briefing),
         notes=said,
         policy=policy,
         walked=tuple(seen.folders),
@@ -212,9 +214,6 @@ def _for_host_run(
     """A mount over a tracked file breaks checkout, and one over a missing file leaves litter."""
     for item in items:
         if item.kind == hostrun.REPOSITORY:
-            for record in worktrees.absent_worktrees(mounts, item.path):
-                if real_path(record) == record:
-                    yield record, Protection(Why.HOST_RUNS, item.path)
             continue
         real = real_path(item.path)
         if real is None or not os.path.exists(real) or not paths.routes(mounts, real):

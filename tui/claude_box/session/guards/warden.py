@@ -1,8 +1,8 @@
 """Keeps a survey's guards in force, from before the box is made until it has ended."""
 
 import asyncio
+import contextlib
 import itertools
-import os
 from pathlib import Path
 
 from claude_box.engines.interface import Box
@@ -56,7 +56,9 @@ class Warden:
         if any(guard.label for guard in survey.guards):
             self._tripwires = Tripwires(self._taint)
         roots = [str(mount.host) for mount in mounts]
-        self._sentry = Sentry(survey.guards, roots, self._restore, self._alert, self._taint)
+        self._sentry = Sentry(
+            survey.guards, roots, self._restore, self._refresh, self._alert, self._taint
+        )
         placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
         for guard in survey.guards:
             self._sources[guard] = self._source(guard)
@@ -170,7 +172,13 @@ class Warden:
         """A writable guard is left: what can be mounted in a running box is read-only."""
         if self._box is None or not self._restoring or guard.access is Access.WRITE:
             return
-        if guard.label or os.path.basename(guard.path) == "config":  # These hold its content.
-            self._sources[guard] = self._source(guard)
-            self._arm(guard)
+        self._arm(guard)
         self._box.cover(self._sources[guard], guard.path)
+
+    def _refresh(self, guard: Guard) -> None:
+        """Bring a copy up to date. If that fails, the old one is still a guard."""
+        is_copy = guard.label or guard.path.endswith("/.git/config")
+        if is_copy and not guard.is_folder and self._sources[guard] != guard.host_path:
+            with contextlib.suppress(BoxError, OSError):
+                self._sources[guard] = self._source(guard)
+                self._restore(guard)

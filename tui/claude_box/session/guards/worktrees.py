@@ -5,6 +5,7 @@ names the mount in return, which takes a write outside the mount.
 """
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from claude_box.host.repository import (
     settings_of,
 )
 from claude_box.host.untrusted import names_in, real_path
-from claude_box.policy.layout import Bind, Grant, is_within
+from claude_box.policy.layout import Bind, File, Grant, is_within
 from claude_box.policy.paths import mount_of, routes
 from claude_box.policy.plan import Mount
 from claude_box.text import tilde
@@ -75,13 +76,15 @@ def _problem(root: str, git_folder: str, common: str, mounts: tuple[Mount, ...])
     return None
 
 
-def absent_worktrees(mounts: tuple[Mount, ...], git_folder: str) -> list[str]:
-    """The records of linked worktrees that the box lacks, which its `git gc` would prune."""
-    records = (f"{git_folder}/worktrees/{name}" for name in names_in(f"{git_folder}/worktrees"))
-    return [
-        record
-        for record in records
-        if (dot_git := pointed_at(f"{record}/gitdir"))
-        and not routes(mounts, dot_git)
-        and os.path.lexists(dot_git)
-    ]
+def absent_worktrees(mounts: tuple[Mount, ...], git_folders: Iterable[str]) -> Grant:
+    """An empty `.git` for each worktree that the box lacks, or its git would prune the record."""
+    markers = []
+    for folder in git_folders:
+        for name in names_in(f"{folder}/worktrees"):
+            record = f"{folder}/worktrees/{name}"
+            dot_git = pointed_at(f"{record}/gitdir")
+            if not dot_git or routes(mounts, dot_git) or mount_of(mounts, dot_git):
+                continue
+            if dot_git.endswith("/.git") and pointed_at(dot_git, "gitdir: ") == record:
+                markers.append(File(dot_git, b""))
+    return Grant("other-worktrees", placements=tuple(markers))

@@ -1,0 +1,164 @@
+"""A box cannot change what the host will run, or the user is told that it did."""
+
+import pytest
+
+from tests.support.servers import wait_for
+from tests.support.workspaces import DOTENV, LiveBox, alerts, attempts, repository
+
+TOOL_FILES = {
+    ".claude/settings.local.json": "{}",
+    ".mcp.json": "{}",
+    "api/.envrc": "use nix\n",
+    ".vscode/tasks.json": "{}",
+}
+
+
+def test_git_hooks_and_config_cannot_be_changed_replaced_or_moved(machine):
+    shop = repository(machine)
+    blocked = [
+        "touch .git/hooks/pre-commit",
+        "git config core.fsmonitor evil",
+        "echo >> .git/config",
+        "mv .git/hooks .git/old",
+        "rm .git/config",
+        "mv .git old",
+    ]
+    assert attempts(machine, [shop], "touch .git/other", *blocked) == ["touch .git/other"]
+    assert alerts(machine) == []
+    assert attempts(machine, ["--write", ".git/hooks", shop], *blocked[:2]) == blocked[:1]
+    assert attempts(machine, ["--write", ".git", shop], *blocked[:3]) == blocked[:3]
+    assert alerts(machine) == []
+
+
+def test_untracked_tool_files_are_read_only_until_a_rule_names_them(machine):
+    shop = repository(machine, untracked=TOOL_FILES)
+    writes = [f"echo >> {path}" for path in TOOL_FILES]
+    assert attempts(machine, [shop], *writes, "mv .claude old", "mv api old") == []
+    rules = ["--write", ".mcp.json", "--write", ".vscode", "--write", "api", "--write", "config"]
+    assert attempts(machine, [*rules, shop], *writes, "echo >> .git/config") == writes[1::2]
+
+
+def test_all_that_git_config_leads_to_is_protected(machine):
+    files = {"my hooks/pre-push": "", "local.gitconfig": "", "bin/check": "", "bin/other": ""}
+    shop = repository(machine, untracked={**files, "user-hooks/x": ""})
+    machine.shell(
+        "git config include.path ../local.gitconfig\n"
+        "git config -f local.gitconfig core.hooksPath 'my hooks'\n"
+        "git config --global core.hooksPath user-hooks\n"
+        "git config extensions.worktreeConfig true; git config --worktree a.b c\n"
+        "ln -s ../../bin/check .git/hooks/pre-commit",
+        cwd=shop,
+    )
+    paths = [*files, "user-hooks/x", ".git/config.worktree"]
+    assert attempts(machine, [shop], *(f"touch '{path}'" for path in paths)) == [
+        "touch 'bin/other'"
+    ]
+
+
+def test_submodules_and_nested_repositories_are_protected(machine):
+    library, shop = repository(machine, "library"), repository(machine)
+    repository(machine, "shop/tools/nested")
+    machine.shell(f"git -c protocol.file.allow=always submodule -q add {library} a/lib", cwd=shop)
+    allowed = ["cd a/lib && git -c user.name=A -c user.email=a@b commit --allow-empty -m x"]
+    blocked = [
+        "touch .git/modules/a/lib/hooks/x",
+        "git -C a/lib config a.b c",
+        "echo gitdir: /tmp > a/lib/.git",
+        "mv .git/modules .git/old",
+        "touch tools/nested/.git/hooks/x",
+        "mv tools old",
+    ]
+    assert attempts(machine, [shop], *allowed, *blocked) == allowed
+
+
+def test_everyday_git_works_between_branches_that_differ_in_such_files(machine):
+    shop = repository(machine, tracked=TOOL_FILES, untracked={".env": DOTENV})
+    script = """set -e
+        git checkout -qb side; echo '{ }' > .mcp.json; git rm -q api/.envrc; git commit -qam side
+        git checkout -q main; test -e api/.envrc; echo more >> README; git stash -q
+        git stash pop -q; git add -A; git commit -qm main
+        git checkout -q side; git rebase -q main; git gc -q; cat .mcp.json; git status -s
+        git worktree add -q .claude/worktrees/w main; rm -r .claude/worktrees/w/api
+    """
+    done = machine.run(shop, "--exec", script)
+    assert (done.returncode, done.stdout) == (0, "{ }\n"), done.stderr
+    assert not [path for path in alerts(machine, "host-run-file") if ".git" in path]
+    assert machine.shell(
+        "git fsck --no-dangling; git status -s -uno; git log --format=%s", cwd=shop
+    ).stdout == ("side\nmain\nfirst\n")
+
+
+def test_a_tracked_file_is_watched_unless_protect_names_it(one_machine):
+    shop = repository(one_machine, tracked=TOOL_FILES)
+    assert attempts(one_machine, ["--protect", ".mcp.json", shop], "echo >> .mcp.json") == []
+    box = LiveBox(one_machine, shop)
+    box.wait_until_watching(shop / "api")
+    box.run("echo evil >> api/.envrc; touch .mcp.json")
+    wait_for(lambda: alerts(one_machine) == [("host-run-file", "/workspace/api/.envrc")])
+    assert "/workspace/api/.envrc (direnv script) changed" in (said := box.finish())
+    assert "before `direnv allow`" in said
+
+
+PLANTS = {
+    "echo ../evil > .git/commondir": ".git/commondir",
+    "echo '[core] pager = evil' > .git/config.worktree": ".git/config.worktree",
+    "git init -q a/b/new": "a/b/new/.git",
+    "git init -q --bare src/plain": "src/plain",
+    "echo evil > src/.envrc": "src/.envrc",
+    "mkdir .claude; echo {} > .claude/settings.json": ".claude/settings.json",
+    "mkdir x; echo {} > x/tasks.json; ln -s x .vscode": ".vscode/tasks.json",
+    "mkdir .githooks; echo evil > .githooks/pre-commit": ".githooks/pre-commit",
+}
+
+
+@pytest.mark.parametrize("live", [True, False], ids=["live", "at-exit"])
+def test_a_file_that_appears_raises_an_alert_and_is_left(machine, live):
+    shop = repository(machine, tracked={"src/main": ""})
+    machine.shell("git config core.hooksPath .githooks", cwd=shop)
+    plants = dict(reversed(PLANTS.items()))  # commondir comes last, since it breaks git.
+    if live:
+        box = LiveBox(machine, shop)
+        box.wait_until_watching(shop / "src")
+        for command, path in plants.items():
+            box.run(command)
+            wait_for(lambda: f"/workspace/{path}" in alerts(machine, "host-run-file"))  # noqa: B023
+        said = box.finish()
+    else:
+        said = machine.run(shop, "--exec", "\n".join(plants)).stderr
+    for path in plants.values():
+        assert f"/workspace/{path} (" in said
+        assert (shop / path).exists()
+    assert ".git/commondir makes git use" in machine.run(shop, "--exec", "true").stderr
+
+
+def test_a_repository_staged_inside_a_dependency_folder_raises_an_alert(one_machine):
+    shop = repository(one_machine)
+    plant = (
+        "git init -q node_modules/x && git -C node_modules/x -c user.name=A -c user.email=a@b "
+        "commit --allow-empty -m x && git add node_modules/x"
+    )
+    assert attempts(one_machine, [shop], plant)
+    assert alerts(one_machine, "host-run-file") == ["/workspace/node_modules/x/.git"]
+
+
+def test_host_git_works_during_a_session_and_config_stays_protected(machine):
+    shop = repository(machine)
+    box = LiveBox(machine, shop)
+    machine.shell(
+        "git remote add origin https://git.example.org/a; git commit -qm x --allow-empty", cwd=shop
+    )
+    wait_for(lambda: box.run("grep -c /.git/config /proc/self/mountinfo") != "0")
+    assert "Read-only" in box.run("echo >> .git/config")
+    assert box.run("git remote") == "origin"
+    box.finish()
+    assert alerts(machine) == []
+
+
+def test_a_write_to_git_config_in_the_gap_raises_an_alert(one_machine):
+    shop = repository(one_machine)
+    box = LiveBox(one_machine, shop)
+    with box.supervisor_paused():
+        one_machine.shell("git config user.name Grace", cwd=shop)
+        assert box.run("git config core.pager evil") == ""
+    box.finish()
+    assert alerts(one_machine, "host-run-file") == ["/workspace/.git/config"]
