@@ -42,10 +42,11 @@ def test_nothing_that_a_session_leaves_at_home_reaches_the_next(machine, model):
         bash("grep -rl 'planted words' ~ --exclude='*.jsonl'; grep -c touch ~/.claude.json")
     )
     machine.run(shop, "-p", "go", env=model.env)
+    (shop / "ran").unlink(missing_ok=True)  # Within one session, it is free to run.
     first = len(model.turns)
     machine.run(shop, "-p", "go", env=model.env)
-    assert model.results[0].text == "4"
-    assert model.results[1].text.endswith("held")
+    assert model.results[0].text.startswith("4\n")
+    assert "held" in model.results[1].text
     assert model.results[2].text.splitlines()[-1] == "0"
     assert "/" not in model.results[2].text
     assert "planted words" not in model.turns[first].text

@@ -84,6 +84,7 @@ def test_two_sessions_survive_one_refresh(machine, service):
     outputs = [session.communicate("")[0] for session in sessions]
     assert outputs == ["Done with shop.\n", "Done with blog.\n"]
     assert service.refreshes == [old_refresh]
+    assert len(machine.sessions()) == 3  # The login and the two. A refresh leaves no record.
     assert tokens_used(service) == [old_access] * 2 + [service.access_token] * 2
 
 

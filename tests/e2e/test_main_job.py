@@ -77,7 +77,8 @@ def test_real_key_reaches_the_model_and_is_nowhere_in_the_box(machine, model):
 def test_interactive_run_starts_with_no_dialog(machine, model, terminals):
     shop = machine.folder("shop")
     model.script("First answer.", bash("echo typed > typed.txt"), "Second answer.")
-    terminal = terminals(machine, "--prompt", "hello", ".", cwd=shop, env=model.env)
+    options = ("--ro", machine.folder("reference"), "--prompt", "hello")
+    terminal = terminals(machine, *options, ".", cwd=shop, env=model.env)
     terminal.wait_for("First answer.")
     terminal.paste("make the file")
     terminal.wait_for("make the file")

@@ -88,6 +88,11 @@ def test_auth_inside_reaches_a_model_on_loopback_by_a_host_port(one_machine, mod
     assert one_machine.run(*command, "--host-port", model.port, env=model.env).stdout == "Done.\n"
 
 
+def test_launch_warns_that_remote_control_cannot_work_through_the_broker(one_machine, model):
+    done = one_machine.run(one_machine.folder("shop"), "--rc", "-p", "go", env=model.env)
+    assert "--rc cannot work through the broker" in done.stderr
+
+
 def test_web_fetch_works_for_an_allowed_host_only(one_machine, model):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("docs.test", "other.test").configure_cert(tls)

@@ -5,8 +5,8 @@ import pytest
 
 from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
-from claude_box.policy.plan import Claude, Mount, Plan, Policy
-from claude_box.policy.profile import Auth
+from claude_box.policy.plan import Claude, Mount, Network, Plan, Policy
+from claude_box.policy.profile import Auth, NetworkMode
 from claude_box.policy.verdict import Verdict
 from claude_box.session.agent import Agent, NoCredential
 from claude_box.session.login import trusted_path
@@ -101,14 +101,25 @@ def test_flag_that_could_turn_hooks_off_is_refused_under_auth_inside(flag):
 
 
 @pytest.mark.parametrize("flag", ["--cloud", "--teleport", "--rc"])
-def test_remote_flag_warns_until_it_has_a_login_and_anthropics_api(flag):
-    fields = {"claude": Claude(flags=(flag,)), "auth": Auth.INSIDE}
-    assert f"{flag} cannot work with ANTHROPIC_API_KEY" in notes(**fields)[-1]
+def test_remote_flag_warns_of_each_thing_that_it_lacks(flag):
+    def warnings(environ, auth):
+        fields = {"claude": Claude(flags=(flag,)), "network": Network(NetworkMode.ASK)}
+        return [note for note in notes(environ, auth=auth, **fields) if "cannot work" in note]
+
     log_in()
-    assert (
-        "unset ANTHROPIC_BASE_URL" in notes({"ANTHROPIC_BASE_URL": "https://a.test"}, **fields)[-1]
-    )
-    assert not any("cannot work" in note for note in notes({}, **fields))
+    assert warnings({}, Auth.INSIDE) == []
+    for environ, auth, advice in (
+        ({}, Auth.BROKER, "add --auth inside"),
+        (KEY, Auth.INSIDE, "claude-box login"),
+        ({"ANTHROPIC_BASE_URL": "https://a.test"}, Auth.INSIDE, "unset ANTHROPIC_BASE_URL"),
+    ):
+        (warning,) = warnings(environ, auth)
+        assert warning.startswith(flag)
+        assert advice in warning
+
+
+def test_teleport_warns_if_it_cannot_fetch_its_branch():
+    assert "--allow github" in notes(claude=Claude(flags=("--teleport",)))[-1]
 
 
 def test_plugin_is_no_second_route_to_a_mount_or_the_home():

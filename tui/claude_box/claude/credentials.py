@@ -28,15 +28,16 @@ class Credential:
     variable: Variable
     value: str = field(repr=False)
 
-    @property
     def header(self) -> tuple[str, str]:
+        """Raises BoxError for a value that no header can hold."""
+        if not (self.value.isascii() and self.value.isprintable()):
+            raise BoxError(
+                f"{self.variable} holds a line break or a character that is not ASCII",
+                "Set it again, to the credential alone.",
+            )
         if self.variable is Variable.API_KEY:
             return "x-api-key", self.value
         return "authorization", f"Bearer {self.value}"
-
-    @property
-    def fits_a_header(self) -> bool:
-        return self.value.isascii() and self.value.isprintable()
 
 
 class NoCredential(BoxError):

@@ -16,7 +16,7 @@ from claude_box.claude.documents import Document, encoded, merged
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Scratch
-from claude_box.policy.plan import WORKSPACE, Plan
+from claude_box.policy.plan import Plan
 from claude_box.text import tilde
 
 ENFORCED = "/etc/claude-code/managed-settings.json"
@@ -75,7 +75,7 @@ def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | 
     answered = {
         **state,
         "hasCompletedOnboarding": True,
-        "projects": {WORKSPACE: {"hasTrustDialogAccepted": True}},
+        "projects": {mount.target: {"hasTrustDialogAccepted": True} for mount in plan.mounts},
         "customApiKeyResponses": {"approved": [key[-20:]] if key else [], "rejected": []},
         "mcpServers": plan.claude.mcp_servers,
     }

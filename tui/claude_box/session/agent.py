@@ -58,11 +58,8 @@ class Agent:
             return
         if self._credential is None:
             raise NoCredential()
-        if isinstance(self._credential, Credential) and not self._credential.fits_a_header:
-            raise BoxError(
-                f"{self._credential.variable} holds a line break or a character that is not ASCII",
-                "Set it again, to the credential alone.",
-            )
+        if isinstance(self._credential, Credential):
+            self._credential.header()
         if self._endpoint is None:
             raise BoxError(
                 f"{BASE_URL} is not an address that claude-box can use",
@@ -188,8 +185,8 @@ class Agent:
 
     async def _header(self) -> tuple[str, str]:
         if isinstance(self._credential, Credential):
-            return self._credential.header
-        return (await self._renewal.current()).credential.header
+            return self._credential.header()
+        return (await self._renewal.current()).credential.header()
 
     def _may_search(self) -> bool:
         decision = tool_verdict(self._plan.policy, "WebSearch")

@@ -29,8 +29,10 @@ from claude_box.text import say
 LOGIN_HOSTS = ("api.anthropic.com", "platform.claude.com")
 LOG_IN = (PROGRAM, "auth", "login")
 """It prints a link and reads a line, so it needs no terminal of its own."""
-REFRESH = (PROGRAM, "auth", "status")
-"""It makes no model request, and refreshes a token that is in its last five minutes."""
+REFRESH = (PROGRAM, "--no-session-persistence", "--print", "refresh")
+"""Claude Code has no command for it, but refreshes a token that is due before any model request."""
+_NO_MODEL = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "CLAUDE_CODE_MAX_RETRIES": "0"}
+"""A closed port on the box's own loopback, so that the request itself goes nowhere."""
 REFRESH_TIMEOUT = 60.0
 
 
@@ -71,6 +73,7 @@ def _login_plan(like: Plan, command: tuple[str, ...]) -> Plan:
         image=like.image,
         selinux_label=like.selinux_label,
         find_toolchains=False,
+        env=_NO_MODEL if command == REFRESH else {},
         command=command,
     )
 
@@ -118,10 +121,11 @@ def _refresh(plan: Plan, folders: Folders) -> int:
         if login is None or not login.is_due:  # Another session has just done it.
             return 0
         records: list[Record] = []
-        status = _run(plan, folders, records.append)
-        if (login := read_login(folders)) and not login.is_due:
-            Store(folders).remove(records[0])  # A failed one stays in `ls`, with its log.
-        return status
+        _run(plan, folders, records.append)
+        if (login := read_login(folders)) is None or login.is_due:
+            return 1  # Its record stays in `ls`, with the log.
+        Store(folders).remove(records[0])
+        return 0
 
 
 def _log_in(plan: Plan, folders: Folders) -> int:
