@@ -20,8 +20,6 @@ def grant(plan: Plan, folders: Folders) -> Grant:
     env = {name: f"{binds['packages'].target}/{tool}" for name, tool in _VARIABLES.items()}
     # The cache and the workspace are two mounts, and no hard link can cross between them.
     env["UV_LINK_MODE"] = "copy"
-    # Otherwise its scripts start with `#!/workspace/...`, which the host does not have.
-    env["UV_VENV_RELOCATABLE"] = "1"
     return Grant(
         "caches",
         "pip, uv, npm and cargo caches, writable and kept for this workspace alone",

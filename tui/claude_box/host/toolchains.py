@@ -11,7 +11,7 @@ from claude_box.host.toolfinder import MAX_PARTS, ToolFinder
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Bind, File, Grant, Placement, is_within
 from claude_box.policy.plan import Plan
-from claude_box.text import tilde
+from claude_box.text import plain, tilde
 
 _HOMES = """PYENV_ROOT RBENV_ROOT NODENV_ROOT ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR VOLTA_HOME
     RUSTUP_HOME JAVA_HOME GOROOT CONDA_PREFIX"""
@@ -66,6 +66,20 @@ def named(plan: Plan) -> Grant:
         f"all of {', '.join(map(tilde, folders))}, read-only",
         tuple(Bind(folder, str(folder)) for folder in folders),
         path=tuple(str(each / "bin" if (each / "bin").is_dir() else each) for each in folders),
+    )
+
+
+def virtualenvs(plan: Plan) -> Grant:
+    """A script that starts with `#!/workspace/...` would not run on the host."""
+    workspace = plain(plan.workspace.host)
+    briefing = (
+        f"{workspace} is the workspace too, here and on the host. Make and activate a virtualenv "
+        "by that path (or make it with `uv venv`), so that its scripts also run on the host."
+    )
+    return Grant(
+        "virtualenvs",
+        env={"UV_VENV_RELOCATABLE": "1"},
+        briefing=briefing if plan.workspace.writable else "",
     )
 
 

@@ -8,9 +8,15 @@ from typing import Any
 from claude_box.host.indexes.pip import default_urls
 from claude_box.host.indexes.tool import Host, Setup, Tool, is_web, without_logins
 
-_CHOICES = r"UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL|FIND_LINKS|INSECURE_HOST|INDEX_STRATEGY)"
+_CHOICES = (
+    r"UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL|FIND_LINKS|INDEX_STRATEGY"
+    r"|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS)"
+)
 _LOGINS = r"UV_INDEX_\w+_(USERNAME|PASSWORD)"
-_KEYS = ("index-url", "extra-index-url", "find-links", "allow-insecure-host", "index-strategy")
+_KEYS = (
+    *("index-url", "extra-index-url", "find-links", "index-strategy"),
+    *("allow-insecure-host", "native-tls", "system-certs"),
+)
 _INDEX_KEYS = ("name", "url", "default", "explicit", "format")
 
 
