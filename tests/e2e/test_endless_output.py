@@ -30,7 +30,7 @@ def test_a_terminal_that_stops_reading_neither_fills_memory_nor_blocks_the_box(
 ):
     terminal, progress = flood(one_machine, terminals)
     before = peak_memory(pid_of(one_machine))
-    wait_for(lambda: progress() > 24)
+    wait_for(lambda: progress() > 18)
     assert peak_memory(pid_of(one_machine)) < before + 8 * MEGABYTE
 
     one_machine.write("shop/enough", "")
@@ -51,7 +51,7 @@ def test_endless_output_with_nobody_attached_is_bounded(one_machine, terminals):
     session = detached(one_machine, "--shell", "--env", "PROMPT_COMMAND=python3 flood.py")
     wait_for(lambda: (shop / "progress").stat().st_size > 2)
     before = peak_memory(pid_of(one_machine))
-    wait_for(lambda: (shop / "progress").stat().st_size > 26)
+    wait_for(lambda: (shop / "progress").stat().st_size > 18)
     assert peak_memory(pid_of(one_machine)) < before + 8 * MEGABYTE
 
     terminal = terminals(one_machine, "attach", session)

@@ -44,7 +44,7 @@ async def read_until(client, wanted):
 
 
 async def test_an_attach_between_the_end_and_the_close_gets_everything(console, attach):
-    os.write(console.slave, b"all of it\x1b[6n")
+    os.write(console.slave, b"all of it\a")
     await console.finish(3, ["summary"])
     client = await attach()
     assert await client.receive() == Stdout(b"all of it")
@@ -64,7 +64,8 @@ async def test_output_flows_while_the_shadow_screen_fails(console, attach, monke
 
     monkeypatch.setattr("bittty.Parser.feed", fail)
     os.write(console.slave, b"before")
-    assert console.lines() == []
+    while console.lines():
+        await asyncio.sleep(0.01)
     client = await attach()
     await client.receive()
     assert termios.tcgetwinsize(console.slave) == (24, 79)  # So that the program redraws.

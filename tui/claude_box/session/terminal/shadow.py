@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from claude_box.session.terminal.modes import PLAIN_PEN, Modes, switch
-from claude_box.session.terminal.sieve import has_query, without_copies
+from claude_box.session.terminal.sieve import for_screen, has_query
 from claude_box.session.terminal.size import Size
 
 # bittty takes 190 ms to import, so a little output can wait until the screen is wanted.
@@ -52,7 +52,7 @@ class Shadow:
     def feed(self, sifted: str, *, answer: bool = False) -> bytes:
         """Returns the answers to any queries in the text, if they are asked for."""
         self.modes.follow(sifted)
-        sifted = without_copies(sifted)
+        sifted = for_screen(sifted)
         if answer and has_query(sifted):
             self._catch_up()
             self._use(lambda board: self._emulate(sifted), None)

@@ -56,7 +56,8 @@ _CONTROL = re.compile(
     r"|[\x00-\x06\x10-\x1f\x7f-\x9f]"
 )
 _UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]*[ -/]*|{_STRING}\x1b?|[ -/]*)\Z")
-_ONE_OFF = re.compile(rf"\x07|\x1b\](?:52|9|99|777);[^\x07\x1b]*{_END}|(\x1b\][^\x07\x1b]*{_END})")
+_OSC = re.compile(rf"\x1b\][^\x07\x1b]*{_END}")
+_ONE_OFF = re.compile(rf"\x07|\x1b\](?:52|9|99|777);[^\x07\x1b]*{_END}|({_OSC.pattern})")
 
 
 class Sieve:
@@ -84,8 +85,9 @@ def for_replay(sifted: str) -> str:
     return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", sifted))
 
 
-def without_copies(sifted: str) -> str:
-    return _COPY.sub("", sifted)
+def for_screen(sifted: str) -> str:
+    """Without titles, links, notifications and copies, which are long and fill no cell."""
+    return _OSC.sub(lambda match: match[0] if has_query(match[0]) else "", sifted)
 
 
 def without_styles(text: str) -> str:
