@@ -109,6 +109,13 @@ async def test_size_of_one_request_and_of_all_at_once_is_bounded(rig):
     assert (await rig.model({"system": "x" * 900})).status == 200
 
 
+async def test_stalled_request_is_dropped(rig):
+    api = await start(rig, bounds={"body_pause": 0.05})
+    head = "POST /v1/messages HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n"
+    assert (await (await rig.request(head + "{", BROKER_PORT)).message()).status == 408
+    assert (rig.verdicts, api.connections) == ([("deny", "malformed")], 0)
+
+
 async def test_deny_rule_holds_for_the_broker_too(rig):
     api = await start(rig)
     assert (await rig.model()).status == 200

@@ -49,6 +49,15 @@ async def test_each_request_on_a_kept_connection_is_judged_afresh(rig, web):
     assert len(web.requests) == 2
 
 
+async def test_pipelined_requests_wait_in_the_kernel_and_not_in_the_gateway(rig, web):
+    request = get(web.target)
+    client = await rig.request(request * 600_000)
+    for _ in range(600):
+        await client.message()
+    assert client.writer.transport.get_write_buffer_size() > len(request) * 100_000
+    client.reset()
+
+
 async def test_request_cannot_be_smuggled_behind_two_framings(rig, web):
     headers = "Content-Length: 3\r\nTransfer-Encoding: chunked\r\nConnection: transfer-encoding\r\n"
     client = await rig.request(post(web.target, headers) + "5\r\nwhole\r\n0\r\n\r\n")
@@ -101,8 +110,8 @@ async def test_truncated_response_does_not_look_whole(rig, manual):
 
 async def test_stalled_upload_is_dropped(rig, manual):
     client = await rig.request(post(manual.target, "Content-Length: 9\r\n") + "part")
-    assert await client.rest() == b""
-    assert (await rig.ends())[0].reason == "timed out"
+    assert (await client.message()).status == 408
+    assert "stalled" in (await rig.ends())[0].reason
 
 
 async def test_websocket_becomes_a_tunnel(rig, manual):

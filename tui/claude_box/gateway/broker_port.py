@@ -70,7 +70,10 @@ class BrokerPort:
         """The user chose this address, so it may be a local or a private one."""
         url = self._url
         route = await self._dialer.route(url.host, url.port, plain_http=not url.tls, checked=False)
-        return route, *await open_server(self._dialer, route, url, self._trust, self._bounds)
+        wire, address = await open_server(self._dialer, route, url, self._trust, self._bounds)
+        self._has_worked = True
+        self._alerted.discard("api-unreachable")
+        return route, wire, address
 
     def _unreachable(self, error: Unreachable) -> str:
         return f"cannot reach the model API at {self._url.authority.decode()}: {error}"
@@ -127,8 +130,6 @@ class BrokerPort:
         name, value = await self._upstream.credential()
         url = replace(self._url, path=self._url.path.rstrip(b"/") + request.target)
         route, wire, passage.address = await self._open()
-        self._has_worked = True
-        self._alerted.discard("api-unreachable")
         headers: Headers = [
             *passed_on(request.headers.raw_items()),
             *((key.encode(), text.encode()) for key, text in self._upstream.headers),

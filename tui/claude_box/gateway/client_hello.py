@@ -7,7 +7,7 @@ until all of it is here. What looks like TLS and could be read in two ways is ma
 from claude_box.gateway.failures import Malformed
 from claude_box.policy.hosts import canonical_host
 
-MAX_SIZE = 64 << 10
+MAX_SIZE = 32 << 10
 
 _RECORD_TYPES = range(20, 25)
 _HANDSHAKE = 22

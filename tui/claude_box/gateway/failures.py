@@ -1,6 +1,7 @@
 """The ways in which a connection fails, and what the box is told of each."""
 
 import os
+import ssl
 
 from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Decision
@@ -43,6 +44,8 @@ def describe(error: BaseException) -> str:
         return str(error)
     if isinstance(error, TimeoutError):
         return "timed out"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason})"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
     return "the connection broke off"
@@ -58,6 +61,10 @@ def response(status: int, phrase: str, text: str) -> bytes:
     return head.encode() + body
 
 
+def complaint(error: Malformed) -> bytes:
+    return response(error.status, "Not Served", f"claude-box: {error}")
+
+
 def failure_response(error: Refused | Unreachable, host: str, port: int) -> bytes:
     target = join_host_port(host, port)
     if isinstance(error, Unreachable):
@@ -65,7 +72,7 @@ def failure_response(error: Refused | Unreachable, host: str, port: int) -> byte
     remedy = _REMEDIES.get(error.decision.rule, _ALLOW).format(target=target, port=port)
     text = (
         f"claude-box: the network policy refused {target}: {error.decision.reason}.\n"
-        f"Trying again, or by another route, will not help. {remedy}"
+        f"Do not look for a way round. {remedy}"
     )
     # Of a refused CONNECT, most clients show the status line and nothing else.
     return response(403, f"Forbidden (claude-box policy refused {target})", text)

@@ -19,7 +19,7 @@ _PROXY_VARIABLES = {
     "HTTPS_PROXY": PROXY_URL,
     # The port speaks SOCKS5 too, but httpx and others fail at the mere sight of a socks5 URL.
     "ALL_PROXY": PROXY_URL,
-    "NO_PROXY": "localhost,127.0.0.1,::1",
+    "NO_PROXY": "localhost,127.0.0.1,0.0.0.0,::1",
 }
 _CA_VARIABLES = (
     "SSL_CERT_FILE",
@@ -28,6 +28,7 @@ _CA_VARIABLES = (
     "REQUESTS_CA_BUNDLE",
     "PIP_CERT",
     "NODE_EXTRA_CA_CERTS",
+    "NPM_CONFIG_CAFILE",
     "CARGO_HTTP_CAINFO",
 )
 

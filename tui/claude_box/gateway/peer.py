@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import h11
 
 from claude_box.gateway.bounds import Bounds
-from claude_box.gateway.failures import Malformed, response
+from claude_box.gateway.failures import Malformed, complaint
 from claude_box.gateway.gate import Gate
 from claude_box.gateway.wire import Wire
 
@@ -39,11 +39,16 @@ class Peer:
 
     async def piece(self) -> bytes:
         """The next piece of a request's body; empty at its end."""
-        event = await self.next(time.monotonic() + self._bounds.body_pause)
+        try:
+            event = await self.next(time.monotonic() + self._bounds.body_pause)
+        except TimeoutError:
+            raise Malformed("the request's body has stalled", 408) from None
         return bytes(event.data) if isinstance(event, h11.Data) else b""
 
     async def hangs_up(self) -> bool:
         """After a whole request: wait until the peer stops sending, or starts on another."""
+        if self.http.trailing_data[0]:  # Reading on would let pipelined requests pile up.
+            return False
         data = await self.wire.receive()
         self.http.receive_data(data)
         return not data
@@ -85,9 +90,7 @@ async def serve_requests(
             if not client.unanswered:
                 raise
             gate.drop(via, "malformed", str(error))
-            await client.wire.say_last(
-                response(error.status, "Bad Request", f"claude-box: {error}")
-            )
+            await client.wire.say_last(complaint(error))
             return
         if client.http.our_state is not h11.DONE or client.http.their_state is not h11.DONE:
             await client.wire.say_last()

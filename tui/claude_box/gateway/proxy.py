@@ -9,7 +9,7 @@ from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.certificates import Trust
 from claude_box.gateway.client_hello import Opening
 from claude_box.gateway.dialer import Dialer
-from claude_box.gateway.failures import Malformed, Refused, Unreachable, failure_response, response
+from claude_box.gateway.failures import Malformed, Refused, Unreachable, complaint, failure_response
 from claude_box.gateway.gate import Gate
 from claude_box.gateway.outlet import find_route
 from claude_box.gateway.passage import Passage
@@ -57,7 +57,7 @@ class ProxyPort:
             return
         except Malformed as error:
             self._gate.drop(via, "malformed", str(error))
-            await box.say_last(_complaint(via, error))
+            await box.say_last(_answer_to(via, error))
             return
         if via == "http":
             from claude_box.gateway.plain_http import PlainHttp  # h11 is slow to import.
@@ -123,7 +123,7 @@ async def _more(box: Wire, deadline: float) -> bytes:
     raise Malformed("the request is cut short")
 
 
-def _complaint(via: str, error: Malformed) -> bytes:
+def _answer_to(via: str, error: Malformed) -> bytes:
     if via == "socks5":
         return error.answer if isinstance(error, socks.BadSocks) else b""
-    return response(error.status, "Bad Request", f"claude-box: {error}")
+    return complaint(error)

@@ -28,10 +28,8 @@ class TlsWire(Wire):
                 f"its certificate is not trusted ({error.verify_message}); "
                 "for a company CA, set network.ca_file in the profile"
             ) from None
-        except ssl.SSLError as error:
-            raise Unreachable(f"TLS failed ({error.reason})") from None
         except OSError as error:
-            raise Unreachable(f"TLS failed: {describe(error)}") from None
+            raise Unreachable(f"no secure connection: {describe(error)}") from None
 
     async def receive(self, deadline: float | None = None) -> bytes:
         # Many servers close without TLS's own farewell. HTTP's framing shows a truncation.
