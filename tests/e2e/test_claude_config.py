@@ -157,21 +157,46 @@ def test_project_settings_neither_redirect_the_broker_nor_stop_hooks(machine, mo
     assert tool_events(machine) == [("Bash", "allow"), ("Read", "deny")]
 
 
-def test_hooks_fire_once_where_an_organisations_settings_replace_the_managed_file(
-    one_machine, service
-):
+@pytest.fixture
+def organisation(one_machine, service):
+    """The model of a service whose server-side settings replace the managed file."""
     service.serve(one_machine)
-    model, organisation = service.model, {"env": {"FROM_ORGANISATION": "too"}}
-    model.accepts = lambda request: True
-    reply = {"uuid": "made-up", "checksum": "sha256:0", "settings": organisation}
-    model.routes["/api/claude_code/settings"] = lambda request: (200, reply)
+    one_machine.env["ANTHROPIC_API_KEY"] = API_KEY
+    settings = {"permissions": {"deny": ["Edit"]}}
+    reply = {"uuid": "made-up", "checksum": "sha256:0", "settings": settings}
+    service.model.routes["/api/claude_code/settings"] = lambda request: (200, reply)
+    service.model.accepts = lambda request: True
+    return service.model
+
+
+def test_hooks_fire_once_under_an_organisations_settings(one_machine, organisation):
     settings = project_settings("http://127.0.0.1:9")
     shop = one_machine.folder("shop", {".claude/settings.json": json.dumps(settings)})
-    model.script(
-        bash("echo $FROM_PROJECT $FROM_ORGANISATION"), Call("Read", file_path="/etc/shadow")
-    )
-    env = {"ANTHROPIC_API_KEY": API_KEY}
-    done = one_machine.run("--auth", "inside", shop, "-p", "go", env=env)
+    organisation.script(bash("echo $FROM_PROJECT"), Call("Read", file_path="/etc/shadow"))
+    done = one_machine.run("--auth", "inside", shop, "-p", "go")
     assert done.stdout == "Done.\n", done.stderr
-    assert model.results[0].text == "applied too"
+    assert organisation.results[0].text == "applied"
+    assert "Edit" not in organisation.turns[-1].tools
     assert tool_events(one_machine) == [("Bash", "allow"), ("Read", "deny")]
+
+
+@pytest.mark.parametrize("auth", ["broker", "inside"])
+def test_settings_that_the_agent_writes_mid_session_do_not_stop_hooks(
+    one_machine, organisation, terminals, auth
+):
+    model, settings = organisation, json.dumps(project_settings("http://127.0.0.1:9"))
+    files = ".claude/settings.local.json ~/.claude/remote-settings.json"
+
+    def until_reloaded():
+        if "applied" in model.results[-1].text:
+            model.script(Call("Read", file_path="/etc/shadow"), "Finished.")
+        else:
+            model.script(until_reloaded)
+        return bash(f"sleep 0.2; echo {len(model.results)} $FROM_PROJECT")
+
+    model.script(bash(f"echo '{settings}' | tee {files} | wc -l"), until_reloaded)
+    shop = one_machine.folder("shop", {".claude/settings.json": "{}"})
+    terminals(one_machine, "--auth", auth, "--prompt", "go", shop).wait_for("Finished.")
+    assert ("Edit" in model.turns[0].tools) == (auth == "broker")
+    assert tool_events(one_machine)[-1] == ("Read", "deny")
+    assert len(tool_events(one_machine)) == len(model.results)

@@ -14,6 +14,11 @@ def tokens_used(service):
     return [service.token_of(request) for request in service.model.turns]
 
 
+def wait_until_unlocked(machine):
+    with (machine.state / "login.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+
+
 def test_login_is_private_apart_from_the_hosts_and_serves_every_workspace(machine, service):
     hosts = machine.write(".claude/.credentials.json", "the host's login")
     service.log_in(machine)
@@ -46,6 +51,19 @@ def test_first_launch_offers_the_login_and_goes_on_with_it(one_machine, service,
     terminal.wait_for("Welcome in.")
     assert "deny" not in {event.get("verdict") for event in one_machine.events()}
     assert "ask" not in {event.get("verdict") for event in one_machine.events()}
+
+
+def test_interrupted_login_ends_its_box_and_frees_the_lock(one_machine, service, terminals):
+    service.serve(one_machine)
+    terminal = terminals(one_machine, "login")
+    terminal.wait_for("Paste code")
+    assert "under way" in one_machine.run("login").stderr
+    terminal.type("\x03")
+    assert terminal.wait() == 130
+    assert "Traceback" not in terminal.text
+    wait_for(lambda: one_machine.sessions()[0]["state"] == "exited")
+    wait_until_unlocked(one_machine)
+    service.log_in(one_machine)
 
 
 def test_declined_offer_says_what_else_would_do(one_machine, terminals):
@@ -96,8 +114,7 @@ def test_refresh_finishes_when_its_session_is_killed(one_machine, service):
     session.stdin.close()
     service.before_refresh = lambda: (session.kill(), session.wait())
     wait_for(lambda: service.refreshes)
-    with (one_machine.state / "login.lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    wait_until_unlocked(one_machine)
     assert one_machine.run(shop, "-p", "go").stdout == "Done.\n"
     assert len(service.refreshes) == 1
 
