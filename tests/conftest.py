@@ -15,6 +15,7 @@ pytest_plugins = [
     for path in sorted(Path(__file__).with_name("support").glob("[a-z]*.py"))
     if path.stem != "isolation"
 ]
+pytest.register_assert_rewrite(*pytest_plugins)
 
 settings.register_profile(
     "seeded",

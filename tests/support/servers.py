@@ -1,11 +1,14 @@
 """A web server on loopback for boxes to reach, and waiting without a fixed sleep."""
 
+import contextlib
+import ssl
 import threading
 import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import trustme
 
 
 def wait_for(condition, seconds=60):
@@ -57,9 +60,33 @@ class HttpServer(ThreadingHTTPServer):
         self.allowed = (*self.known, "--allow", f"shop.test:{self.port}")
 
 
-@pytest.fixture
-def http_server():
+@contextlib.contextmanager
+def _serving(tls=None):
     with HttpServer() as server:
+        if tls:
+            server.socket = tls.wrap_socket(
+                server.socket, server_side=True, do_handshake_on_connect=False
+            )
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def http_server():
+    with _serving() as server:
+        yield server
+
+
+@pytest.fixture
+def site():
+    """The same over TLS, which WebFetch insists on. `options(machine)` let a box reach it."""
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("shop.test").configure_cert(tls)
+    with _serving(tls) as server:
+        server.url = f"https://shop.test:{server.port}/"
+        server.options = lambda machine: (
+            *server.allowed,
+            *("--ca-file", machine.write("ca.pem", authority.cert_pem.bytes())),
+        )
+        yield server

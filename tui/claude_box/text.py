@@ -25,6 +25,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size(limit: int) -> str:
+    """A memory limit, in the binary units that it is given in."""
+    return f"{limit >> 30} GiB" if limit % (1 << 30) == 0 else f"{limit / (1 << 20):g} MiB"
+
+
 def say(first: str, *rest: str) -> None:
     """Speak on stderr, since stdout belongs to the boxed command. Each argument is a line."""
     with contextlib.suppress(OSError):  # A closed terminal must not end a session.

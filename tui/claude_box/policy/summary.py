@@ -6,6 +6,7 @@ from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Limits, Network, Policy
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Verdict
+from claude_box.text import size
 
 _FLOORS = {
     Verdict.DENY: "only the model API stays reachable",
@@ -32,7 +33,7 @@ def describe_floor(policy: Policy) -> list[str]:
 
 
 def describe_limits(limits: Limits) -> str:
-    memory = f"{limits.memory / (1 << 20):g} MiB" if limits.memory else "none"
+    memory = size(limits.memory) if limits.memory else "none"
     timeout = f"{limits.timeout:g} s" if limits.timeout else "none"
     return f"memory {memory}, pids {limits.pids or 'none'}, timeout {timeout}"
 

@@ -37,6 +37,7 @@ class Assembly:
     spec: BoxSpec
     warden: Warden
     emit: Emit
+    notes: tuple[str, ...]
 
     def start(self, stdio: Stdio) -> Box:
         """The box, with its command held."""
@@ -79,7 +80,8 @@ def assemble(
             cleanup.callback(delete_folder, claim.folder)
             staging = private_folder(claim.folder / "guards")
             warden = Warden(plan, blueprint.survey, staging, emit, taint)
-            guards = warden.stage()
+            cleanup.callback(warden.close)
+            guards = warden.stage(blueprint.grants)
             grants = (*blueprint.grants, guards)
             spec = BoxSpec(
                 name=session_id,
@@ -93,4 +95,4 @@ def assemble(
                 limits=plan.limits,
                 ports=(*ports(plan.network), HOOK_PORT),
             )
-        yield Assembly(blueprint, spec, warden, emit)
+        yield Assembly(blueprint, spec, warden, emit, (*blueprint.notes, *guards.notes))

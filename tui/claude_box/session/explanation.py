@@ -4,7 +4,7 @@ import os
 
 from claude_box.claude.hooks import spellings
 from claude_box.policy.calls import Call, judge
-from claude_box.policy.egress import decide
+from claude_box.policy.egress import Egress
 from claude_box.policy.layout import Bind, Link, Placement, is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.roots import resolve
@@ -24,7 +24,7 @@ def explain_path(blueprint: Blueprint, path: str, *, writes: bool) -> Decision:
 
 
 def explain_connection(blueprint: Blueprint, host: str, port: int) -> Decision:
-    return decide(blueprint.plan.network, host, port)
+    return Egress(blueprint.plan.network, blueprint.agent.direct).decide(host, port)
 
 
 def _read_link(path: str, placements: tuple[Placement, ...]) -> str | None:

@@ -29,7 +29,7 @@ class Governor:
         self._lineage = Lineage(blueprint.plan, blueprint.folders)
         self._taint: tuple[Taint, ...] = ()
         self._activity: Activity | None = None
-        self._holding = False
+        self._holding = self._asks_permission = False
         self._last_call: tuple[str, str | None, Decision] | None = None
         self._last_web_tool: str | None = None
         self._allowance, self._counted = float(CALLS_AT_ONCE), time.monotonic()
@@ -55,6 +55,12 @@ class Governor:
         self._holding = holding
         self._show(self._activity)
 
+    def see_keys(self, keys: bytes) -> None:
+        """No hook says that a permission prompt was answered until the tool has finished."""
+        if self._asks_permission and (keys == b"\r" or keys.isdigit()):
+            self._asks_permission = False
+            self._show(Activity.WORKING)
+
     def answer(self, body: bytes) -> bytes:
         hook = parse_hook(body, self._roots.home)
         self._drain()
@@ -62,7 +68,11 @@ class Governor:
         decision = self._judge(hook) if hook.event == "PreToolUse" else None
         if self._has_brought_untrusted_input(hook):
             self.taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip())
-        self._show(_activity(hook, decision) or self._activity)
+        if activity := _activity(hook, decision):
+            if activity is not Activity.WAITING or hook.tool:
+                is_a_choice = hook.tool in _ASKS_THE_USER
+                self._asks_permission = activity is Activity.WAITING and not is_a_choice
+            self._show(activity)
         return reply(decision)
 
     def missed_a_hook(self) -> None:
@@ -96,26 +106,26 @@ class Governor:
 
     def _has_brought_untrusted_input(self, hook: Hook) -> bool:
         """The model sees a result only after this hook. An error's text is a result too."""
-        if hook.event == "PostToolUseFailure" and hook.host:
-            return self._journal.has_reached(hook.host)
+        if hook.host and self._journal.has_only_refused(hook.host):
+            return False
         return hook.event.startswith("PostToolUse") and hook.brings_untrusted_input
 
     def _gain(self, more: tuple[Taint, ...]) -> None:
         for each in more:
-            before, self._taint = self._taint, tainted(self._taint, each)
-            if self._taint == before:
+            if each in self._taint:
                 continue
-            level = floor(self._plan.policy, [each])
+            before, self._taint = self._taint, tainted(self._taint, each)
             reason = f"{each.kind} input was read ({each.source})"
-            self._journal.note(
-                Event(Kind.TAINT, taint=each.kind, source=each.source, reason=reason)
-            )
-            # One more source of a known kind does not take back what the user has let through.
+            if self._taint != before:
+                event = Event(Kind.TAINT, taint=each.kind, source=each.source, reason=reason)
+                self._journal.note(event)
+            # Another secret closes what the user has let through since. Another page does not.
             is_news = each.kind is Label.SECRET or all(old.kind is not each.kind for old in before)
-            if level is not Verdict.ALLOW and is_news:
+            if is_news and floor(self._plan.policy, [each]) is not Verdict.ALLOW:
                 self._raise_floor(floor(self._plan.policy, self._taint), reason)
-            self._journal.update(taint=self._taint)
-            self._gain(self._lineage.record(self._taint))
+            if self._taint != before:
+                self._journal.update(taint=self._taint)
+                self._gain(self._lineage.record(self._taint))
 
     def _count_call(self) -> None:
         now = time.monotonic()

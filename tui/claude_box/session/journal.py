@@ -57,9 +57,10 @@ class Journal:
         with contextlib.suppress(OSError):
             self.emit(event)
 
-    def has_reached(self, host: str) -> bool:
-        hosts = self._hosts[Verdict.ALLOW]
-        return host in hosts or len(hosts) >= MAX_HOSTS
+    def has_only_refused(self, host: str) -> bool:
+        allowed = self._hosts[Verdict.ALLOW]
+        never_allowed = host not in allowed and len(allowed) < MAX_HOSTS
+        return never_allowed and host in self._hosts[Verdict.DENY]
 
     def update(self, **changes: Any) -> None:
         if any(getattr(self.record, name) != value for name, value in changes.items()):

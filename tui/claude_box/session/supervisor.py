@@ -23,6 +23,7 @@ from claude_box.session.control import ControlServer
 from claude_box.session.governor import Governor
 from claude_box.session.groups import expand
 from claude_box.session.journal import Journal
+from claude_box.session.planning import SHELL
 from claude_box.session.record import FindingRecord, MountRecord
 from claude_box.session.seats import Seat, take_seat
 from claude_box.session.store import Record, State, Store, new_id
@@ -84,6 +85,8 @@ class Supervisor:
                 version = eventlog.FORMAT_VERSION
                 journal.emit(Event(Kind.START, session=self._record.id, version=version))
             self._governor = Governor(self._blueprint, journal)
+            if self._seat.console:
+                self._seat.console.on_typed = self._governor.see_keys
             assembly = lasting.enter_context(
                 assemble(self._blueprint, self._record.id, journal.emit, self._governor.taint)
             )
@@ -93,7 +96,7 @@ class Supervisor:
                 await self._set_up(assembly, running)
                 control.start()
                 shortfalls = (each.reason for each in self._box.shortfalls)
-                started(self._record, (*self._blueprint.notes, *shortfalls))
+                started(self._record, (*assembly.notes, *shortfalls))
                 status = await self._run_command()
             journal.note(Event(Kind.EXIT, exit_code=status))
             journal.update(
@@ -204,7 +207,7 @@ def _first_record(blueprint: Blueprint) -> Record:
         profile=plan.profile,
         engine=blueprint.engine.name,
         terminal=plan.terminal,
-        command="claude" if plan.command is None else "exec" if "-c" in plan.command else "shell",
+        command={None: "claude", SHELL: "shell"}.get(plan.command, "exec"),
         mounts=tuple(MountRecord(str(m.host), m.target, m.writable) for m in plan.mounts),
         findings=tuple(
             FindingRecord(finding.path, finding.kind, survey.treatment(finding))

@@ -21,6 +21,7 @@ from claude_box.session.assembly import assemble
 from claude_box.session.blueprint import Blueprint
 from claude_box.session.expectations import Expectations
 from claude_box.session.store import new_id
+from claude_box.text import size
 
 __all__ = ["Verification", "verify"]
 
@@ -46,10 +47,10 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
     )
     async with contextlib.AsyncExitStack() as cleanup:
         assembly = cleanup.enter_context(assemble(probing, new_id()))
-        output = cleanup.enter_context(open(os.memfd_create("answers"), "w+", errors="replace"))
+        output = cleanup.enter_context(os.fdopen(os.memfd_create("answers"), errors="replace"))
         reader, writer = os.pipe()
         cleanup.callback(os.close, reader)
-        keep_waiting = cleanup.enter_context(open(writer, "wb"))
+        keep_waiting = cleanup.enter_context(os.fdopen(writer, "wb"))
         box = assembly.start(Stdio(reader, output.fileno(), output.fileno()))
         cleanup.callback(box.close)
         gateway = assembly.gateway(lambda questions: None)
@@ -68,14 +69,15 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
     if status or len(lines) != len(expected.probes):
         raise BoxError(f"the probe failed in the box, with status {status}", *lines[-3:])
     answers = dict(zip(expected.probes, lines, strict=True))
-    limits = (
-        ("memory-limit", plan.limits.memory, "bytes"),
-        ("pids-limit", plan.limits.pids, "pids"),
-    )
+    memory, pids = plan.limits.memory, plan.limits.pids
+    limits = {
+        "memory-limit": memory and f"memory is limited to {size(memory)}",
+        "pids-limit": pids and f"processes and threads are limited to {pids:,}",
+    }
     checks = (
         *expected.checks(answers),
         *tried,
-        *(Check(name, True, f"limit of {n:,} {unit} in force") for name, n, unit in limits if n),
+        *(Check(name, True, reason) for name, reason in limits.items() if reason),
     )
     lacking = {shortfall.name for shortfall in box.shortfalls}
     return Verification(

@@ -35,6 +35,7 @@ class Console:
         self.backlog: bytearray | None = bytearray()
         """All the output, until a terminal attaches or there is too much."""
         self.exit: Exited | None = None
+        self.on_typed: Callable[[bytes], None] = lambda keys: None
 
     @property
     def slave(self) -> int:
@@ -100,6 +101,7 @@ class Console:
             while (message := await channel.receive()) and not attachment.has_left:
                 if isinstance(message, Stdin):
                     attachment.type(message)
+                    self.on_typed(message.data)
                 elif isinstance(message, Resize):
                     attachment.resize(bounded(message.columns, message.rows))
         finally:

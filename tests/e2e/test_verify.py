@@ -1,0 +1,97 @@
+"""`verify` and `doctor`."""
+
+import json
+import os
+
+from claude_box.folders import Folders
+from claude_box.policy.profile import Profile
+from claude_box.policy.request import Request
+from claude_box.session import blueprint as blueprints
+from claude_box.session.planning import make_plan
+from claude_box.session.verification import verify
+
+DOTENV = "API_TOKEN=made-up-4f9c2d71b8e3\n"
+
+
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in (folder, *folder.rglob("*"))}
+
+
+def test_verify_measures_the_box_and_leaves_no_trace(engine_machine):
+    machine = engine_machine
+    files = {".env": DOTENV, "api/.env": DOTENV, "db/a": "", "private/a": "", ".envrc": ""}
+    shop, reference = machine.folder("shop", files), machine.folder("reference", {"a": ""})
+    before = snapshot(shop) | snapshot(reference)
+    rules = ("--show", "api/.env", "--protect", "db/", "--hide", "private/")
+    done = machine.run("verify", "--json", "--ro", reference, *rules, shop)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["ok"]) == (0, True), done.stdout
+    assert {mount["target"]: mount["writable"] for mount in result["mounts"]} == {
+        "/workspace": True,
+        "/mnt/reference": False,
+    }
+    assert {secret["path"]: secret["readable"] for secret in result["secrets"]} == {
+        "/workspace/.env": False,
+        "/workspace/api/.env": True,
+    }
+    assert {each["name"] for each in result["checks"] + result["warnings"]} >= {
+        *("no-capabilities", "no-new-privileges", "loopback-only", "host-loopback"),
+        *("unlisted-host", "pids-limit", "memory-limit", "protected-path", "hidden-path"),
+    }
+    assert snapshot(shop) | snapshot(reference) == before
+    assert machine.sessions() == []
+
+
+def test_verify_exits_1_when_a_writable_mount_is_not(machine):
+    shop = machine.folder("shop")
+    assert machine.run("verify-egress", shop).returncode == 0
+    shop.chmod(0o555)
+    done = machine.run("verify-egress", shop)
+    assert done.returncode == 1
+    assert "FAIL  /workspace is not writable" in done.stdout
+    assert "Read-only hides nothing" in done.stdout
+
+
+def test_verify_notices_a_box_that_lacks_its_guards(tmp_path, monkeypatch):
+    for name, content in {".env": DOTENV, "db/a": "", ".envrc": ""}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    folders, request = Folders.of_user(), Request(overrides=Profile(workspace=tmp_path), exec=":")
+    plan = make_plan(request, folders, os.environ, terminal=False)
+    blueprint = blueprints.prepare(plan, folders, os.environ)
+    assert verify(blueprint).ok
+    placements = blueprints.Blueprint.placements
+    monkeypatch.setattr(blueprints.Blueprint, "placements", lambda self, *_: placements(self))
+    result = verify(blueprint)
+    assert [(secret.readable, secret.ok) for secret in result.secrets] == [(True, False)]
+    assert [check.name for check in result.checks if not check.ok] == ["protected-path"]
+
+
+def test_verify_contacts_a_host_only_when_asked(one_machine, http_server):
+    options = ("verify", "--json", *http_server.allowed, one_machine.folder("shop"))
+
+    def reached(*more):
+        checks = json.loads(one_machine.run(*options, *more).stdout)["checks"]
+        return [
+            (check["ok"], check["reason"][-4:-1]) for check in checks if check["name"] == "reach"
+        ]
+
+    assert reached() == []
+    asked = ("--reach", f"shop.test:{http_server.port}", "--reach", "other.test")
+    assert reached(*asked) == [(True, "200"), (True, "403")]
+
+
+def test_doctor_gives_each_failure_its_fix(machine, model):
+    machine.env["DOCKER_HOST"] = f"unix://{machine.home}/no-daemon"
+    for engine in ("podman", "docker"):
+        machine.write(machine.root / "bin" / engine, "#!/bin/sh\nexit 1\n").chmod(0o755)
+    lacking = machine.run("doctor")
+    assert lacking.returncode == 1
+    assert "claude setup-token" in lacking.stdout
+    well = machine.run("doctor", "--json", env=model.env)
+    checks = {check["name"]: check for check in json.loads(well.stdout)["checks"]}
+    assert well.returncode == 0
+    assert all(checks[name]["ok"] for name in ("bubblewrap", "claude-code", "credential", "box"))
+    assert {"memory-limit", "pids-limit", "podman", "docker"} <= set(checks)
+    assert ("root" in checks) == (machine.uid == 0)
+    assert model.env["ANTHROPIC_API_KEY"] not in well.stdout
