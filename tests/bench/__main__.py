@@ -1,0 +1,54 @@
+"""Runs the benchmarks in a network with only loopback, and prints each figure with its target."""
+
+import argparse
+import compileall
+import contextlib
+import sys
+from pathlib import Path
+
+import claude_box
+from tests.bench import growth, hook, idle, launch, scan, tui, tunnels
+from tests.bench.figures import HEADING
+from tests.support.isolation import enter_loopback_only_network
+from tests.support.machine import Machine
+
+ROWS = {
+    "start": launch.small_project,
+    "start-large": launch.large_project,
+    "memory": launch.idle_memory,
+    "gateway": tunnels.against_squid,
+    "scan": scan.against_find,
+    "first-frame": tui.first_frame,
+    "log": tui.long_log,
+    "row": tui.row_latency,
+    "hook": hook.verdict_latency,
+    "growth": growth.ten_times,
+    "idle": idle.processor_use,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}")
+    parser.add_argument("--rounds", type=int, default=9, help="for each median (default: 9)")
+    options = parser.parse_args()
+    if unknown := [name for name in options.rows if name not in ROWS]:
+        parser.error(f"there is no row {unknown[0]}; choose from {', '.join(ROWS)}")
+    if options.rounds < 1:
+        parser.error("--rounds is at least 1")
+
+    enter_loopback_only_network()
+    # An installed package has its byte code, and a checkout may not.
+    compileall.compile_dir(Path(claude_box.__file__).parent, quiet=1)
+    print(HEADING)
+    all_hit = True
+    for name in options.rows or ROWS:
+        with contextlib.closing(Machine()) as machine:
+            for figure in ROWS[name](machine, options.rounds):
+                print(f"{name:12} {figure}", flush=True)
+                all_hit &= figure.is_hit
+    return 0 if all_hit else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
