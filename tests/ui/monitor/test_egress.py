@@ -6,10 +6,12 @@ import time
 import pytest
 from textual.events import MouseScrollUp
 
+from claude_box.host.inotify import LimitReached
 from claude_box.policy.profiles import Profiles
 from claude_box.policy.verdict import Question
 from claude_box.session.record import State
 from claude_box.ui.monitor import egress as pane
+from claude_box.ui.monitor import feed
 from tests.support.monitor import egress, egress_end, monitoring
 
 ENDED = {"state": State.EXITED, "exit_code": 0}
@@ -39,6 +41,18 @@ async def test_rows_follow_until_paused(stage):
         assert "h150.test" not in viewer.text
         await viewer.press("f")
         await viewer.see("h150.test")
+
+
+async def test_rows_still_come_at_the_inotify_limit(stage, monkeypatch):
+    def refuse():
+        raise LimitReached
+
+    monkeypatch.setattr(feed, "Inotify", refuse)
+    record = stage.session("aaaaaa")
+    async with monitoring(stage.folders) as viewer:
+        await viewer.see("No connections")
+        stage.log(record, *denials(1, 1))
+        await viewer.see("h1.test")
 
 
 async def test_wheel_pauses(stage):

@@ -1,20 +1,22 @@
-"""Keeps the sessions, and the selected one's log, current for the monitor."""
+"""Keeps the sessions, and the selected one's log, current for the monitor.
+
+A watch on the selected session only says when to look. What is read then is the truth, and a
+timer looks as well, so a watch that the kernel refuses makes rows late but loses none.
+"""
 
 import asyncio
 import contextlib
-import math
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from claude_box.folders import Folders
-from claude_box.session.store import Record
+from claude_box.host.inotify import MODIFY, MOVED_TO, Inotify
+from claude_box.session.store import Record, State
 from claude_box.ui.monitor.history import History
 from claude_box.ui.monitor.roster import Roster
 
-LOG_SECONDS = 0.08
-ROSTER_SECONDS = 0.5
-"""How often each is looked at. A look at an unchanged log is one `stat`, and unlike a watch it
-cannot run into a limit of the kernel's."""
+SHORTEST_PAUSE = 0.04
+LONGEST_PAUSE = 0.5
+"""Seconds between two looks."""
 
 
 class Feed:
@@ -26,44 +28,71 @@ class Feed:
         """None until the log has been read to its end."""
         self._on_sessions = on_sessions
         self._on_log = on_log
-        self._session: str | None = None
+        self._selected: Record | None = None
         self._reading: History | None = None
-        self._listed = self._stirred = -math.inf
+        self._watches: Inotify | None = None
         self._woken = asyncio.Event()
 
     def select(self, record: Record | None) -> None:
-        if (record.id if record else None) == self._session:
+        if (record and record.id) == (self._selected and self._selected.id):
             return
-        self._session = record.id if record else None
+        self._selected = record
         self._reading = History(record.log) if record else None
         self.history = None
+        self._watch_selected()
         self._read_log()  # Most logs are short, and are shown with no moment of emptiness.
-        self._woken.set()
+        self.look_now()
 
     def look_now(self) -> None:
-        self._stirred = time.monotonic()
         self._woken.set()
 
     async def run(self) -> None:
-        while True:
-            self._woken.clear()
-            grew = self._read_log()
-            if grew:
-                self._on_log()
-                self._stirred = time.monotonic()
-            self._read_roster()
-            behind = self._reading and self._reading.behind
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(0 if behind else LOG_SECONDS):
-                    await self._woken.wait()
+        with self._watching():
+            while True:
+                self._woken.clear()
+                if self._read_log():
+                    self._on_log()
+                if self._reading and self._reading.behind:
+                    await asyncio.sleep(0)
+                    continue
+                if self.roster.refresh():
+                    self._on_sessions()
+                await self._pause()
 
-    def _read_roster(self) -> None:
-        """At every turn just after a new row or a request, since a record follows those."""
-        now = time.monotonic()
-        if now - self._listed >= ROSTER_SECONDS or now - self._stirred < ROSTER_SECONDS:
-            self._listed = now
-            if self.roster.refresh():
-                self._on_sessions()
+    async def _pause(self) -> None:
+        loop = asyncio.get_running_loop()
+        earliest = loop.time() + SHORTEST_PAUSE
+        timer = loop.call_later(LONGEST_PAUSE, self.look_now)
+        if self._watches:
+            loop.add_reader(self._watches, self.look_now)
+        try:
+            await self._woken.wait()
+        finally:
+            timer.cancel()
+            if self._watches:
+                loop.remove_reader(self._watches)
+        await asyncio.sleep(earliest - loop.time())
+        if self._watches:
+            self._watches.read()
+
+    @contextlib.contextmanager
+    def _watching(self) -> Iterator[None]:
+        with contextlib.suppress(OSError):
+            self._watches = Inotify()
+        self._watch_selected()
+        try:
+            yield
+        finally:
+            if self._watches:
+                self._watches.close()
+                self._watches = None
+
+    def _watch_selected(self) -> None:
+        record = self._selected
+        if self._watches and record and record.state is State.RUNNING:
+            with contextlib.suppress(OSError):
+                self._watches.watch(str(record.log), MODIFY)
+                self._watches.watch(str(record.folder), MOVED_TO)
 
     def _read_log(self) -> bool:
         """Whether there is something new to show."""

@@ -4,6 +4,7 @@ Lines become rows here without passing through `Event`, which would make a long 
 times as long to open.
 """
 
+import gc
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -48,6 +49,14 @@ class History:
 
     def read(self) -> bool:
         """Take in the next part of the log, and say whether anything changed."""
+        # Rows form no cycles, and looking for some among them takes a third of the time.
+        gc.disable()
+        try:
+            return self._read()
+        finally:
+            gc.enable()
+
+    def _read(self) -> bool:
         before, self.problem = self.problem, None
         try:
             lines = self._tail.read()
