@@ -75,3 +75,16 @@ def test_a_flood_of_planted_files_is_bounded_and_said(one_machine):
     raised = [event for event in one_machine.events() if event["kind"] == "alert"]
     assert len(raised) == 101
     assert "No more alerts of this kind" in raised[-1]["reason"]
+
+
+def test_guards_survive_the_host_saving_over_and_over(machine):
+    shop = repository(machine, untracked={".env": DOTENV})
+    box = LiveBox(machine, shop)
+    save = f"echo {DOTENV.strip()} > new; mv new .env; git config user.name $n"
+    machine.shell(f"for n in $(seq 100); do {save}; done", cwd=shop)
+    wait_for(lambda: "/workspace/.env " in box.run("cat /proc/self/mountinfo"))
+    wait_for(lambda: "/workspace/.git/config " in box.run("cat /proc/self/mountinfo"))
+    assert STAND_IN in box.run("cat .env")
+    assert "Read-only" in box.run("touch .git/config")
+    box.finish()
+    assert (alerts(machine), taints(machine)) == ([], [])

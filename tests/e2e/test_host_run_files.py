@@ -1,7 +1,10 @@
 """A box cannot change what the host will run, or the user is told that it did."""
 
+import contextlib
+
 import pytest
 
+from tests.support.machine import Machine, account
 from tests.support.servers import wait_for
 from tests.support.workspaces import DOTENV, LiveBox, alerts, attempts, repository
 
@@ -162,3 +165,11 @@ def test_a_write_to_git_config_in_the_gap_raises_an_alert(one_machine):
         assert box.run("git config core.pager evil") == ""
     box.finish()
     assert alerts(one_machine, "host-run-file") == ["/workspace/.git/config"]
+
+
+def test_closing_a_folder_around_a_planted_file_raises_an_alert():
+    with contextlib.closing(Machine(account("user"))) as machine:
+        shop = machine.folder("shop")
+        plant = "mkdir -m 311 closed; git init -q closed"
+        assert attempts(machine, [shop], plant)
+        assert alerts(machine) == [("unreadable-folder", "/workspace/closed")]

@@ -195,3 +195,27 @@ def test_scan_command_lists_findings_and_exits_one(one_machine):
     ]
     assert "/workspace/id_rsa  (in git)" in one_machine.run("scan", shop).stdout
     assert one_machine.run("scan", one_machine.folder("empty")).returncode == 0
+
+
+def test_the_users_own_ignore_list_still_applies_beside_a_stand_in(one_machine):
+    shop = repository(one_machine, untracked={".env": DOTENV, "a.swp": "", "new": ""})
+    one_machine.write(".config/git/ignore", "*.swp")
+    own_setting = ["--env", "GIT_CONFIG_COUNT=0"]
+    assert one_machine.run(*own_setting, shop, "--exec", "git status -s").stdout == "?? new\n"
+
+
+def test_removing_the_symlink_that_names_a_secret_raises_an_alert(one_machine):
+    shop = one_machine.folder("shop", {"settings/live": DOTENV})
+    (shop / ".env").symlink_to("settings/live")
+    assert STAND_IN in one_machine.run(shop, "--exec", "cat .env").stdout
+    assert alerts(one_machine) == []
+    assert attempts(one_machine, [shop], "rm .env")
+    assert alerts(one_machine) == [("link-changed", "/workspace/.env")]
+
+
+def test_root_can_launch_beside_a_secret_in_another_users_private_folder():
+    with contextlib.closing(Machine(account("root"))) as machine:
+        shop = machine.folder("shop", {"db/data/.env": DOTENV})
+        os.chown(shop / "db", 4242, 4242)
+        (shop / "db").chmod(0o700)
+        assert attempts(machine, [shop], "touch new", "ls db/data") == ["touch new"]

@@ -43,6 +43,7 @@ def test_a_labelled_folder_taints_with_the_file_that_was_opened(machine):
 @pytest.mark.parametrize("reader", ["box", "host"])
 def test_a_large_folder_is_watched_in_place_and_errs_toward_taint(one_machine, reader):
     shop = one_machine.folder("shop", {f"rows/a/{n}": "" for n in range(MOST_FILES)})
+    one_machine.write(shop / "rows/.envrc", "use nix")  # claude-box itself looks at these.
     box = LiveBox(one_machine, "--watch", "rows", shop)
     box.run("ls -R rows")
     assert taints(one_machine) == []

@@ -82,6 +82,8 @@ def confirm(
             continue
         if signatures:
             kinds[path] = signatures[0].kind
+            if path != candidate:
+                seen.links[candidate] = path
     return kinds, closed
 
 

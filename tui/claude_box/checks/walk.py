@@ -40,6 +40,8 @@ class Sightings:
     landmarks: list[str] = field(default_factory=list)
     matches: dict[str, bool] = field(default_factory=dict)
     """What a path rule matches, and whether it is a folder."""
+    links: dict[str, str] = field(default_factory=dict)
+    """Symlinks that a rule or a signature names, and where they lead."""
     used_rules: set[PathRule] = field(default_factory=set)
 
 
@@ -157,6 +159,7 @@ class Walk:
         target = follow(self._mounts, link)
         if target is None or not os.path.lexists(target) or os.path.islink(target):
             return
+        self.seen.links[link] = target
         known = self.states.get(target, NOWHERE)
         if not state <= known:
             self.states[target] = known | state

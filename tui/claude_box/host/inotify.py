@@ -4,9 +4,11 @@ watchfiles reports no opens, and hands events over only after a delay. Guards ne
 opens and the promise that an event is queued before the call that caused it returns.
 """
 
+import contextlib
 import ctypes
 import errno
 import os
+import socket
 import struct
 from typing import NamedTuple
 
@@ -83,4 +85,12 @@ class Inotify:
         return [*changes, Change(-1, OVERFLOW, "")]
 
     def close(self) -> None:
-        self._file.close()
+        """The last close waits some 15 ms for the kernel, a tenth of a short session.
+
+        So the last reference is left in a socket that holds only itself, for the kernel to
+        collect in the background.
+        """
+        with self._file, contextlib.suppress(OSError):
+            sender, receiver = socket.socketpair()
+            with sender, receiver, self._file:  # Closed first, or the kernel may be quicker.
+                socket.send_fds(sender, [b"."], [self.fileno(), receiver.fileno()])

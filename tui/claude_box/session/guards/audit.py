@@ -8,7 +8,7 @@ from claude_box.checks.scan import SOCKET, confirm
 from claude_box.checks.walk import Sightings
 from claude_box.host.gitindex import GITLINK
 from claude_box.host.repository import Tracking, common_folder, git_folder_of
-from claude_box.host.untrusted import real_path
+from claude_box.host.untrusted import follow, real_path
 from claude_box.policy.layout import is_within
 from claude_box.policy.paths import PathPolicy, Protection, Why, host_path, routes
 from claude_box.policy.profile import Access
@@ -23,7 +23,9 @@ class Audit:
     def __init__(self, survey: Survey, home: str, alert: Alerts) -> None:
         self._survey, self._home, self._alert = survey, home, alert
         self._mounts = survey.policy.mounts
-        self.landmarks = set(survey.landmarks)
+        # These are read-only, and opening a file in one may count as the box's doing.
+        self._labelled = [str(guard.host_path) for guard in survey.guards if guard.label]
+        self.landmarks = {path for path in survey.landmarks if not self._is_labelled(path)}
         self._known = {str(finding.host_path) for finding in survey.scan.findings} | {
             str(guard.host_path)
             for guard in survey.guards
@@ -52,8 +54,15 @@ class Audit:
                 )
 
     def check_secrets(self, seen: Sightings) -> None:
-        self.landmarks.update(seen.landmarks)
-        for host, kind in confirm(self._mounts, seen, self._known)[0].items():
+        self.landmarks.update(path for path in seen.landmarks if not self._is_labelled(path))
+        kinds, closed = confirm(self._mounts, seen, self._known)
+        for folder in (*seen.unreadable, *closed):
+            before = any(is_within(folder, str(each)) for each in self._survey.scan.unreadable)
+            if not before and os.path.lexists(folder):
+                path = routes(self._mounts, folder)[0]
+                reason = f"{path} can no longer be read, so what is put there goes unseen"
+                self._alert("unreadable-folder", path, f"{reason}: look before running anything")
+        for host, kind in kinds.items():
             self._known.add(host)
             path = routes(self._mounts, host)[0]
             what = "a unix socket" if kind == SOCKET else f"a secret-shaped file ({kind})"
@@ -78,6 +87,13 @@ class Audit:
             advice = hostrun.ADVICE[item.kind]
             reason = f"{path} ({item.kind}) {happened} during the session: {advice}"
             self._alert("host-run-file", path, reason)
+
+    def check_links(self) -> None:
+        for link, target in self._survey.links.items():
+            if follow(self._mounts, link) != target:
+                path, guarded = routes(self._mounts, link)[0], routes(self._mounts, target)[0]
+                reason = f"the symlink {path} no longer leads to {guarded}, which the next launch"
+                self._alert("link-changed", path, f"{reason} may leave unguarded: put it back")
 
     def check_indexes(self) -> None:
         """Too slow to do at every change: for the last look."""
@@ -108,8 +124,12 @@ class Audit:
             item
             for item in items
             if (routes(writable, item.path) or routes(writable, real_path(item.path) or ""))
+            and not self._is_labelled(item.path)
             and not self._is_lifted(item)
         ]
+
+    def _is_labelled(self, path: str) -> bool:
+        return any(is_within(path, labelled) for labelled in self._labelled)
 
     def _is_lifted(self, item: HostRun) -> bool:
         policy = self._survey.policy

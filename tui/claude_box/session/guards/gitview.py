@@ -3,19 +3,17 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from claude_box.host.repository import Tracking, pointed_at, pointer
-from claude_box.policy.layout import TOOLS, File
+from claude_box.policy.layout import TOOLS, File, Grant
 from claude_box.policy.paths import literal, mount_of, routes
 from claude_box.policy.plan import Mount
 
 _FOLDER = f"{TOOLS}/git"
-ENV = {
-    "GIT_CONFIG_COUNT": "1",
-    "GIT_CONFIG_KEY_0": "include.path",
-    "GIT_CONFIG_VALUE_0": f"{_FOLDER}/config",
-}
+# How `git -c` reaches git's children. It leaves GIT_CONFIG_COUNT to the user.
+ENV = {"GIT_CONFIG_PARAMETERS": f"'include.path={_FOLDER}/config'"}
 _FILTER = "claude-box-hidden"
 
 
@@ -37,12 +35,15 @@ class GitView:
         for condition, pattern in self._patterns(path, host):
             self._frozen[condition].append(f"{_quoted(pattern)} filter={_FILTER} -text")
 
-    def files(self) -> list[File]:
+    def files(self, users_own: bytes) -> list[File]:
+        """git reads one ignore list, so each of these begins with the user's own."""
         files, config = [], ""
         for number, condition in enumerate(sorted({*self._ignored, *self._frozen}, key=len)):
             place = f"{_FOLDER}/{number}"
             settings = f"[core]\nexcludesFile = {place}.ignore\n"
-            files.append(_file(f"{place}.ignore", *self._ignored[condition]))
+            files.append(
+                _file(f"{place}.ignore", os.fsdecode(users_own), *self._ignored[condition])
+            )
             if condition in self._frozen:
                 settings += f"attributesFile = {place}.attributes\n"
                 settings += f'[filter "{_FILTER}"]\nclean = git cat-file blob :0:%f\n'
@@ -61,6 +62,13 @@ class GitView:
             inside, git_folders = path[len(mount.target) :], [f"{mount.target}/.git"]
         for git_folder in git_folders:
             yield _pattern(git_folder), _pattern(inside)
+
+
+def ignore_list(granted: Iterable[Grant], home: Path) -> bytes:
+    """The user's own, if the box is given it."""
+    placements = (placement for grant in granted for placement in grant.placements)
+    target = f"{home}/.config/git/ignore"
+    return b"".join(p.content for p in placements if isinstance(p, File) and p.target == target)
 
 
 def _pattern(path: str) -> str:

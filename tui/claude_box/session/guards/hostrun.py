@@ -146,6 +146,8 @@ def fingerprints(items: Iterable[HostRun]) -> dict[str, tuple[HostRun, object]]:
             continue
         paths = [item.path]
         if item.kind != GIT_POINTER and os.path.isdir(item.path):
+            if not os.access(item.path, os.R_OK):  # git still runs a hook that is in it.
+                prints[item.path] = (item, "unlisted")
             names = (name for name in names_in(item.path) if not name.endswith(".sample"))
             paths = [f"{item.path}/{name}" for name in names]
         for path in paths:

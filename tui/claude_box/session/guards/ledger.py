@@ -26,6 +26,10 @@ class Ledger:
             private_folder(self.folder)
             self._mark(path).touch(0o600)
 
+    def forget(self, committed: Iterable[Path]) -> None:
+        for path in committed:
+            self._mark(path).unlink(missing_ok=True)
+
     def doubts(self, path: Path, entry: Entry) -> bool:
         """The file was hidden before, and what git has staged for it is not its content."""
         if not os.path.lexists(self._mark(path)):

@@ -70,6 +70,7 @@ class Lookout:
         if self._blind or self._walking:
             self._trees |= self._roots
         self._blind = self._recheck = True
+        self._audit.check_links()
         self._audit.check_indexes()
         for _ in self._look():
             pass

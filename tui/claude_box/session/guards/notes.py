@@ -43,7 +43,8 @@ def on_secrets(
             count = counted(len(paths), "secret-shaped file")
             yield text.format(count=count, paths=some(sorted(paths)))
     if scan.unreadable:
-        closed = "" if plan.secrets is Secrets.SHOW else ", so the box cannot read them either"
+        rulings = (policy.by_any_route(str(folder), is_folder=True) for folder in scan.unreadable)
+        closed = ", so they are hidden" * all(each.access is Access.HIDE for each in rulings)
         names = some(map(tilde, scan.unreadable))
         yield f"the scan is incomplete: it could not read these folders{closed}: {names}"
 

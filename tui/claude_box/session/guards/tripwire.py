@@ -37,7 +37,9 @@ class Tripwires:
         return self._inotify.fileno()
 
     def copy(self, place: Path, guard: Guard, inside: Sequence[Guard]) -> bool:
-        """False if it is too large, or cannot be read."""
+        """False if it is too large, unreadable, or a special file."""
+        if not (guard.is_folder or guard.host_path.is_file()):
+            return False
         try:
             listed, size = [], 0
             for path, status in _tree(guard.host_path, {inner.host_path for inner in inside}):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 from claude_box.engines.interface import Box
@@ -42,23 +43,26 @@ class Warden:
         self._box: Box | None = None
         self._poll: asyncio.TimerHandle | None = None
         self._restoring = True
+        self._cleanup = contextlib.ExitStack()
         by_path = {guard.path: guard for guard in survey.guards}
         for guard in survey.guards:
             around = [by_path[path] for path in lineage(guard.path) if path in by_path][:-1]
             if around:
                 self._inside[around[-1]].append(guard)
 
-    def stage(self) -> Grant:
+    def stage(self, granted: Iterable[Grant] = ()) -> Grant:
         """Make the stand-ins and copies. Raises BoxError or OSError."""
         survey, mounts = self._survey, self._survey.policy.mounts
         for folder in survey.own_folders:
             private_folder(Path(folder))
         if any(guard.label for guard in survey.guards):
             self._tripwires = Tripwires(self._taint)
+            self._cleanup.callback(self._tripwires.close)
         roots = [str(mount.host) for mount in mounts]
         self._sentry = Sentry(
             survey.guards, roots, self._restore, self._refresh, self._alert, self._taint
         )
+        self._cleanup.callback(self._sentry.close)
         placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
         for guard in survey.guards:
             self._sources[guard] = self._source(guard)
@@ -67,7 +71,7 @@ class Warden:
             if path.endswith("/.git"):
                 repointed = gitview.repointed(mounts, path)
                 placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
-        git_files = self._git.files()
+        git_files = self._git.files(gitview.ignore_list(granted, self._plan.home))
         self._audit = Audit(survey, str(self._plan.home), self._alert)
         return Grant(
             "guards",
@@ -83,20 +87,20 @@ class Warden:
             self._survey.ledger.remember(
                 guard.host_path for guard in self._survey.guards if guard.rule == Why.SECRET
             )
+            self._survey.ledger.forget(self._survey.in_git)
             for guard in self._survey.guards:
                 self._arm(guard)
         except OSError as error:
             raise BoxError(f"cannot keep watch on the guarded files: {error}") from error
         self._box = box
-        self._watched = [
-            descriptor
-            for descriptor in (self._sentry.fileno(), self._tripwires and self._tripwires.fileno())
-            if descriptor is not None
-        ]
-        for descriptor in self._watched:
-            asyncio.get_running_loop().add_reader(descriptor, self.drain)
-        self._lookout = Lookout(self._survey, self._audit, self._alert, self.drain)
-        self._lookout.start()
+        loop = asyncio.get_running_loop()
+        for descriptor in (self._sentry.fileno(), self._tripwires and self._tripwires.fileno()):
+            if descriptor is not None:
+                loop.add_reader(descriptor, self.drain)
+                self._cleanup.callback(loop.remove_reader, descriptor)
+        lookout = Lookout(self._survey, self._audit, self._alert, self.drain)
+        lookout.start()
+        self._cleanup.callback(self._last_look, lookout)
         self.drain()
 
     def drain(self) -> None:
@@ -113,19 +117,16 @@ class Warden:
                 self._alert("watch-limit", None, f"{reason}, because {self._sentry.blind}")
 
     def close(self) -> None:
-        if self._box is None:
-            return
+        """Take the last look, if the box ran. Safe to call twice."""
+        self._cleanup.close()
+
+    def _last_look(self, lookout: Lookout) -> None:
         self._restoring = False  # The box has ended.
         self.drain()
         self._box = None
-        self._lookout.close()
-        for descriptor in self._watched:
-            asyncio.get_running_loop().remove_reader(descriptor)
         if self._poll:
             self._poll.cancel()
-        self._sentry.close()
-        if self._tripwires:
-            self._tripwires.close()
+        lookout.close()
 
     def _polled(self) -> None:
         self._poll = None

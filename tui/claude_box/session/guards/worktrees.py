@@ -9,12 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.host.repository import (
-    common_folder,
-    is_git_folder,
-    pointed_at,
-    settings_of,
-)
+from claude_box.host.repository import common_folder, is_git_folder, pointed_at, settings_of
 from claude_box.host.untrusted import names_in, real_path
 from claude_box.policy.layout import Bind, File, Grant, is_within
 from claude_box.policy.paths import mount_of, routes
