@@ -126,3 +126,10 @@ def test_a_box_cannot_see_the_control_socket(machine):
     done = machine.run("exec", session, "sh", "-c", search)
     assert control.is_socket()
     assert done.stdout == "" and "No such file" in done.stderr
+
+
+def test_a_headless_run_never_loads_the_terminal_emulator(one_machine):
+    shop = one_machine.folder("shop")
+    imports = one_machine.run("--exec", "true", shop, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "claude_box.session.control" in imports
+    assert "bittty" not in imports

@@ -64,8 +64,9 @@ async def test_output_flows_while_the_shadow_screen_fails(console, attach, monke
 
     monkeypatch.setattr("bittty.Parser.feed", fail)
     os.write(console.slave, b"before")
-    while console.lines():
+    while not console.backlog:
         await asyncio.sleep(0.01)
+    assert not any(console.lines())
     client = await attach()
     await client.receive()
     assert termios.tcgetwinsize(console.slave) == (24, 79)  # So that the program redraws.

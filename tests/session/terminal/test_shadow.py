@@ -106,6 +106,15 @@ def test_the_prompt_stays_in_view_when_the_screen_shrinks():
     assert (shadow.lines(), shadow.cursor_row()) == (["5", "6", "$"], 2)
 
 
+def test_the_prompt_beneath_a_full_screen_program_stays_in_view_too():
+    shadow = shadow_of("".join(f"{n}\r\n" for n in range(6)) + "$ vim\r\n\x1b[?1049h\x1b[Hedit")
+    shadow.resize((30, 3))
+    shadow.feed("or")
+    assert shadow.lines()[0] == "editor"
+    shadow.feed("\x1b[?1049l$")
+    assert shadow.lines() == ["5", "$ vim", "$"]
+
+
 def test_only_a_query_that_no_terminal_saw_is_answered():
     shadow = Shadow(SIZE)
     assert shadow.feed("\x1b[5n") == b""

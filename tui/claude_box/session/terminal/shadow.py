@@ -65,9 +65,14 @@ class Shadow:
     def resize(self, size: Size) -> None:
         def resize(board: Any) -> None:
             # bittty cuts rows off the bottom, where a terminal keeps the cursor's row in view.
-            if (excess := board.cursor.y - size[1] + 1) > 0 and not self.modes.alternate:
+            # That goes for the main screen even while the alternate one is shown.
+            if is_alternate := board.blitter.in_alt_screen:
+                board.parser.feed("\x1b7\x1b[?47l\x1b8")
+            if (excess := board.cursor.y - size[1] + 1) > 0:
                 board.parser.feed(f"\x1b7\x1b[r\x1b[{excess}S\x1b8\x1b[{excess}A")
             board.resize(*size)
+            if is_alternate:
+                board.parser.feed("\x1b7\x1b[?47h\x1b8")
 
         if size != self.size and (self._board is not None or self._deferred):
             self._use(resize, None)
