@@ -1,6 +1,6 @@
 """Parts of a plan in words, for the user and for the agent."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Limits, Network, Policy
@@ -14,14 +14,20 @@ _FLOORS = {
 }
 
 
-def describe_network(network: Network) -> str:
+def _spelled(rules: Iterable[HostRule]) -> list[str]:
+    return list(dict.fromkeys(map(str, rules)))
+
+
+def describe_network(
+    network: Network, spell: Callable[[Sequence[HostRule]], list[str]] = _spelled
+) -> str:
     if network.mode is NetworkMode.UNRESTRICTED:
         reach = "the model API and any public host"
     else:
-        reach = ", ".join(["the model API", *_spelled(network.allow)])
+        reach = ", ".join(["the model API", *spell(network.allow)])
         asks = network.mode is NetworkMode.ASK
         reach += "; the user is asked about other hosts" if asks else "; no other host"
-    return reach + (f"; never {', '.join(_spelled(network.deny))}" if network.deny else "")
+    return reach + (f"; never {', '.join(spell(network.deny))}" if network.deny else "")
 
 
 def describe_floor(policy: Policy) -> list[str]:
@@ -36,7 +42,3 @@ def describe_limits(limits: Limits) -> str:
     memory = size(limits.memory) if limits.memory else "none"
     timeout = f"{limits.timeout:g} s" if limits.timeout else "none"
     return f"memory {memory}, pids {limits.pids or 'none'}, timeout {timeout}"
-
-
-def _spelled(rules: Iterable[HostRule]) -> list[str]:
-    return list(dict.fromkeys(map(str, rules)))

@@ -14,8 +14,7 @@ from claude_box.folders import Folders
 from claude_box.policy.request import Request
 from claude_box.text import plain, say
 from claude_box.ui import look
-from claude_box.ui.chrome import NARROW
-from claude_box.ui.keys import meaning, spelled
+from claude_box.ui.keys import spelled
 
 if TYPE_CHECKING:
     from claude_box.session.store import Record
@@ -29,7 +28,6 @@ class ClaudeBoxApp(App[None]):
 
     TITLE = "claude-box"
     CSS_PATH: ClassVar = ["app.tcss", "launcher/launcher.tcss"]
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # noqa: RUF012
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "help", tooltip="Show the keys"),
@@ -41,6 +39,7 @@ class ClaudeBoxApp(App[None]):
             priority=True,
         ),
         Binding("q,ctrl+c", "quit", show=False, tooltip="Quit; sessions keep running"),
+        Binding("ctrl+q", "quit", show=False, priority=True),
     ]
 
     def __init__(
@@ -53,19 +52,21 @@ class ClaudeBoxApp(App[None]):
         self._request = request or Request()
         self._session = session
         self.animation_level = "none"
-        self.register_theme(look.COLORLESS if colorless else look.DEFAULT)
-        chosen = look.chosen_theme(folders)
-        if colorless:
-            self.theme = look.COLORLESS.name
-        else:
-            self.theme = chosen if chosen and self.get_theme(chosen) else look.DEFAULT.name
+        theme = look.COLORLESS if colorless else look.DEFAULT
+        self.register_theme(theme)
+        # Assigning it would parse and apply every stylesheet a second time.
+        self.set_reactive(App.theme, theme.name)
+        self.stylesheet.set_variables(self.get_css_variables())
+        if not colorless and (chosen := look.chosen_theme(folders)) in self.available_themes:
+            self.theme = chosen
 
     def on_mount(self) -> None:
         self.watch(self, "theme", partial(look.remember_theme, self.folders), init=False)
+        # A screen that is pushed while the app mounts is drawn twice before it shows.
         if self._session:
-            self.open_monitor(self._session)
+            self.call_later(self.open_monitor, self._session)
         else:
-            self.open_launcher()
+            self.call_later(self.open_launcher)
 
     def open_launcher(self) -> None:
         """It keeps what was filled in while the monitor is open."""
@@ -134,9 +135,9 @@ class ClaudeBoxApp(App[None]):
             if ours and enabled and binding.tooltip and binding.action not in seen:
                 seen.add(binding.action)
                 run = partial(self.run_action, binding.action, node)
-                yield SystemCommand(meaning(binding), f"key: {spelled(binding.key)}", run)
+                yield SystemCommand(f"{binding.tooltip}  ({spelled(binding.key)})", "", run)
         if not self.no_color:
-            yield SystemCommand("Change the theme", "kept for next time", self.action_change_theme)
+            yield SystemCommand("Change the theme", "", self.action_change_theme)
 
     def _show(self, screen: Screen[None]) -> None:
         while isinstance(self.screen, ModalScreen):

@@ -9,7 +9,7 @@ from claude_box.ui.keys import spelled
 from claude_box.ui.look import KEY, MUTED
 
 NARROW = 100
-"""Below this many columns a screen has the class `-narrow`, and side-by-side panes are tabs."""
+"""Below this many columns side-by-side panes become tabs."""
 
 
 class Masthead(Widget):
@@ -70,6 +70,8 @@ class KeyBar(Widget):
                 key = binding.key_display or spelled(binding.key)
                 text = Content.assemble((key, KEY), " ", binding.description, "  ")
                 (right if node is self.app else left).append((binding.key, text))
+
+        left.sort(key=lambda entry: entry[0] != "enter")
 
         def room() -> int:
             return self.size.width + 2 - sum(text.cell_length for _, text in left + right)

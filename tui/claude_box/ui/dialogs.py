@@ -1,9 +1,11 @@
 """The frame that every dialog shares, and the two that only ask or tell."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
@@ -25,6 +27,7 @@ def as_text(lines: Iterable[str]) -> Content:
 class Dialog(ModalScreen[Result | None]):
     """A titled box over the screen. Escape, or a click beside it, dismisses it with None."""
 
+    CSS_PATH = Path(__file__).with_suffix(".tcss")  # A relative one is found from a subclass.
     BINDING_GROUP_TITLE = "Dialogs"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "close", tooltip="Close the dialog and change nothing"),
@@ -44,11 +47,15 @@ class Dialog(ModalScreen[Result | None]):
         """The widgets inside the frame."""
         yield from ()
 
+    def dismiss(self, result: Result | None = None) -> AwaitComplete:
+        """A second key or click that was already on its way must not close the screen below."""
+        return super().dismiss(result) if self.is_active else AwaitComplete()
+
     def action_cancel(self) -> None:
         self.dismiss(None)
 
     def on_click(self, event: Click) -> None:
-        if event.widget is self:
+        if not self.query_one(".dialog").region.contains(*event.screen_offset):
             self.action_cancel()
 
 
@@ -99,6 +106,12 @@ class Page(VerticalScroll):
     """Text in a dialog that may be longer than the screen."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "scroll_down", show=False),
+        Binding("j", "scroll_down", "scroll", key_display="↓ ↑"),
         Binding("k", "scroll_up", show=False),
     ]
+
+    def on_resize(self) -> None:
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.max_scroll_y > 0

@@ -19,7 +19,7 @@ class Help(Dialog[None]):
     def __init__(self, screen: Screen[object]) -> None:
         super().__init__("Keys")
         focused = [screen.focused] if screen.focused else []
-        nodes = [screen, *focused, *screen.walk_children(), screen.app]
+        nodes = [*focused, screen, *screen.walk_children(), screen.app]
         self._sections = sections(type(node) for node in nodes)
 
     def body(self) -> ComposeResult:

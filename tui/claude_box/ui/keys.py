@@ -7,7 +7,6 @@ that declares bindings names its section of help with `BINDING_GROUP_TITLE`.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import format_key
 
@@ -26,19 +25,16 @@ def spelled(key: str) -> str:
     return "+".join([*modifiers, names.get(name) or format_key(name)])
 
 
-def meaning(binding: Binding) -> str:
-    return binding.tooltip or binding.description
-
-
 def sections(classes: Iterable[type[DOMNode]]) -> list[Section]:
     """The keys that these classes and their bases declare. Equal titles share a section."""
     found: dict[str, dict[tuple[str, str], None]] = {}
-    for each in (base for kind in classes for base in kind.__mro__):
+    classes = list(classes)
+    for each in (*classes, *(base for kind in classes for base in kind.__mro__)):
         title = vars(each).get("BINDING_GROUP_TITLE")
         if not title or not each.__module__.startswith("claude_box."):
             continue
         for binding in vars(each).get("BINDINGS", ()):
-            if meaning(binding):
+            if binding.tooltip:
                 keys = binding.key_display or " ".join(map(spelled, binding.key.split(",")))
-                found.setdefault(title, {})[keys, meaning(binding)] = None
+                found.setdefault(title, {})[keys, binding.tooltip] = None
     return [Section(title, tuple(keys)) for title, keys in found.items()]

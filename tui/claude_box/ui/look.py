@@ -58,11 +58,11 @@ COLORLESS = Theme(
 """Under NO_COLOR, where a cursor has to show without a background of its own."""
 
 
-def chosen_theme(folders: Folders) -> str | None:
+def chosen_theme(folders: Folders) -> str:
     try:
         return (folders.config / "theme").read_text(errors="replace").strip()
     except OSError:
-        return None
+        return ""
 
 
 def remember_theme(folders: Folders, name: str) -> None:

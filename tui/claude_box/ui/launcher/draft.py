@@ -6,15 +6,24 @@ An edit only adds or changes flags, so the command line that is shown always giv
 import os
 import shlex
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.command_line import command_line
-from claude_box.policy.paths import literal
+from claude_box.policy.patterns import literal
 from claude_box.policy.plan import WORKSPACE
-from claude_box.policy.profile import Access, Label, MountRequest, PathRule, Profile, Secrets
+from claude_box.policy.profile import (
+    Access,
+    Label,
+    MountRequest,
+    NetworkMode,
+    PathRule,
+    Profile,
+    Secrets,
+)
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.text import tilde
@@ -55,13 +64,13 @@ class Draft:
     def flags(self) -> Profile:
         return self.given.overrides
 
-    @property
+    @cached_property
     def request(self) -> Request:
         """It names its workspace, so it means the same in any directory."""
         named = self.flags.workspace or self.base.workspace
         return self.given if named else self.with_flags(workspace=self.here).given
 
-    @property
+    @cached_property
     def profile(self) -> Profile:
         return self.base.merged(self.request.overrides)
 
@@ -69,7 +78,7 @@ class Draft:
     def workspace(self) -> Path:
         return self.profile.workspace or self.here
 
-    @property
+    @cached_property
     def entries(self) -> tuple[Entry, ...]:
         named = {os.path.realpath(mount.path) for mount in self.flags.mounts}
         inherited = {os.path.realpath(mount.path): mount for mount in self.base.mounts}
@@ -79,6 +88,15 @@ class Draft:
             Entry(WORKSPACE, MountRequest(self.workspace, writable)),
             *(Entry(f"/mnt/{mount.name or mount.path.name}", mount) for mount in others),
         )
+
+    @property
+    def network_mode(self) -> NetworkMode:
+        """For the settings pane, which is drawn before there is a plan."""
+        if (mode := self.profile.network_mode) and mode is not NetworkMode.AUTO:
+            return mode
+        request = self.given
+        headless = request.print or (request.detach and request.exec is not None)
+        return NetworkMode.ALLOWLIST if headless else NetworkMode.ASK
 
     @property
     def resumed(self) -> str | None:

@@ -20,8 +20,8 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Access
-from claude_box.policy.profiles import Profiles
+from claude_box.policy.profile import Access, Label
+from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.session.blueprint import Blueprint, prepare
 from claude_box.session.guards.survey import Survey, survey
@@ -35,6 +35,8 @@ _LEAST_RECHECK_SECONDS = 15
 _RECHECK_TO_SCAN = 100
 """A rescan that no change asked for takes at most this part of the time."""
 _PROGRESS_SECONDS = 0.1
+_SAID_BY_THE_TABLE = ("hid ", "watching ")
+"""How the notes start that only list findings."""
 
 
 class Inspector:
@@ -70,7 +72,10 @@ class Inspector:
 
     def _look(self, send: Callable[[Report], None] = lambda _: None) -> Report:
         """All that can be known without making a box."""
-        self._blueprint, self._watched = None, []
+        profile = self._request.profile
+        # Even if it does not load, so that its repair is seen.
+        home = Path(profile).parent if names_a_file(profile) else self._folders.profiles
+        self._blueprint, self._watched = None, [home] if os.path.isdir(home) else []
         report = Report(Stage.DONE)
         try:
             base, files = Profiles(self._folders).for_launch(self._request.profile)
@@ -97,8 +102,9 @@ class Inspector:
             )
             blueprint.agent.require()
         except ClaudeBoxError as error:
-            return replace(report, problem=_advice(error))
-        return report
+            report = replace(report, problem=_advice(error))
+        notes = (note for note in report.notes if not note.startswith(_SAID_BY_THE_TABLE))
+        return replace(report, notes=tuple(notes))
 
     def _scanned(self, report: Report, plan: Plan, found: Survey) -> Report:
         # The index says which findings are tracked.
@@ -120,6 +126,7 @@ class Inspector:
                 for path, access in guards
                 if access is Access.READ and any(is_within(path, mount) for mount in writable)
             ),
+            watches=any(each.label is Label.SECRET for each in found.guards),
             hidden=tuple(p for p, access in guards if access is Access.HIDE and p not in listed),
         )
 

@@ -4,18 +4,17 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Static
 
-from claude_box.text import counted, plain
+from claude_box.text import counted
 from claude_box.ui.chrome import NARROW, Pane
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.report import Report, Stage
-from claude_box.ui.launcher.summary import Summary, verdict
+from claude_box.ui.launcher.summary import Lines, Summary, verdict
 from claude_box.ui.launcher.tables import MountTable, SecretTable, SettingTable
 from claude_box.ui.look import MUTED, WARNING
 from claude_box.ui.tabs import tab_name
 
-_MOST_MOUNT_ROWS = 6
+_LOW = 32
 
 
 class Panes(Vertical):
@@ -28,7 +27,7 @@ class Panes(Vertical):
         self.views: tuple[Widget, ...] = (self.mounts, self.secrets, self.settings, self.summary)
         self.current: Widget = self.mounts
         self.zoomed = False
-        self._command = Static(id="command")
+        self._command = Lines(2, id="command")
         self._frames = {view: Pane(view, id=f"{view.id}-pane") for view in self.views}
         self._middle = Horizontal(id="middle")
         self._tab: Widget = self.secrets
@@ -48,7 +47,7 @@ class Panes(Vertical):
         self.secrets.show(draft, report)
         self.settings.show(draft)
         self.summary.show(report)
-        self._command.update(Content.assemble(("$ ", MUTED), plain(draft.command(discreet=True))))
+        self._command.show([(Content.styled("$", MUTED), Content(draft.command(discreet=True)))])
         self.arrange_panes()
 
     def enter(self, view: Widget) -> None:
@@ -64,7 +63,9 @@ class Panes(Vertical):
             frame.display = view is self.current if self.zoomed else not behind
         self._middle.display = not self.zoomed or self.current is self._tab
         self.set_class(self.zoomed, "-zoomed")
-        rows = min(len(self.mounts.rows), _MOST_MOUNT_ROWS, self.app.size.height // 6)
+        # On a low screen the settings get their full height only while they have the focus.
+        self.set_class(self.app.size.height < _LOW and self.current is not self.settings, "-low")
+        rows = min(len(self.mounts.rows), self.app.size.height // 7)
         self._frames[self.mounts].styles.height = "1fr" if self.zoomed else rows + 3
         self._label(narrow)
 

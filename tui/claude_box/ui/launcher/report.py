@@ -55,6 +55,8 @@ class Report:
     """Paths in the box that are read-only although their mount is writable."""
     hidden: tuple[str, ...] = ()
     """Paths in the box that are hidden, other than the findings."""
+    watches: bool = False
+    """Some path is labelled secret."""
     recheck_seconds: int | None = None
     """Set when a change on disk may go unnoticed for this long."""
 

@@ -13,8 +13,8 @@ from claude_box.policy.profiles import Profiles
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Confirm, Notice
 from claude_box.ui.launcher.draft import Draft
+from claude_box.ui.launcher.editors import checked
 from claude_box.ui.launcher.prompts import Ask
-from claude_box.ui.launcher.settings import checked
 
 
 async def save(app: App[None], draft: Draft, folders: Folders) -> Draft | None:
@@ -22,7 +22,7 @@ async def save(app: App[None], draft: Draft, folders: Folders) -> Draft | None:
     profiles, request = Profiles(folders), draft.request
     listed = {each.name: each for each in profiles.list()}
     is_own = request.profile in listed and not listed[request.profile].builtin
-    hints = ["It keeps the workspace, the mounts, each secret's state and the settings."]
+    hints = ["It keeps the workspace, mounts, secrets' states and settings."]
     name = await app.push_screen_wait(
         Ask(
             "Save as a profile",

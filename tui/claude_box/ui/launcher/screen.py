@@ -17,16 +17,14 @@ from textual.worker import Worker
 
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
-from claude_box.policy import values
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.request import Request
-from claude_box.text import plain, tilde
+from claude_box.text import plain
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.launcher.draft import Draft, Entry
 from claude_box.ui.launcher.panes import Panes
-from claude_box.ui.launcher.prompts import Ask
 from claude_box.ui.launcher.report import Report, Stage
-from claude_box.ui.launcher.settings import SETTINGS, checked
+from claude_box.ui.launcher.settings import SETTINGS
 from claude_box.ui.look import KEY
 
 if TYPE_CHECKING:
@@ -57,6 +55,7 @@ class LauncherScreen(Screen[None]):
         Binding("shift+tab,left_square_bracket", "turn(-1)", show=False),
         Binding("plus", "zoom", "zoom", tooltip="Give the pane the whole screen, or undo that"),
         Binding("escape", "back", show=False, tooltip="Go to the sessions"),
+        Binding("q", "app.quit", "quit", tooltip="Quit; sessions keep running"),
     ]
 
     def __init__(self, request: Request, folders: Folders) -> None:
@@ -133,21 +132,18 @@ class LauncherScreen(Screen[None]):
         self._edit(partial(self.draft.removing, self.entry))
 
     def action_rename(self) -> None:
-        entry = self.entry
+        from claude_box.ui.launcher.editors import rename
 
-        def accept(name: str) -> Draft:
-            return self.draft.renaming(entry, checked(values.MOUNT_NAME, name))
-
-        hints = [f"The name that {tilde(entry.mount.path)} has under /mnt in the box."]
-        name = entry.target.removeprefix("/mnt/")
-        self.app.push_screen(Ask("Rename the mount", hints, accept, name), self.change)
+        self.app.push_screen(rename(self.draft, self.entry), self.change)
 
     def action_cycle(self) -> None:
         if secret := self.panes.secrets.selected:
             self._edit(partial(self.draft.cycling, secret))
 
     def action_set(self, index: int) -> None:
-        self.app.push_screen(SETTINGS[index].dialog(self.draft, self.folders), self.change)
+        from claude_box.ui.launcher.editors import EDITORS
+
+        self.app.push_screen(EDITORS[SETTINGS[index].name](self.draft, self.folders), self.change)
 
     def action_save(self) -> None:
         from claude_box.ui.launcher.saving import save

@@ -1,7 +1,7 @@
 """What the session could write, read and reach, in words."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
+from claude_box.policy.verdict import Verdict
 from claude_box.text import counted, plain, tilde
 from claude_box.ui.launcher.report import Report, Stage
 from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
@@ -18,6 +19,7 @@ from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
 if TYPE_CHECKING:
     from textual.geometry import Size
 
+    from claude_box.policy.hosts import HostRule
     from claude_box.policy.plan import Plan
 
 _INDENT = 8
@@ -29,19 +31,30 @@ Line = tuple[Content, Content]
 class Lines(Widget):
     """Labelled lines, each wrapped under its own start."""
 
-    lines: tuple[Line, ...] = ()
+    def __init__(self, indent: int, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._indent = indent
+        self._lines: tuple[Line, ...] = ()
+
+    def show(self, lines: Iterable[Line]) -> None:
+        self._lines = tuple(lines)
+        self.refresh(layout=True)
 
     def get_content_height(self, container: "Size", viewport: "Size", width: int) -> int:
         return len(self._wrapped(width))
 
     def render(self) -> Content:
-        return Content("\n").join(self._wrapped(self.size.width))
+        width, height = self.size
+        lines = self._wrapped(width)
+        if len(lines) > height > 0:
+            lines[height - 1 :] = [lines[height - 1].truncate(width - 1) + "…"]
+        return Content("\n").join(lines)
 
     def _wrapped(self, width: int) -> list[Content]:
         return [
-            (Content() if index else label).truncate(_INDENT, pad=True) + piece
-            for label, text in self.lines
-            for index, piece in enumerate(text.wrap(max(_INDENT, width - _INDENT)))
+            (Content() if index else label).truncate(self._indent, pad=True) + piece
+            for label, text in self._lines
+            for index, piece in enumerate(text.wrap(max(1, width - self._indent)))
         ]
 
 
@@ -53,14 +66,13 @@ class Summary(VerticalScroll):
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self.text = Lines()
+        self.text = Lines(_INDENT)
 
     def compose(self) -> ComposeResult:
         yield self.text
 
     def show(self, report: Report) -> None:
-        self.text.lines = tuple(_lines(report))
-        self.text.refresh(layout=True)
+        self.text.show(_lines(report))
 
 
 def verdict(report: Report) -> Content:
@@ -87,39 +99,56 @@ def _lines(report: Report) -> Iterator[Line]:
         yield _line("", line) if index else _line("PROBLEM", line, BAD)
     for failure in report.failures:
         yield _line("FAILED", failure, BAD)
-    if report.plan is None:
+    if (plan := report.plan) is None:
         return
-    yield from _access(report.plan, report)
+    yield from _files(plan, report)
+    yield _line("REACH", describe_network(plan.network, _hosts))
+    policy = plan.policy if report.watches else replace(plan.policy, after_secret=Verdict.ALLOW)
+    for floor in describe_floor(policy):
+        yield _line("", floor)
     for note in report.notes:
         yield _line("NOTE", note, WARNING)
-    if report.engine:
-        yield _line("BOX", f"{report.engine}; limits: {describe_limits(report.plan.limits)}")
-    for index, grant in enumerate(report.grants):
-        yield _line("" if index else "ALSO", grant)[0], Content.styled(plain(grant), MUTED)
+    details = {
+        "ALSO": report.grants,
+        "BOX": [f"{report.engine}; {describe_limits(plan.limits)}"] if report.engine else [],
+        "GROUPS": [
+            f"{group}: {', '.join(hosts)}"
+            for group, hosts in _groups((*plan.network.allow, *plan.network.deny)).items()
+        ],
+    }
+    for label, lines in details.items():
+        for index, line in enumerate(lines):
+            yield _line("" if index else label, line, MUTED)
 
 
-def _access(plan: "Plan", report: Report) -> Iterator[Line]:
+def _files(plan: "Plan", report: Report) -> Iterator[Line]:
     writable = [tilde(mount.host) for mount in plan.mounts if mount.writable]
     read_only = [tilde(mount.host) for mount in plan.mounts if not mount.writable]
-    current = report.scanned and report.stage is not Stage.SCANNING
     write = ", ".join(writable) or "none of your folders"
-    if current and report.protected:
-        write += f"; not {_some(report.protected)}"
+    read = ", ".join(writable + read_only) + " and the system"
+    if report.stage is not Stage.SCANNING:
+        hidden = sum(secret.treatment == "hidden" for secret in report.secrets)
+        unread = [counted(hidden, "secret")] if hidden else []
+        unread += [_some(report.hidden)] if report.hidden else []
+        write += f", except {_some(report.protected)}" if report.protected else ""
+        read += f", except {' and '.join(unread)}" if unread else ""
+        if readable := len(report.secrets) - hidden:
+            read += f"; {counted(readable, 'secret')} can be read"
     yield _line("WRITE", write)
-
-    read = ", ".join(writable + read_only)
-    if current:
-        states = Counter(secret.treatment for secret in report.secrets)
-        if readable := len(report.secrets) - states["hidden"]:
-            read += f", with {counted(readable, 'secret')}"
-        hidden = [counted(states["hidden"], "hidden secret")] if states["hidden"] else []
-        hidden += [_some(report.hidden)] if report.hidden else []
-        read += f"; not {' or '.join(hidden)}" if hidden else ""
     yield _line("READ", read)
 
-    yield _line("REACH", describe_network(plan.network))
-    for floor in describe_floor(plan.policy):
-        yield _line("", floor)
+
+def _groups(rules: Iterable["HostRule"]) -> dict[str, dict[str, None]]:
+    groups: dict[str, dict[str, None]] = {}
+    for rule in (rule for rule in rules if rule.origin):
+        groups.setdefault(rule.origin.removeprefix("group "), {})[str(rule)] = None
+    return groups
+
+
+def _hosts(rules: Sequence["HostRule"]) -> list[str]:
+    """A group is named here, and spelled out further down."""
+    groups = (f"{name} ({counted(len(hosts), 'host')})" for name, hosts in _groups(rules).items())
+    return [*groups, *dict.fromkeys(str(rule) for rule in rules if not rule.origin)]
 
 
 def _some(paths: Iterable[str]) -> str:

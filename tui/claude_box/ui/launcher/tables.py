@@ -53,9 +53,9 @@ class MountTable(Rows):
     )
     BINDING_GROUP_TITLE = "Launcher: mounts"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "screen.flip", "ro/rw", tooltip="Make it read-only or writable"),
+        Binding("space", "screen.flip", "ro/rw", tooltip="Make the mount read-only or writable"),
         Binding("d", "screen.remove", "remove", tooltip="Remove the mount"),
-        Binding("n", "screen.rename", "rename", tooltip="Change its name under /mnt"),
+        Binding("n", "screen.rename", "rename", tooltip="Rename the mount under /mnt"),
     ]
 
     def show(self, draft: Draft, report: Report) -> None:
@@ -143,7 +143,7 @@ class SettingTable(Rows):
     COLUMNS = (Column("KEY", 3), Column("SETTING", 11), Column("VALUE", 8, share=1))
     BINDING_GROUP_TITLE = "Launcher: settings"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space,enter", "open", "change", tooltip="Change the selected setting"),
+        Binding("enter,space", "open", "change", tooltip="Change the selected setting"),
     ]
 
     def show(self, draft: Draft) -> None:

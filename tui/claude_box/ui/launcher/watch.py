@@ -6,12 +6,16 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from watchfiles import Change
 from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
+
+from claude_box.checks.signatures import is_candidate
 
 MOST_FOLDERS = 4000
 """Running sessions draw on the same inotify limit for their guards, so some is left for them."""
 
 _STEP_MS = 200
+_PROFILES = (".yaml", ".yml")
 
 
 class Watch:
@@ -43,23 +47,30 @@ class Watch:
         return True
 
     def changed(self, seconds: float) -> bool:
-        """Wait this long for a change since the last call."""
+        """Wait this long for a change, since the last call, that could alter a scan."""
         if self._notify is None:
             time.sleep(seconds)
             return False
-        timeout = max(1, int(seconds * 1000))
-        result: object
-        try:
-            result = self._notify.watch(1, min(_STEP_MS, timeout), timeout, None)
-        except (OSError, WatchfilesRustInternalError):
-            # An event named a file that is not UTF-8. That spoils the watcher for good.
-            result = set()
-            self._wanted = frozenset()
-        if result == "signal":
-            raise KeyboardInterrupt
-        if result != "timeout" and _folder_may_be_new(result, self._wanted):
-            self._wanted = frozenset()
-        return result != "timeout"
+        deadline = time.monotonic() + seconds
+        while True:
+            timeout = max(1, int((deadline - time.monotonic()) * 1000))
+            try:
+                changes = self._notify.watch(1, min(_STEP_MS, timeout), timeout, None)
+            except (OSError, WatchfilesRustInternalError):
+                # An event named a file that is not UTF-8. That spoils the watcher for good.
+                self._wanted = frozenset()
+                return True
+            if changes == "signal":
+                raise KeyboardInterrupt
+            if isinstance(changes, str):
+                return False
+            # A folder that was deleted and made again has its old name, and no watch.
+            if any(Path(name) in self._wanted for _, name in changes):
+                self._wanted = frozenset()
+            if any(_matters(Change(change), name) for change, name in changes):
+                return True
+            if time.monotonic() >= deadline:
+                return False
 
     def _close(self) -> None:
         if self._notify is not None:
@@ -67,6 +78,7 @@ class Watch:
             self._notify = None
 
 
-def _folder_may_be_new(changes: object, watched: frozenset[Path]) -> bool:
-    """A folder that was deleted and made again has its old name, and no watch."""
-    return isinstance(changes, set) and any(Path(name) in watched for _, name in changes)
+def _matters(change: Change, path: str) -> bool:
+    """Not a write to a log or a source file, whose content neither a scan nor a plan reads."""
+    is_read = is_candidate(os.path.basename(path)) or "/." in path or path.endswith(_PROFILES)
+    return change is not Change.modified or is_read or not os.path.isfile(path)

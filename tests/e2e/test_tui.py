@@ -1,0 +1,62 @@
+"""The TUI and the demo on a real terminal."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.launcher import DOTENV
+from tests.support.servers import wait_for
+
+DETACH = "\x1cd"
+
+
+def test_enter_attaches_to_claude_code_and_quitting_ends_nothing(machine, terminals, model):
+    model.script("The first reply.")
+    shop = machine.folder("shop", {".env": DOTENV})
+    terminal = terminals(machine, "ui", "--prompt", "hello", cwd=shop, env=model.env, size=(80, 24))
+    terminal.wait_for("unreadable")
+    terminal.type("\r")
+    terminal.wait_for(lambda: "The first reply." in terminal.text and "╭─ 1" not in terminal.text)
+    terminal.type(DETACH)
+    terminal.wait_for("1 running")
+    terminal.type("q")
+    assert terminal.wait() == 0 and terminal.is_restored
+    assert [each["state"] for each in machine.sessions()] == ["running"]
+
+
+def test_a_login_starts_on_a_yes_and_the_launcher_comes_back(one_machine, terminals):
+    terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
+    terminal.wait_for("no credential")
+    terminal.type("\r")
+    terminal.wait_for("Log in now?")
+    terminal.type("y")
+    terminal.wait_for("oauth")
+    terminal.type("\x03")
+    terminal.wait_for("Press enter to go back")
+    terminal.type("\r")
+    terminal.wait_for("1 Mounts")
+
+
+@pytest.mark.parametrize("ending", ["q", signal.SIGHUP, signal.SIGTERM])
+def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, ending):
+    scratch = one_machine.root / "tmp"
+    scratch.mkdir()
+    terminal = terminals(one_machine, "demo", env={"TMPDIR": scratch}, size=(120, 36))
+    for shown in ("idempotency key", "Read-only file system", "200 OK", "403 Forbidden"):
+        terminal.wait_for(shown)
+    for row in (r"allow +docs\.shop\.test", r"DENY ×3 +tracker\.shop\.test", r"ASK +cdn\.shop"):
+        terminal.wait_for(lambda row=row: re.search(row, terminal.text))
+    assert "pk4J" not in terminal.text
+    assert "idempotency" in next(scratch.glob("*/shop/findings.md")).read_text()
+    supervisor = re.search(r'"pid": (\d+)', next(scratch.rglob("session.json")).read_text())[1]
+
+    if ending == "q":
+        terminal.type("q")
+    else:
+        terminal.process.send_signal(ending)
+    assert terminal.wait() == (0 if ending == "q" else 128 + ending)
+    assert not [*scratch.iterdir(), *one_machine.home.iterdir()]
+    command_line = Path(f"/proc/{supervisor}/cmdline")
+    wait_for(lambda: not command_line.exists() or not command_line.read_bytes())

@@ -1,0 +1,116 @@
+"""Photographs the TUI at work: real boxes, and the real Claude Code with a scripted model.
+
+`scripts/screenshots` runs it. It has a scratch home and a network with only loopback.
+"""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.isolation import enter_loopback_only_network
+from tests.support.launcher import DOTENV, launching
+from tests.support.machine import Machine, bundled_claude
+from tests.support.model import Call, Model, bash
+from tests.support.monitor import Viewer
+
+KEY = "-----BEGIN {0}-----\n{1}\n-----END {0}-----\n".format("OPENSSH PRIVATE KEY", "bWFk" * 17)
+PROFILE = """\
+network:
+  allow: [github, docs.shop.test]
+  deny: [tracker.example.net]
+  hosts: {docs.shop.test: 127.0.0.1}
+claude: {prompt: Add retries to the payment client}
+"""
+
+
+def save_png(app, file, forbidden=()):
+    svg = app.export_screenshot(title="claude-box").replace("&#160;", " ")
+    shown = "".join(re.findall(r">([^<]*)</text>", svg))
+    for path in map(str, forbidden):
+        assert path not in shown, f"{file} would show {path}"
+    # Rich lays text out for a web font. At this size DejaVu Sans Mono has the same advance.
+    svg = svg.translate(str.maketrans("⎿⏵", "└▸"))  # Claude Code's, which the font lacks.
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    svg = svg.replace("font-family: Fira Code, monospace", "font-family: DejaVu Sans Mono")
+    svg = svg.replace("font-size: 20px", "font-size: 20.264px")
+    subprocess.run(["rsvg-convert", "--output", file], input=svg.encode(), check=True)
+
+
+def furnish(machine):
+    sources = {f"src/{name}.py": "" for name in ("cart", "orders", "stock")}
+    files = {"src/payments.py": "RETRIES = 0\n", ".gitignore": ".env\ndeploy/\n", **sources}
+    shop = machine.folder("code/shop", {".env": DOTENV, "deploy/id_ed25519": KEY, **files})
+    machine.shell("git init -q && git add .", cwd=shop)
+    npmrc = "//packages.shop.test/:_authToken=t8Kc2Wx6Pn4Zs9Gv1Mq7\n"
+    machine.folder("reference", {"api.md": "Charges can be retried.\n", ".npmrc": npmrc})
+    machine.folder("notes", {"ideas.md": ""})
+    machine.write(".config/claude-box/profiles/shop.yaml", PROFILE)
+    # The launcher shows where Claude Code comes from.
+    installed = shutil.copy(bundled_claude(), machine.folder(".local/bin"))
+    (machine.root / "bin/claude").unlink()
+    (machine.root / "bin/claude").symlink_to(installed)
+    return shop
+
+
+def script(model):
+    model.script(
+        Call("Read", file_path="/mnt/reference/api.md"),
+        bash("curl -s docs.shop.test/retries"),
+        bash("for try in 1 2 3; do curl -sf https://tracker.example.net; done; true"),
+        Call("Read", file_path="/etc/shadow"),
+        Call("Read", file_path="/workspace/src/payments.py"),
+        Call("Write", file_path="/workspace/src/payments.py", content="RETRIES = 3\n"),
+        ["Retries are in. I will check the changelog.", bash("curl -s https://cdn.example.org")],
+    )
+
+
+async def photograph(machine, shop, save):
+    notes = machine.home / "notes"
+    for label, command in (("lint", "exit 1"), ("docs", "sleep 300")):
+        machine.run("--detach", "--label", label, "--exec", command, notes)
+    reader = ("--watch", ".env", "--exec", "cat .env >/dev/null; sleep 300")
+    machine.run("--detach", "--label", "audit", *reader, shop)
+    arguments = ("--profile", "shop", "--label", "shop", "--ro", machine.home / "reference")
+    async with launching(*arguments, shop, notes) as user:
+        await user.settled()
+        await user.press("2", "end", "space", "space", "1", "down")
+        await user.settled()
+        await user.see("2 running")
+        save(user.app, "launcher")
+        user.launcher.change(user.launcher.draft.with_request(detach=True))
+        await user.press("enter")
+        await user.see("claude-box › sessions")
+        viewer = Viewer(user.pilot)
+        await viewer.see("ASK", "cdn.example.org")
+        await viewer.see("curl -s https://cdn")
+        await viewer.pilot.pause(1)
+        save(user.app, "monitor")
+        await viewer.press("2", "]", "+")
+        await viewer.pilot.resize_terminal(120, 24)
+        await viewer.see("/etc/shadow")
+        save(user.app, "activity")
+
+
+def main(target):
+    enter_loopback_only_network()
+    with contextlib.closing(Machine()) as machine:
+        model, docs = Model(port=4000), Model(port=80)
+        docs.routes["/retries"] = lambda request: (200, "Retry up to three times. " * 400)
+        script(model)
+        os.environ.clear()
+        os.environ.update({**machine.env, **model.env, "COLUMNS": "60", "LINES": "24"})
+        private = (machine.root.name, Path(__file__).parents[2], sys.prefix)
+
+        def save(app, name):
+            save_png(app, target / f"{name}.png", private)
+
+        asyncio.run(photograph(machine, furnish(machine), save))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

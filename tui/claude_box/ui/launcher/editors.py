@@ -1,0 +1,169 @@
+"""The dialog that changes each setting. It dismisses with the changed draft."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from textual.content import Content
+
+from claude_box.errors import UsageError
+from claude_box.folders import Folders
+from claude_box.policy import values
+from claude_box.policy.profile import EngineName, NetworkMode
+from claude_box.policy.profiles import Profiles
+from claude_box.text import tilde
+from claude_box.ui.dialogs import Dialog
+from claude_box.ui.launcher.draft import Draft, Entry
+from claude_box.ui.launcher.prompts import Ask, Choice, Choose, Menu
+from claude_box.ui.launcher.settings import MODES
+
+_TITLE_WIDTH = 50
+_MODES = {
+    NetworkMode.ASK: "hold the connection until you answer",
+    NetworkMode.ALLOWLIST: "the agent is told that policy refused it",
+    NetworkMode.UNRESTRICTED: "any public host; every connection is still logged",
+}
+
+
+def checked(value: values.Value, text: str) -> Any:
+    try:
+        return value.read(text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _profile(draft: Draft, folders: Folders) -> Dialog[Draft]:
+    def menu() -> Menu[Draft]:
+        return Menu(
+            [
+                Choice(
+                    Draft.of(draft.with_request(profile=each.name).given, folders, draft.here),
+                    each.name,
+                    each.description,
+                    current=each.name == draft.given.profile,
+                )
+                for each in Profiles(folders).list()
+            ],
+            [f"Your own are in {tilde(folders.profiles)}."],
+        )
+
+    return Choose("Profile", menu)
+
+
+def _hosts(field: str, title: str) -> Callable[[Draft, Folders], Dialog[Draft]]:
+    def dialog(draft: Draft, _: Folders) -> Dialog[Draft]:
+        def accept(text: str) -> Draft:
+            rules = (checked(values.HOST_RULE, word) for word in text.replace(",", " ").split())
+            return draft.with_flags(**{field: tuple(dict.fromkeys(rules))})
+
+        hints = [
+            "Spaces between them: example.org, *.example.org, git.example.org:22,",
+            f"or a group: {', '.join(values.GROUPS)}.",
+        ]
+        if inherited := getattr(draft.base, field):
+            hints.append(f"The profile adds: {', '.join(inherited)}.")
+        return Ask(title, hints, accept, " ".join(getattr(draft.flags, field)))
+
+    return dialog
+
+
+def _mode(draft: Draft, _: Folders) -> Dialog[Draft]:
+    choices = [
+        Choice(draft.with_flags(network_mode=mode), MODES[mode], detail, mode is draft.network_mode)
+        for mode, detail in _MODES.items()
+    ]
+    return Choose("A host that is not listed", lambda: Menu(choices))
+
+
+def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
+    def choice(name: EngineName, detail: str) -> Choice[Draft]:
+        inherited = name is (draft.base.engine or EngineName.AUTO)
+        current = name is (draft.profile.engine or EngineName.AUTO)
+        return Choice(draft.with_flags(engine=None if inherited else name), name, detail, current)
+
+    def menu() -> Menu[Draft]:
+        from claude_box.engines.choice import survey_engines
+
+        found = survey_engines(tuple(entry.mount.path.resolve() for entry in draft.entries))
+        return Menu(
+            [
+                choice(EngineName.AUTO, "the first that works"),
+                *(choice(each.name, each.version or "") for each in found if not each.problem),
+            ],
+            [f"Not offered: {each.problem}" for each in found if each.problem],
+        )
+
+    return Choose("Engine", menu)
+
+
+def _model(draft: Draft, _: Folders) -> Dialog[Draft]:
+    return Ask(
+        "Model",
+        ["An alias such as opus, sonnet or haiku, or a model's full name."],
+        lambda text: draft.with_flags(model=checked(values.TEXT, text) or None),
+        draft.flags.model or "",
+        draft.base.model or "Claude Code's default",
+    )
+
+
+def _prompt(draft: Draft, _: Folders) -> Dialog[Draft]:
+    return Ask(
+        "Prompt",
+        ["The first message that Claude Code gets."],
+        lambda text: draft.with_flags(prompt=checked(values.TEXT, text) or None),
+        draft.flags.prompt or "",
+        draft.base.prompt or "none",
+    )
+
+
+def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
+    def choice(flag: str | None, name: str, detail: str) -> Choice[Draft]:
+        return Choice(draft.resuming(flag), name, detail, current=flag == draft.resumed)
+
+    def menu() -> Menu[Draft]:
+        from claude_box.claude.conversations import conversations
+
+        earlier = [
+            choice(
+                f"--resume={each.id}",
+                Content(each.title).truncate(_TITLE_WIDTH, ellipsis=True).plain,
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(each.modified)),
+            )
+            for each in conversations(folders, draft.workspace)
+        ]
+        remarks = [] if earlier else [f"No box has had a conversation in {tilde(draft.workspace)}."]
+        return Menu([choice(None, "Start a new conversation", ""), *earlier], remarks)
+
+    return Choose("Resume a conversation", menu)
+
+
+def rename(draft: Draft, entry: Entry) -> Dialog[Draft]:
+    return Ask(
+        "Rename the mount",
+        [f"The name that {tilde(entry.mount.path)} has under /mnt in the box."],
+        lambda name: draft.renaming(entry, checked(values.MOUNT_NAME, name)),
+        entry.target.removeprefix("/mnt/"),
+    )
+
+
+def _label(draft: Draft, _: Folders) -> Dialog[Draft]:
+    return Ask(
+        "Label",
+        ["A name for the session, to use in place of its id."],
+        lambda text: draft.with_request(label=checked(values.LABEL, text) if text else None),
+        draft.given.label or "",
+    )
+
+
+EDITORS: dict[str, Callable[[Draft, Folders], Dialog[Draft]]] = {
+    "Profile": _profile,
+    "Allow": _hosts("allow", "Allowed hosts"),
+    "Deny": _hosts("deny", "Denied hosts"),
+    "Other hosts": _mode,
+    "Engine": _engine,
+    "Model": _model,
+    "Prompt": _prompt,
+    "Resume": _resume,
+    "Label": _label,
+}
+"""By the setting's name."""
