@@ -1,5 +1,7 @@
 """The list of sessions and the panes about the selected one, driven by keys and the mouse."""
 
+import pytest
+
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
@@ -63,10 +65,20 @@ async def test_only_keys_that_apply_are_offered(stage):
         assert "attach" not in viewer.lines[-1]
 
 
-async def test_corrupt_record_is_listed_and_can_be_removed(stage):
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text[:40],
+        lambda text: text.replace('"questions": []', '"questions": [{"connection": 1, "host": 5}]'),
+        lambda text: text.replace('"denied": 0', '"denied": Infinity'),
+    ],
+    ids=["torn", "question", "number"],
+)
+async def test_corrupt_record_is_listed_and_can_be_removed(stage, spoil):
     stage.session("aaaaaa", **ENDED)
     broken = stage.session("bbbbbb", egress(1, "a.test"), **ENDED)
-    (broken.folder / "session.json").write_text('{"version": 1, "sta')
+    file = broken.folder / "session.json"
+    file.write_text(spoil(file.read_text()))
     async with monitoring(stage.folders, "bbbbbb") as viewer:
         await viewer.see("> bbbbbb", "corrupt")
         await viewer.see("a.test")

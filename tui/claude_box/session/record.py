@@ -101,7 +101,7 @@ def decode(content: bytes, folder: Path) -> Record:
         if values["version"] != FORMAT_VERSION:
             raise ValueError(f"it has format version {values['version']}: upgrade claude-box")
         return _record(values, folder)
-    except (KeyError, TypeError, RecursionError) as error:
+    except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"a value is missing or of the wrong type: {error}") from error
 
 
@@ -118,7 +118,7 @@ def _record(values: dict[str, Any], folder: Path) -> Record:
         activity=optional("activity", Activity),
         exit_code=optional("exit_code", int),
         workspace=str(values["workspace"]),
-        taint=tuple(Taint(Label(each["kind"]), each["source"]) for each in values["taint"]),
+        taint=tuple(Taint(Label(each["kind"]), str(each["source"])) for each in values["taint"]),
         started=float(values["started"]),
         ended=optional("ended", float),
         pid=optional("pid", int),
@@ -132,5 +132,15 @@ def _record(values: dict[str, Any], folder: Path) -> Record:
         allowed=int(values["allowed"]),
         denied=int(values["denied"]),
         alerts=int(values["alerts"]),
-        questions=tuple(Question(**each) for each in values["questions"]),
+        questions=tuple(map(_question, values["questions"])),
+    )
+
+
+def _question(values: dict[str, Any]) -> Question:
+    return Question(
+        int(values["connection"]),
+        str(values["host"]),
+        int(values["port"]),
+        str(values["reason"]),
+        float(values["deadline"]),
     )
