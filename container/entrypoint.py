@@ -72,10 +72,11 @@ class Init:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         while True:
-            ready = select.select([self.supervisor.fileno(), ended], [], [])[0]
+            # One child at a time, so that a flood of them cannot hide the supervisor's end.
+            patience = 0 if self.reap() else None
+            ready = select.select([self.supervisor.fileno(), ended], [], [], patience)[0]
             if ended in ready:
                 os.read(ended, 4096)
-                self.reap()
             if self.supervisor.fileno() in ready:
                 self.take_request()
 
@@ -97,14 +98,18 @@ class Init:
         for each in handed:
             os.close(each)
 
-    def reap(self) -> None:
-        with contextlib.suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                pid, code = child[0], os.waitstatus_to_exitcode(child[1])
-                if pid in self.running:
-                    self.reply(self.running.pop(pid), code if code >= 0 else 128 - code)
-                if pid == self.main:
-                    sys.exit()
+    def reap(self) -> bool:
+        """Whether a child had ended."""
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return False
+        if pid in self.running:
+            code = os.waitstatus_to_exitcode(status)
+            self.reply(self.running.pop(pid), code if code >= 0 else 128 - code)
+            if pid == self.main:
+                sys.exit()
+        return pid != 0
 
     def do_prepare(
         self,

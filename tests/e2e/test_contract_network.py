@@ -45,3 +45,19 @@ def test_ports_are_forwarded_both_ways(engine_machine, http_server):
         assert page.read() == b"from the box"
     box.terminate()
     assert box.wait() == 143
+
+
+def test_reading_a_watched_secret_closes_the_network(engine_machine, http_server):
+    machine = engine_machine
+    shop = machine.folder("shop", {".env": "DATABASE_PASSWORD=k9Qz7wXv2LmB4tRe\n"})
+    said = answers(
+        machine,
+        *(*http_server.allowed, "--secrets", "watch", shop),
+        before=f"curl -s {http_server.url}before",
+        secret="cat .env",
+        after=f"curl -s {http_server.url}after",
+    )
+
+    assert "k9Qz" in said["secret"]
+    assert [request.path for request in http_server.requests] == ["/before"]
+    assert machine.sessions()[0]["taint"] == [{"kind": "secret", "source": "/workspace/.env"}]

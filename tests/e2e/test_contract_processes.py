@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.engines import EVERY_ENGINE, OWN_ENGINES, answers
+from tests.support.model import bash
 from tests.support.servers import wait_for
 from tests.support.sessions import detached, shell
 
@@ -168,3 +169,17 @@ def test_the_box_ends_by_itself_when_its_supervisor_is_killed(engine_machine):
     box.kill()
     wait_for(lambda: not is_left(machine, session, marker))
     assert machine.sessions()[0]["state"] == "lost"
+
+
+def test_claude_code_is_interactive(engine_machine, model, terminals):
+    model.script(bash("echo made >made.txt"), "The file is there.")
+    shop = engine_machine.folder("shop")
+    terminal = terminals(engine_machine, "--prompt", "make a file", shop, env=model.env)
+    terminal.wait_for("The file is there.")
+    terminal.type("/exit")
+    terminal.wait_for("/exit")
+    terminal.type("\r")
+
+    assert terminal.wait() == 0
+    assert terminal.is_restored
+    assert (shop / "made.txt").read_text() == "made\n"

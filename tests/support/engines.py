@@ -3,6 +3,9 @@
 `.ci/engines` makes engines for the tests alone, and names their clients' folder in
 CLAUDE_BOX_TEST_ENGINES. Without it the user's own podman and Docker are used, if they have the
 image. An engine that cannot be had is skipped by name.
+
+Rootless podman does not work inside the user namespace that an ordinary user's tests move into.
+It does work inside its own, so `scripts/test` runs its tests again under `podman unshare`.
 """
 
 import contextlib
@@ -36,6 +39,7 @@ _ENGINE_SETTINGS = {
     if name in ("HOME", "PATH", "DBUS_SESSION_BUS_ADDRESS")
     or name.startswith(("XDG_", "DOCKER_", "CONTAINERS_", "_CONTAINERS_"))
 }
+_UNDER_PODMAN_UNSHARE = "_CONTAINERS_ROOTLESS_UID" in _ENGINE_SETTINGS
 _TAKE_AN_ENGINE = ("run", "ui", "verify", "why")
 _TAKE_NONE = (
     *("allow", "attach", "build", "completion", "demo", "deny", "doctor", "exec", "login"),
@@ -49,7 +53,7 @@ class EngineMachine(Machine):
     def __init__(self, setup):
         self.setup = setup
         self.engine, who = SETUPS[setup]
-        super().__init__(account(who))
+        super().__init__(None if _UNDER_PODMAN_UNSHARE else account(who))
         if self.engine == "docker" and self.as_user:
             with contextlib.suppress(KeyError):
                 self.as_user["extra_groups"] = [grp.getgrnam("docker").gr_gid]
@@ -87,7 +91,7 @@ class EngineMachine(Machine):
         if OWN_ENGINES:
             return f"{OWN_ENGINES}/{'docker' if self.engine == 'docker' else self.setup}"
         program = shutil.which(self.engine, path=_ENGINE_SETTINGS.get("PATH")) or self.engine
-        settings = {"PATH": "/usr/bin:/usr/sbin"} if self.as_user else _ENGINE_SETTINGS
+        settings = {} if self.as_user else _ENGINE_SETTINGS
         return shlex.join(
             ["env", *(f"{name}={value}" for name, value in settings.items()), program]
         )
@@ -110,6 +114,10 @@ def answers(machine, *args, **scripts):
 
 @functools.cache
 def _obstacle(setup):
+    if SETUPS[setup][1] == "root" and os.getuid() != 0:
+        return "it needs root"
+    if not OWN_ENGINES and (setup == "podman-rootless") != _UNDER_PODMAN_UNSHARE:
+        return "rootless podman, and nothing else, is tested under `podman unshare`"
     with contextlib.closing(EngineMachine(setup)) as machine:
         if not machine.is_container:
             return None if shutil.which("bwrap") else "it is not installed"
@@ -119,8 +127,6 @@ def _obstacle(setup):
 
 @contextlib.contextmanager
 def machine_for(setup):
-    if SETUPS[setup][1] == "root" and os.getuid() != 0:
-        pytest.skip(f"{setup} is skipped: it needs root")
     if obstacle := _obstacle(setup):
         pytest.skip(f"{setup} is skipped: {obstacle}")
     with contextlib.closing(EngineMachine(setup)) as machine:

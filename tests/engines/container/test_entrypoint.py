@@ -1,3 +1,4 @@
+import ast
 import runpy
 from pathlib import Path
 
@@ -5,7 +6,12 @@ import pytest
 
 from claude_box.folders import shipped
 
-require = runpy.run_path(str(shipped("container") / "entrypoint.py"))["require"]
+ENTRY_POINT = shipped("container") / "entrypoint.py"
+require = runpy.run_path(str(ENTRY_POINT))["require"]
+
+
+def test_its_syntax_is_that_of_the_oldest_python_an_image_may_have():
+    assert ast.parse(ENTRY_POINT.read_text(), feature_version=(3, 9)).body
 
 
 def test_a_program_that_the_image_cannot_run_is_explained(tmp_path):
