@@ -88,3 +88,13 @@ def test_guards_survive_the_host_saving_over_and_over(machine):
     assert "Read-only" in box.run("touch .git/config")
     box.finish()
     assert (alerts(machine), taints(machine)) == ([], [])
+
+
+def test_a_guard_is_never_put_back_through_a_symlink(machine):
+    shop = machine.folder("shop", {"api/schema": "", "api/rows": ""})
+    bank = machine.folder("bank", {"schema": DOTENV, "rows": DOTENV})
+    box = LiveBox(machine, "--protect", "schema", "--watch", "rows", shop)
+    shutil.rmtree(shop / "api")
+    assert box.run(f"mkdir {bank} && touch {bank}/schema {bank}/rows && ln -s {bank} api") == ""
+    wait_for(lambda: "/workspace/api/schema" in alerts(machine, "guard-lost"))
+    assert box.run("cat api/schema api/rows") == ""

@@ -30,6 +30,14 @@ def read_start(path: str, limit: int) -> bytes | None:
         return None
 
 
+def read_for_box(path: str, limit: int) -> bytes:
+    """What is to be copied into a box, so no symlink on the way may choose it. Raises OSError."""
+    with open(open_regular(path), "rb") as file:
+        if os.readlink(f"/proc/self/fd/{file.fileno()}") != path:
+            raise OSError(f"{path} was moved or replaced while it was being copied")
+        return file.read(limit)
+
+
 def names_in(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))

@@ -124,9 +124,9 @@ def briefing(guards: Sequence[Guard], pins: Sequence[Pin]) -> str:
     if any(guard.rule == Why.HOST_RUNS and ".git/" in guard.path for guard in guards):
         lines.append(
             "git's config and hooks are read-only, because the host obeys them. Commit, checkout, "
-            "stash, rebase, fetch and push work. `git config`, `git remote add` and "
-            "`git branch -m` fail, and `git push -u` pushes but records no upstream: name the "
-            "remote and branch each time, and use `git -c KEY=VALUE` for a setting."
+            "stash, rebase, fetch and push work. `git config`, `git remote add`, `git branch -m` "
+            "and `git submodule update` fail, and `git push -u` pushes but records no upstream. "
+            "Name the remote and branch each time, and use `git -c KEY=VALUE` for a setting."
         )
     if pinned := some((pin.path for pin in pins if "/.git/" not in pin.path + "/"), most=20):
         lines.append(

@@ -21,7 +21,7 @@ from claude_box.text import tilde
 
 _ARRIVED = inotify.CREATE | inotify.MOVED_TO
 _LEFT = inotify.DELETE | inotify.MOVED_FROM
-_READ = inotify.OPEN | inotify.ACCESS | inotify.CLOSE_NOWRITE
+_READ = inotify.OPEN | inotify.ACCESS
 _USED = _READ | inotify.MODIFY
 _MOST_ROUNDS = 16
 

@@ -10,7 +10,7 @@ from claude_box.checks.signatures import has_git_login
 from claude_box.host.gitindex import GITLINK, Entry
 from claude_box.host.repoconfig import MOST_BYTES
 from claude_box.host.repository import Tracking
-from claude_box.host.untrusted import read_start
+from claude_box.host.untrusted import read_for_box, real_path
 from claude_box.policy.layout import is_within
 from claude_box.policy.paths import Why
 from claude_box.session.guards.guard import Guard
@@ -64,7 +64,7 @@ def make(place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, 
     elif tracked:
         _make_like(place, host, tracked[host])
     elif guard.rule == Why.SECRET and host.endswith("/.git/config"):
-        place.write_bytes(_without_logins(read_start(host, MOST_BYTES) or b""))
+        place.write_bytes(_without_logins(read_for_box(host, MOST_BYTES)))
     else:
         place.write_bytes(notice(host))
 
@@ -84,12 +84,17 @@ def _make_folder(
                 inner.parent.mkdir(parents=True, exist_ok=True)
                 if entry.mode == GITLINK:
                     inner.mkdir()
-                elif stat.S_ISLNK(entry.mode) and os.path.islink(host):
+                elif stat.S_ISLNK(entry.mode) and _is_own_link(host):
                     inner.symlink_to(os.readlink(host))
                 else:
                     _make_like(inner, host, entry)
         except (FileExistsError, NotADirectoryError):
             continue  # git writes no index in which one name is both a file and a folder.
+
+
+def _is_own_link(host: str) -> bool:
+    """A forged entry could name a link outside the mount, by way of another."""
+    return os.path.islink(host) and real_path(os.path.dirname(host)) == os.path.dirname(host)
 
 
 def _make_like(place: Path, host: str, entry: Entry) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from claude_box.host import inotify
-from claude_box.host.untrusted import open_regular
+from claude_box.host.untrusted import read_for_box
 from claude_box.policy.profile import Label
 from claude_box.session.guards.guard import Guard
 from claude_box.session.guards.standins import make_mount_points
@@ -102,9 +102,6 @@ def _copy(path: Path, status: os.stat_result, place: Path) -> None:
     elif stat.S_ISLNK(status.st_mode):
         place.symlink_to(os.readlink(path))
     elif stat.S_ISREG(status.st_mode):
-        with open(open_regular(str(path)), "rb") as original:
-            if not os.path.samestat(status, os.fstat(original.fileno())):
-                raise OSError(f"{path} was replaced while it was being copied")
-            place.write_bytes(original.read(status.st_size))
+        place.write_bytes(read_for_box(str(path), status.st_size))
         place.chmod(status.st_mode & 0o777)
         os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))

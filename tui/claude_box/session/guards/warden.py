@@ -31,6 +31,7 @@ POLL_SECONDS = 0.25
 class Warden:
     def __init__(self, plan: Plan, survey: Survey, folder: Path, emit: Emit, taint: Taint) -> None:
         self._plan, self._survey, self._taint = plan, survey, taint
+        folder = folder.resolve()
         self._places = (folder / str(number) for number in itertools.count())
         self._alert = Alerts(emit)
         self._tracking = Tracking()
