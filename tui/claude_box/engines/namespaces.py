@@ -8,6 +8,7 @@ import ctypes
 import fcntl
 import os
 import socket
+import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _AT_FDCWD, _AT_EMPTY_PATH = -100, 0x1000
 # These calls have one number on every architecture.
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _OPEN_TREE_CLONE = 1
+_AT_SYMLINK_NOFOLLOW = 0x100
 _MOVE_MOUNT_EMPTY_PATHS = 0x04 | 0x40
 _READ_ONLY, _NO_SUID, _NO_DEVICES = 1, 2, 4
 _MS_REMOUNT, _MS_BIND = 0x20, 0x1000
@@ -106,7 +108,7 @@ class Namespaces:
             return None
 
     def cover(self, source: Path, target: str) -> None:
-        """Bind a host path read-only over a path in the box. Needs Linux 5.12."""
+        """Bind a resolved host path read-only over a path in the box. Needs Linux 5.12."""
 
         def mount() -> list[int]:
             # A mount can only be copied in a namespace that one has the rights over.
@@ -118,7 +120,7 @@ class Namespaces:
             size = ctypes.c_size_t(ctypes.sizeof(wanted))
             checked(libc.syscall(_MOUNT_SETATTR, tree, b"", _AT_EMPTY_PATH, wanted, size))
             self.join("mnt")
-            place = os.open(target, os.O_PATH | os.O_NOFOLLOW)
+            place = _handle(target)
             checked(libc.syscall(_MOVE_MOUNT, tree, b"", place, b"", _MOVE_MOUNT_EMPTY_PATHS))
             return []
 
@@ -138,10 +140,15 @@ class Namespaces:
         in_child(remount, "protect the box's devices")
 
 
+def _handle(path: str | Path) -> int:
+    """Like O_PATH, which older kernels report to inotify as an open, and so to the guards."""
+    return checked(libc.syscall(_OPEN_TREE, _AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW))
+
+
 def _open_path(source: Path) -> bytes:
-    """A name for exactly this file. A symlink, which a box may have planted, is refused."""
-    descriptor = os.open(source, os.O_PATH)
+    """A name for exactly this file. A box may have planted a symlink anywhere on the way."""
+    descriptor = _handle(source)
     name = f"/proc/self/fd/{descriptor}"
-    if os.readlink(name) != os.path.join(os.path.realpath(source.parent), source.name):
-        raise OSError(f"{source} is a symlink")
+    if os.readlink(name) != str(source) or stat.S_ISLNK(os.fstat(descriptor).st_mode):
+        raise OSError(f"{source} is reached through a symlink")
     return name.encode()
