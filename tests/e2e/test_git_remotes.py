@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
+from tests.support.engines import EVERY_ENGINE
 from tests.support.machine import Machine, account
-from tests.support.remotes import LOGIN, Site, need, ssh_server
+from tests.support.remotes import LOGIN, Site, need, need_port, ssh_server
 from tests.support.servers import wait_for
 
 IDENTITY = '[user]\n\tname = Zoë \\"Z\\" Doe\n\temail = zoe@home.test\n'
@@ -28,7 +29,8 @@ def pushed(machine):
     return machine.shell("git -C shop.git log -1 --format=%s").stdout == "boxed\n"
 
 
-def test_commits_carry_the_users_identity_and_nothing_else_of_their_config(machine):
+def test_commits_carry_the_users_identity_and_nothing_else_of_their_config(engine_machine):
+    machine = engine_machine
     others = """
         [credential]\nhelper = "!echo password=made-up-secret"
         [url "https://made-up-secret@git.test/"]\ninsteadOf = https://git.test/
@@ -99,9 +101,11 @@ def test_a_github_token_that_is_passed_in_serves_git_for_github_alone(one_machin
 
 
 @pytest.fixture
-def remote(machine):
-    """The server's account. `machine` knows its host key, and has a key for it in an agent."""
+def remote(engine_machine):
+    """The server's account. The user knows its host key, and has a key for it in an agent."""
+    machine = engine_machine
     need("ssh", "sshd")
+    need_port(22)
     machine.write(".gitconfig", IDENTITY)
     machine.folder(".ssh")
     machine.shell("ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519")
@@ -126,7 +130,8 @@ def over_ssh(machine, remote, script, *options, host=None):
     return machine.run(*words, "--exec", script, machine.folder("a"))
 
 
-def test_git_over_ssh_needs_an_allowed_port_and_the_agent_and_no_key_enters(machine, remote):
+def test_git_over_ssh_needs_an_allowed_port_and_the_agent_and_no_key_enters(engine_machine, remote):
+    machine = engine_machine
     refused = over_ssh(machine, remote, ROUND_TRIP, "--allow=git.test", "--ssh-agent")
     assert refused.stdout == ""
     assert [e["port"] for e in machine.events() if e.get("verdict") == "deny"] == [22]
@@ -142,8 +147,9 @@ def test_git_over_ssh_needs_an_allowed_port_and_the_agent_and_no_key_enters(mach
     assert pushed(remote)
 
 
-@pytest.mark.parametrize("machine", ["user"], indirect=True)
-def test_ssh_keeps_the_users_host_aliases_and_refuses_a_changed_host_key(machine, remote):
+@pytest.mark.parametrize("engine_machine", EVERY_ENGINE[:1], indirect=True)
+def test_ssh_keeps_the_users_host_aliases_and_refuses_a_changed_host_key(engine_machine, remote):
+    machine = engine_machine
     alias = f"Host work\n  HostName git.test\n  User {remote.user}\n  IdentitiesOnly yes\n"
     machine.write(".ssh/config", alias + "Host private\n  HostName private.test\n")
     script = "grep private /etc/ssh/ssh_config; git ls-remote $REMOTE HEAD"

@@ -10,7 +10,7 @@ import pytest
 
 from claude_box.host.indexes.pip import default_urls
 from claude_box.host.indexes.tool import Host
-from tests.support.remotes import LOGIN, Site, need
+from tests.support.remotes import LOGIN, Site, need, need_port
 
 PASSWORD = LOGIN.partition(":")[2]
 PROJECT = {
@@ -117,6 +117,7 @@ def test_of_netrc_only_the_entry_for_the_index_is_given(user):
 
 @pytest.mark.parametrize("tool", ["pip", "uv"], indirect=True)
 def test_the_default_index_serves_its_files_from_a_second_host(user, tool):
+    need_port(443)
     index, files = (urlsplit(url).hostname for url in default_urls(Host(user.env, ())))
     user.env["PIP_CONFIG_FILE"] = "/dev/null"
     with Site(user, index, files, port=443) as site:

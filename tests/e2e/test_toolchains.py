@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.model import bash
 from tests.support.remotes import need
 
 SECRET = "made-up-secret"
@@ -66,6 +67,14 @@ def test_tools_in_the_home_run_read_only_and_what_lies_beside_them_is_absent(mac
     assert "~/.pyenv" in boxed(machine, "true", "--dry-run").stdout
     assert "~/.pyenv" in machine.run("verify", machine.home / "shop").stdout
     assert boxed(machine, "pyenv || ls ~/conda", "--no-find-toolchains").stdout == ""
+
+
+def test_claude_codes_own_shell_finds_the_users_tools(one_machine, model):
+    program(one_machine, ".local/bin/tool", "echo ran")
+    on_path(one_machine, ".local/bin")
+    model.script(bash("tool"), "Done.")
+    done = one_machine.run(one_machine.folder("shop"), "-p", "go", env=model.env)
+    assert [result.text for result in model.results] == ["ran"], done.stderr
 
 
 def test_a_path_entry_never_exposes_the_home_or_a_project(one_machine):

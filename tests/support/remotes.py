@@ -26,6 +26,13 @@ def need(*programs):
             pytest.skip(f"needs {program}")
 
 
+def need_port(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except PermissionError:
+        pytest.skip(f"needs port {port}: run as root, or without parallel workers")
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server

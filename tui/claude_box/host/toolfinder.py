@@ -71,15 +71,15 @@ class ToolFinder:
             return
         # A part that is a link counts only if it leads to another place in the same installation.
         within = self._reach(root)
-        real = os.path.realpath(end)
-        if within is None or end == within or not is_within(end, within):
-            return
-        if any(is_within(str(folder), real) for folder in self._closed):
-            return
+        if within is not None and end != within and is_within(end, within):
+            self._bind(end, within)
+
+    def _bind(self, part: str, root: str) -> None:
+        real = os.path.realpath(part)
         if len(self._parts) >= MAX_PARTS:
             self.is_full = True
-            return
-        self._parts[end] = self.roots[within] = None
+        elif not any(is_within(str(folder), real) for folder in self._closed):
+            self._parts[part] = self.roots[root] = None
 
     def locate(self, path: str) -> str | None:
         """Where a file really is, unless a box could have had a say in that."""
@@ -146,8 +146,8 @@ class ToolFinder:
         paths = [f"{folder}/{name}" for name in names_in(folder)]
         programs = [path for path in paths if _is_program(path)]
         files = [path for path in programs if not os.path.islink(path)]
-        if len(programs) == len(paths) and self._above(os.path.dirname(folder)):
-            self.add_part(folder, os.path.dirname(folder))
+        if programs and programs == paths:
+            self._bind(folder, folder)
         else:
             for file in files:
                 self.add_part(file, folder)

@@ -23,7 +23,8 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
             if not (setup.config or setup.env):
                 continue
             urls += setup.configured
-            summary = ", ".join(hosts_of(setup.configured)) or "your settings"
+            hosts = ", ".join(hosts_of(setup.configured))
+            summary = f"{tool.name} is set up for {hosts or 'its default index'}"
             notes = []
             if setup.has_login:
                 summary += ", with your login" if plan.index_credentials else ", without your login"
