@@ -134,9 +134,9 @@ def _naming(target: Target) -> Content:
         return host + words.text(" (the session has ended)", MUTED)
     if target.question is None:
         return host
-    left = words.age(target.question.deadline - time.time())
+    left = max(0, target.question.deadline - time.time())
     others = len({(each.host, each.port) for each in target.record.questions}) - 1
-    remark = f" {left}" + (f", {others} more" if others else "")
+    remark = f" {left:.0f}s" + (f", {others} more" if others else "")
     return Content.assemble(("HELD ", words.ATTENTION), host, (remark, MUTED))
 
 
