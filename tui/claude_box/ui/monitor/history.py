@@ -1,7 +1,7 @@
 """A session's log as the monitor shows it: its traffic, and one timeline of everything.
 
-Lines become rows here without passing through `Event`, which would make a long log take three
-times as long to open.
+Lines become rows here without passing through `Event`, and kinds are compared as the log spells
+them. A long log would otherwise take three times as long to open.
 """
 
 import gc
@@ -49,7 +49,7 @@ class History:
 
     def read(self) -> bool:
         """Take in the next part of the log, and say whether anything changed."""
-        # Rows form no cycles, and looking for some among them takes a third of the time.
+        # Rows form no cycles, so looking for some among them would only cost time.
         gc.disable()
         try:
             return self._read()
@@ -72,33 +72,32 @@ class History:
 
     def _take(self, line: Any) -> None:
         """`intern` keeps one copy of each text, and refuses what is not text."""
-        kind = _KINDS[line["kind"]]
+        kind, get = line["kind"], line.get
         time = datetime.fromisoformat(line["time"]).timestamp()
-        get = line.get
         reason = intern(get("reason", ""))
-        if kind is Kind.EGRESS_END:
+        if kind == "egress_end":
             sent, received = int(get("sent", 0)), int(get("received", 0))
             self.traffic.ended(time, int(line["connection"]), sent, received, reason)
             return
         count = int(get("count", 1))
         verdict = None
-        if kind is Kind.EGRESS:
+        if kind == "egress":
             verdict = _VERDICTS[line["verdict"]]
             host = self.traffic.host(intern(get("host", "")), int(get("port", 0)))
             if get("via") in _PROXIED:
                 host.ruled = get("rule") != "local-address"
             self.traffic.decided(time, get("connection"), host, verdict, reason, count)
             what, subject = "net", host.destination
-        elif kind is Kind.TOOL:
+        elif kind == "tool":
             verdict = _VERDICTS[line["verdict"]]
             what, subject = intern(line["tool"]), intern(get("path", get("host", "")))
-        elif kind is Kind.TAINT:
+        elif kind == "taint":
             what, subject = intern(line["taint"]), intern(get("source", ""))
-        elif kind is Kind.EXIT:
+        elif kind == "exit":
             what, subject = "exit", f"status {int(line['exit_code'])}"
         else:
-            what, subject = kind.value, intern(get("path", ""))
-        self._add(Moment(time, kind, what, subject, verdict, reason, count))
+            what, subject = intern(kind), intern(get("path", ""))
+        self._add(Moment(time, _KINDS[kind], what, subject, verdict, reason, count))
 
     def _add(self, new: Moment) -> None:
         last = self.timeline[-1] if self.timeline else None
