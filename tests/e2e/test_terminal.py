@@ -118,7 +118,9 @@ def test_the_box_cannot_read_the_clipboard_or_name_a_host_file(one_machine, term
     copy = f"\x1b]52;c;{base64.b64encode(b'hello').decode()}\x07"
     hostile = "\x1b]52;c;?\x07\x1b_Ga=T,t=f;L2V0Yy9ob3N0cw==\x1b\\\x1b[21t\x05"
     shop = one_machine.folder("shop", {"page": f"{copy}one{hostile}two\n"})
-    terminal = terminals(one_machine, "--exec", "cat page", shop)
+    terminal = terminals(one_machine, "--exec", "echo ready; read go; cat page", shop)
+    terminal.wait_for("ready")  # A replay of earlier output would leave the copy out.
+    terminal.type("\r")
     assert terminal.wait() == 0
     assert b"onetwo" in terminal.output
     assert copy.encode() in terminal.output
