@@ -48,9 +48,11 @@ class Shadow:
         self._board: Any = None
         self._deferred = ""
         self._replies = _Replies()
+        self._lines: list[str] = []
 
     def feed(self, sifted: str, *, answer: bool = False) -> bytes:
         """Returns the answers to any queries in the text, if they are asked for."""
+        self._lines = []
         self.modes.follow(sifted)
         sifted = for_screen(sifted)
         if answer and has_query(sifted):
@@ -76,11 +78,12 @@ class Shadow:
 
         if size != self.size and (self._board is not None or self._deferred):
             self._use(resize, None)
-        self.size = size
+        self.size, self._lines = size, []
 
     def lines(self) -> list[str]:
         """Each row, with no sequence but SGR."""
-        return self._use(lambda board: _rows(board.blitter.main_page), [])
+        self._lines = self._lines or self._use(lambda board: _rows(board.blitter.main_page), [])
+        return self._lines
 
     def cursor_row(self) -> int:
         return self._use(lambda board: int(board.cursor.y), 0)
