@@ -26,6 +26,28 @@ def test_enter_attaches_to_claude_code_and_quitting_ends_nothing(machine, termin
     assert [each["state"] for each in machine.sessions()] == ["running"]
 
 
+def test_the_launcher_probes_a_container_and_leaves_none(container_machine, terminals):
+    shop = container_machine.folder("shop", {".env": DOTENV})
+    terminal = terminals(container_machine, "ui", "--shell", cwd=shop, size=(120, 40))
+    terminal.wait_for("unreadable")
+    terminal.wait_for(f"BOX     {container_machine.engine}")
+    terminal.type(" ")
+    terminal.wait_for("not writable")
+    terminal.type(" ")
+    terminal.wait_for(lambda: re.search("probing a real box|rw +writable", terminal.text))
+    terminal.type("q")
+    assert terminal.wait() == 0
+    wait_for(lambda: not container_machine.containers())
+
+
+def test_keys_typed_ahead_of_a_dialog_reach_it(one_machine, terminals):
+    one_machine.folder("reference")
+    terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
+    terminal.wait_for("1 Mounts")
+    terminal.type("a~/reference\r")
+    terminal.wait_for("$ claude-box --ro ~/reference ~/shop")
+
+
 def test_a_login_starts_on_a_yes_and_the_launcher_comes_back(one_machine, terminals):
     terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
     terminal.wait_for("no credential")

@@ -1,6 +1,7 @@
 """Runs the launcher on a scratch account, and reads it as a user does."""
 
 import contextlib
+import shutil
 
 import pytest
 from textual.events import Paste
@@ -69,3 +70,15 @@ def shop(one_machine, cleared_environment, monkeypatch):
     folder = one_machine.folder("shop", {".env": DOTENV, "src/app.py": "print()\n"})
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def hold(shop, one_machine):
+    """A file. While it exists, no box starts."""
+    file = one_machine.root / "hold"
+    script = (
+        f'#!/bin/sh\nwhile [ -e {file} ]; do sleep .05; done\nexec {shutil.which("bwrap")} "$@"'
+    )
+    one_machine.write(one_machine.root / "bin/bwrap", script).chmod(0o755)
+    yield file
+    file.unlink(missing_ok=True)

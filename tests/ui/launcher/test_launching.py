@@ -55,11 +55,13 @@ async def test_a_missing_image_is_built_only_on_a_yes(shop, monkeypatch):
         await user.see("claude-box › sessions")
 
 
-async def test_quitting_while_the_box_is_made_is_no_error(shop):
+async def test_quitting_while_the_box_is_made_is_no_error(hold):
+    hold.touch()
     async with launching("--detach", "--exec", "true") as user:
-        user.launcher.action_launch()
-        await user.until(lambda: isinstance(user.app.screen, launch.Launching))
+        await user.press("enter", "escape")
+        await user.see("Making the box")
         await user.app.action_quit()
+    hold.unlink()
     assert user.app.return_code == 0
 
 

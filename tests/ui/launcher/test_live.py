@@ -46,23 +46,19 @@ async def test_an_edit_to_the_profile_shows(shop, one_machine):
         await user.see("/workspace ro not writable")
 
 
-async def test_keys_work_and_nothing_stale_shows_while_the_inspector_hangs(shop):
+async def test_keys_work_and_nothing_stale_shows_while_the_engine_hangs(hold):
     async with launching() as user:
         await user.see("hidden unreadable")
-        (first,) = inspectors()
+        hold.touch()
         await user.press("space")
-        (second,) = await user.until(lambda: set(inspectors()) - {first})
-        os.kill(second, signal.SIGSTOP)
-        try:
-            await user.see("/workspace ro probing…")
-            assert "writable" not in user.text and "unreadable" not in user.text
-            await user.press("?")
-            await user.see("Launch the session")
-            await user.press("escape")
-        finally:
-            os.kill(second, signal.SIGCONT)
+        await user.see("/workspace ro probing…")
+        assert "writable" not in user.text and "unreadable" not in user.text
+        await user.press("?")
+        await user.see("Launch the session")
+        await user.press("escape", "space", "space")
+        hold.unlink()
         await user.see("/workspace ro not writable")
-        assert inspectors() == [second]
+        await user.until(lambda: len(inspectors()) == 1)
 
 
 async def test_an_inspector_that_dies_is_reported_and_can_be_run_again(shop):

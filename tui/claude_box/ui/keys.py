@@ -34,7 +34,7 @@ def sections(classes: Iterable[type[DOMNode]]) -> list[Section]:
         if not title or not each.__module__.startswith("claude_box."):
             continue
         for binding in vars(each).get("BINDINGS", ()):
-            if binding.tooltip:
+            if binding.tooltip and not binding.action.startswith("app."):  # The app lists it.
                 keys = binding.key_display or " ".join(map(spelled, binding.key.split(",")))
                 found.setdefault(title, {})[keys, binding.tooltip] = None
     return [Section(title, tuple(keys)) for title, keys in found.items()]

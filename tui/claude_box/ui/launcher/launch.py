@@ -17,7 +17,7 @@ from claude_box.folders import Folders
 from claude_box.policy.request import Request
 from claude_box.session import daemon
 from claude_box.session.login import trusted_path
-from claude_box.session.planning import make_plan
+from claude_box.session.planning import MountCollision, make_plan
 from claude_box.session.store import Record
 from claude_box.ui.dialogs import Confirm, Dialog
 from claude_box.ui.launcher.draft import Draft
@@ -56,8 +56,11 @@ async def launch(app: "ClaudeBoxApp", draft: Draft, report: Report) -> None:
             cost = "Build it now? That downloads Debian's packages, and takes some minutes."
             offer = Confirm("No image yet", error.lines[0], "", cost, verb="Build")
             fix = ["build", "--engine", error.engine]
+        except MountCollision as error:
+            app.tell("Could not launch", *error.lines[:-1], "Select one, and press n to rename it.")
+            return
         except ClaudeBoxError as error:
-            app.tell("Could not launch", *(report.problem or error.lines))
+            app.tell("Could not launch", *error.lines)
             return
         if not await app.push_screen_wait(offer):
             return

@@ -38,13 +38,14 @@ class LauncherScreen(Screen[None]):
     BINDING_GROUP_TITLE = "Launcher"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "launch", "launch", tooltip="Launch the session and attach to it"),
-        Binding("w", "workspace", show=False, tooltip="Pick the workspace"),
-        Binding("a", "add", show=False, tooltip="Add a mount; it starts read-only"),
+        # With priority, and a push that is awaited, keys typed ahead reach the dialog.
+        Binding("w", "workspace", show=False, priority=True, tooltip="Pick the workspace"),
+        Binding("a", "add", show=False, priority=True, tooltip="Add a mount; it starts read-only"),
         *(
-            Binding(each.key, f"set({index})", show=False, tooltip=each.meaning)
+            Binding(each.key, f"set({index})", show=False, priority=True, tooltip=each.meaning)
             for index, each in enumerate(SETTINGS)
         ),
-        Binding("s", "save", "save", tooltip="Save it all as a profile"),
+        Binding("s", "save", "save", priority=True, tooltip="Save it all as a profile"),
         Binding("c", "copy", "copy", tooltip="Copy the command line"),
         Binding("R", "recheck", show=False, tooltip="Scan and probe again now"),
         Binding("1", "go('mounts')", show=False, tooltip="Go to the mounts"),
@@ -119,11 +120,11 @@ class LauncherScreen(Screen[None]):
         if self._launch is None or self._launch.is_finished:
             self._launch = self.app.run_worker(partial(launch, self.tui, self.draft, self.report))
 
-    def action_workspace(self) -> None:
-        self._pick("Workspace", lambda path: self.draft.with_workspace(path))
+    async def action_workspace(self) -> None:
+        await self._pick("Workspace", lambda path: self.draft.with_workspace(path))
 
-    def action_add(self) -> None:
-        self._pick("Add a mount, read-only", lambda path: self.draft.adding(path))
+    async def action_add(self) -> None:
+        await self._pick("Add a mount, read-only", lambda path: self.draft.adding(path))
 
     def action_flip(self) -> None:
         self._edit(partial(self.draft.toggling, self.entry))
@@ -131,27 +132,25 @@ class LauncherScreen(Screen[None]):
     def action_remove(self) -> None:
         self._edit(partial(self.draft.removing, self.entry))
 
-    def action_rename(self) -> None:
+    async def action_rename(self) -> None:
         from claude_box.ui.launcher.editors import rename
 
-        self.app.push_screen(rename(self.draft, self.entry), self.change)
+        await self.app.push_screen(rename(self.draft, self.entry), self.change)
 
     def action_cycle(self) -> None:
         if secret := self.panes.secrets.selected:
             self._edit(partial(self.draft.cycling, secret))
 
-    def action_set(self, index: int) -> None:
+    async def action_set(self, index: int) -> None:
         from claude_box.ui.launcher.editors import EDITORS
 
-        self.app.push_screen(EDITORS[SETTINGS[index].name](self.draft, self.folders), self.change)
+        editor = EDITORS[SETTINGS[index].name](self.draft, self.folders)
+        await self.app.push_screen(editor, self.change)
 
-    def action_save(self) -> None:
-        from claude_box.ui.launcher.saving import save
+    async def action_save(self) -> None:
+        from claude_box.ui.launcher.saving import Saving
 
-        async def ask_and_save() -> None:
-            self.change(await save(self.tui, self.draft, self.folders))
-
-        self.run_worker(ask_and_save())
+        await Saving(self.tui, self.draft, self.change).ask()
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.draft.command())
@@ -195,7 +194,7 @@ class LauncherScreen(Screen[None]):
         except ClaudeBoxError as error:
             self.notify("\n".join(map(plain, error.lines)), severity="warning", markup=False)
 
-    def _pick(self, title: str, edit: Callable[[Path], Draft]) -> None:
+    async def _pick(self, title: str, edit: Callable[[Path], Draft]) -> None:
         from claude_box.ui.launcher.picker import FolderPicker
 
         def picked(path: Path | None) -> None:
@@ -207,7 +206,7 @@ class LauncherScreen(Screen[None]):
                 self.action_go("mounts")
 
         mounted = [entry.mount.path for entry in self.draft.entries]
-        self.app.push_screen(FolderPicker(title, self.folders, mounted), picked)
+        await self.app.push_screen(FolderPicker(title, self.folders, mounted), picked)
 
     def _show(self, report: Report) -> None:
         self.report = report

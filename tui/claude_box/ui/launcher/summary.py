@@ -127,10 +127,11 @@ def _files(plan: "Plan", report: Report) -> Iterator[Line]:
     write = ", ".join(writable) or "none of your folders"
     read = ", ".join(writable + read_only) + " and the system"
     if report.stage is not Stage.SCANNING:
+        protected = [path.removeprefix("/workspace/") for path in report.protected]
         hidden = sum(secret.treatment == "hidden" for secret in report.secrets)
         unread = [counted(hidden, "secret")] if hidden else []
         unread += [_some(report.hidden)] if report.hidden else []
-        write += f", except {_some(report.protected)}" if report.protected else ""
+        write += f", except {_some(protected)}" if protected else ""
         read += f", except {' and '.join(unread)}" if unread else ""
         if readable := len(report.secrets) - hidden:
             read += f"; {counted(readable, 'secret')} can be read"
@@ -151,7 +152,6 @@ def _hosts(rules: Sequence["HostRule"]) -> list[str]:
     return [*groups, *dict.fromkeys(str(rule) for rule in rules if not rule.origin)]
 
 
-def _some(paths: Iterable[str]) -> str:
-    names = [path.removeprefix("/workspace/") for path in paths]
+def _some(names: Sequence[str]) -> str:
     more = len(names) - _MOST_PATHS
     return ", ".join(names[:_MOST_PATHS]) + (f" and {more:,} more" if more > 0 else "")

@@ -14,7 +14,7 @@ from claude_box.checks.signatures import is_candidate
 MOST_FOLDERS = 4000
 """Running sessions draw on the same inotify limit for their guards, so some is left for them."""
 
-_STEP_MS = 200
+_STEP_MS = 100
 _PROFILES = (".yaml", ".yml")
 
 
