@@ -32,20 +32,30 @@ def stage(mounts: Mounts) -> None:
 
 def _make_mount_point(start: Path, way: tuple[str, ...], is_folder: bool) -> None:
     """The engine would make a missing one as root. A box may have left symlinks on the way."""
+    *folders, last = way
     at = os.open(start, _FOLDER)
     try:
-        for left, name in zip(range(len(way) - 1, -1, -1), way, strict=True):
-            if not os.access(name, os.F_OK, dir_fd=at, follow_symlinks=False):
-                if left or is_folder:
-                    os.mkdir(name, dir_fd=at)
-                else:
-                    os.mknod(name, dir_fd=at)
-            parent, at = at, os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=at)
+        for name in folders:
+            _make(name, at, is_folder=True)
+            parent, at = at, os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=at)
             os.close(parent)
-            if stat.S_ISLNK(os.fstat(at).st_mode):
-                raise BoxError(f"cannot mount over {tilde(start.joinpath(*way))}: it is a symlink")
+        _make(last, at, is_folder)
+    except NotADirectoryError:
+        place = tilde(start.joinpath(*way))
+        raise BoxError(f"cannot mount over {place}: a symlink or a file is in the way") from None
     finally:
         os.close(at)
+
+
+def _make(name: str, folder: int, is_folder: bool) -> None:
+    try:
+        if stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+            raise NotADirectoryError
+    except FileNotFoundError:
+        if is_folder:
+            os.mkdir(name, dir_fd=folder)
+        else:
+            os.mknod(name, dir_fd=folder)
 
 
 def confirm(mounts: Mounts, root: int, points: Iterable[str]) -> None:
@@ -56,11 +66,7 @@ def confirm(mounts: Mounts, root: int, points: Iterable[str]) -> None:
     inside = f"/proc/self/fd/{root}"
     writable = [str(bind.source) for bind in mounts.binds if bind.writable]
     for bind in mounts.binds:
-        source = os.open(bind.source, os.O_PATH)
-        try:
-            expected, real = os.fstat(source), os.readlink(f"/proc/self/fd/{source}")
-        finally:
-            os.close(source)
+        expected, real = bind.source.stat(), os.path.realpath(bind.source)
         is_diverted = any(
             real != os.path.realpath(folder) + str(bind.source).removeprefix(folder)
             for folder in writable
