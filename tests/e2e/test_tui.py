@@ -2,6 +2,7 @@
 
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,12 @@ def test_the_launcher_probes_a_container_and_leaves_none(container_machine, term
     terminal.type("q")
     assert terminal.wait() == 0
     wait_for(lambda: not container_machine.containers())
+
+
+def test_with_stderr_redirected_help_is_printed_and_not_a_blank_screen(one_machine, terminals):
+    terminal = terminals(one_machine, stderr=subprocess.DEVNULL)
+    assert terminal.wait() == 0
+    assert b"--ro" in terminal.output
 
 
 def test_keys_typed_ahead_of_a_dialog_reach_it(one_machine, terminals):

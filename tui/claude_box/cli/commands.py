@@ -66,7 +66,7 @@ def open_ui(words: Words | None) -> int:
 
 
 def has_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1)
+    return all(map(os.isatty, (0, 1, 2)))  # Textual draws on stderr.
 
 
 def _verify(words: Words) -> int:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from claude_box.cli.commands import has_terminal
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.policy.profile import MountRequest, Profile
@@ -91,7 +92,7 @@ class _Docs(BaseHTTPRequestHandler):
 
 
 def demo() -> int:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not has_terminal():
         raise UsageError("the demo opens the TUI, so it needs a terminal")
     from claude_box.ui.app import ClaudeBoxApp
 

@@ -33,10 +33,13 @@ class Masthead(Widget):
 class Pane(Vertical):
     """A bordered box that lights up while it, or a widget in it, has the focus."""
 
+    _labels: tuple[Content, Content] | None = None
+
     def label(self, title: str | Content, hint: str | Content = "") -> None:
         """The title is at the top left and the hint at the bottom right. Neither is markup."""
-        self.border_title = Content.assemble(title)
-        self.border_subtitle = Content.assemble(hint)
+        labels = Content.assemble(title), Content.assemble(hint)
+        if not (self._labels and all(map(Content.is_same, labels, self._labels))):
+            self.border_title, self.border_subtitle = self._labels = labels
 
 
 class KeyBar(Widget):
