@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
 import stat
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -48,9 +49,8 @@ class Bubblewrap:
     @cached_property
     def _can_disable_userns(self) -> bool:
         """The option came with version 0.8, and a setuid bwrap refuses it."""
-        program = Path(self._program)
-        is_setuid = program.stat().st_mode & stat.S_ISUID
-        return not is_setuid and "--disable-userns" in children.capture([str(program), "--help"])[1]
+        is_setuid = os.stat(self._program).st_mode & stat.S_ISUID
+        return not is_setuid and tuple(map(int, re.findall(r"\d+", self._version))) >= (0, 8)
 
     @property
     def shortfalls(self) -> tuple[Shortfall, ...]:
@@ -60,6 +60,11 @@ class Bubblewrap:
         return (Shortfall("no-user-namespaces", reason),)
 
     def check(self) -> str:
+        return self._version
+
+    @cached_property
+    def _version(self) -> str:
+        """Asked inside a trial box, which shows that one can be made."""
         trial = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
         status, output = children.capture([self._program, *trial, self._program, "--version"])
         if status != 0:
@@ -127,23 +132,25 @@ class BubblewrapBox:
         self._gate, gate = socket.socketpair()
         self._cleanup.enter_context(self._gate)
         self._gate.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        self._gate.settimeout(START_SECONDS)
         reader, errors = os.pipe()
-        with open(reader, errors="replace") as complaints:
+        with open(reader, "rb") as complaints:
             handed = [errors, gate.detach(), os.dup(stdio.stderr)]
-            handed += map(_readable, (listed, *self._options.inputs))
+            handed += map(_in_memory, (listed, *self._options.inputs))
             try:
                 self._bwrap = Child(children.start(command, (stdio.stdin, stdio.stdout, *handed)))
             finally:
                 for descriptor in handed:
                     os.close(descriptor)
             self._cleanup.callback(self._end)
-            try:
+            if not _is_readable((self._gate, self._bwrap), START_SECONDS):
+                raise BoxError(f"bubblewrap made no box in {START_SECONDS} s")
+            ready = b""
+            if _is_readable((self._gate,), 0):
                 ready, sender, _, _ = self._gate.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
-            except TimeoutError:
-                raise BoxError(f"bubblewrap made no box in {START_SECONDS} s") from None
             if not ready:
-                raise explain(complaints.read())
+                self._kill_group()
+                os.set_blocking(reader, False)
+                raise explain((complaints.read() or b"").decode(errors="replace"))
         return int(_CREDENTIALS.unpack(sender[0][2])[0])
 
     def release(self) -> None:
@@ -186,13 +193,23 @@ class BubblewrapBox:
     def _end(self) -> None:
         self.kill()
         self._bwrap.reap()
-        for first in self._processes[-1:]:
-            poller = select.poll()
-            poller.register(first, select.POLLIN)
-            poller.poll(2000)
+        if self._processes:
+            _is_readable(self._processes[-1:], 2)
+
+    def _kill_group(self) -> None:
+        """If bwrap dies just after it has forked, its child waits for it for ever."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._bwrap.pid, signal.SIGKILL)
 
 
-def _readable(content: bytes) -> int:
+def _is_readable(sources: Iterable[socket.socket | Handle], seconds: float) -> bool:
+    poller = select.poll()
+    for source in sources:
+        poller.register(source, select.POLLIN)
+    return bool(poller.poll(seconds * 1000))
+
+
+def _in_memory(content: bytes) -> int:
     descriptor = os.memfd_create("claude-box")
     os.pwrite(descriptor, content, 0)
     return descriptor
