@@ -35,11 +35,11 @@ class DetailPane(TabbedPane):
     def show(self, record: Record | None, history: History | None, *, in_view: bool) -> None:
         """A screen that nobody can see is not fetched."""
         self.preview.watch_session(record if in_view and self.tab == "screen" else None)
-        self.activity.when_empty = words.no_rows(
-            record, history, self.activity.filter, "Nothing has happened yet."
-        )
-        self.activity.show(history.timeline if history else ())
-        if self.tab == "mounts":
+        if self.tab == "activity":
+            nothing = "Nothing has happened yet."
+            self.activity.when_empty = words.no_rows(record, history, self.activity.filter, nothing)
+            self.activity.show(history.timeline if history else ())
+        elif self.tab == "mounts":
             self._show_mounts(record, history)
 
     def _show_mounts(self, record: Record | None, history: History | None) -> None:

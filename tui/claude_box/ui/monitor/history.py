@@ -19,6 +19,8 @@ from claude_box.ui.monitor.traffic import Traffic
 _KINDS = {kind.value: kind for kind in Kind}
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _PROXIED = frozenset(("connect", "http", "socks5"))
+_Entry = tuple[float, str, str, str, Verdict | None, str, int]
+"""The fields of a `Moment`."""
 
 
 @dataclass(slots=True, eq=False)
@@ -37,11 +39,19 @@ class Moment:
 class History:
     def __init__(self, log: Path) -> None:
         self.traffic = Traffic()
-        self.timeline: list[Moment] = []
         self.alerts: list[Moment] = []
         self.problem: str | None = None
         """Why the log cannot be read."""
         self._tail = Tail(log)
+        self._timeline: list[Moment] = []
+        self._unfolded: list[_Entry] = []
+
+    @property
+    def timeline(self) -> list[Moment]:
+        """It is built only when it is looked at."""
+        _fold(self._timeline, self._unfolded)
+        self._unfolded.clear()
+        return self._timeline
 
     @property
     def behind(self) -> bool:
@@ -67,12 +77,12 @@ class History:
             try:
                 self._take(line)
             except (KeyError, TypeError, ValueError, OverflowError):
-                continue  # A foreign line, or a kind from a later release.
+                continue  # A foreign line.
         return bool(lines) or self.problem != before
 
     def _take(self, line: Any) -> None:
         """`intern` keeps one copy of each text, and refuses what is not text."""
-        kind, get = line["kind"], line.get
+        kind, get = intern(line["kind"]), line.get
         time = datetime.fromisoformat(line["time"]).timestamp()
         reason = intern(get("reason", ""))
         if kind == "egress_end":
@@ -95,20 +105,25 @@ class History:
             what, subject = intern(line["taint"]), intern(get("source", ""))
         elif kind == "exit":
             what, subject = "exit", f"status {int(line['exit_code'])}"
+        elif kind in _KINDS:
+            what, subject = kind, intern(get("path", ""))
         else:
-            what, subject = intern(kind), intern(get("path", ""))
-        self._add(Moment(time, _KINDS[kind], what, subject, verdict, reason, count))
+            return
+        entry = (time, kind, what, subject, verdict, reason, count)
+        self._unfolded.append(entry)
+        if kind == "alert":
+            _fold(self.alerts, [entry])
 
-    def _add(self, new: Moment) -> None:
-        last = self.timeline[-1] if self.timeline else None
+
+def _fold(moments: list[Moment], entries: list[_Entry]) -> None:
+    for time, kind, what, subject, verdict, reason, count in entries:
+        last = moments[-1] if moments else None
         if (
             last
-            and last.subject == new.subject
-            and (last.what, last.verdict, last.reason) == (new.what, new.verdict, new.reason)
+            and last.subject == subject
+            and (last.what, last.verdict, last.reason) == (what, verdict, reason)
         ):
-            last.time = new.time
-            last.count += new.count
-            return
-        self.timeline.append(new)
-        if new.kind is Kind.ALERT:
-            self.alerts.append(new)
+            last.time = time
+            last.count += count
+        else:
+            moments.append(Moment(time, _KINDS[kind], what, subject, verdict, reason, count))

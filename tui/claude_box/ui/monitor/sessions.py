@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -41,12 +42,13 @@ class SessionTable(Table[Record]):
         )
 
     def tick(self) -> None:
-        """Redraw only if an age in view has changed."""
+        """Redraw only the rows in view whose age has changed."""
         top, now = self.scroll_offset.y, time.time()
         ages = [words.age(now - row.started) for row in self.rows[top : top + self.page]]
-        if ages != self._ages:
-            self._ages = ages
-            self.refresh()
+        for place, (age, before) in enumerate(zip_longest(ages, self._ages)):
+            if age != before:
+                self.refresh_line(top + place + 1)
+        self._ages = ages
 
     def action_open(self) -> None:
         self.app.simulate_key("enter")

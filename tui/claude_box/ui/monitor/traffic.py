@@ -8,6 +8,9 @@ from claude_box.policy.verdict import Verdict
 PERIODS = 16
 """A host's traffic is kept in this many periods, which double in length as the session goes on."""
 
+# Reading a member from its enum is slow enough to show in a long log.
+_ALLOW, _ASK, _DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
+
 
 @dataclass(slots=True, eq=False)
 class Host:
@@ -78,21 +81,21 @@ class Traffic:
             self._start = time
         earlier = self._open.get(connection)
         # A tunnel that is cut gets a denial too, but stays open until its end is logged.
-        if earlier and earlier.verdict is Verdict.ASK:
+        if earlier and earlier.verdict is _ASK:
             self._close(connection)
         run = _fold(self.runs, time, host, verdict, reason, count)
-        if verdict is Verdict.DENY:
+        if verdict is _DENY:
             _fold(self.denials, time, host, verdict, reason, count)
             host.denied += count
             self.denied += count
             return
-        if verdict is Verdict.ALLOW:
+        if verdict is _ALLOW:
             host.allowed += count
             self.allowed += count
         if connection is not None:
             self._open[connection] = run
             run.open += 1
-            host.open += verdict is Verdict.ALLOW
+            host.open += verdict is _ALLOW
 
     def ended(self, time: float, connection: int, sent: int, received: int, ending: str) -> None:
         run = self._close(connection)
@@ -111,7 +114,7 @@ class Traffic:
         run = self._open.pop(connection, None)
         if run:
             run.open -= 1
-            run.host.open -= run.verdict is Verdict.ALLOW
+            run.host.open -= run.verdict is _ALLOW
         return run
 
     def _period_of(self, time: float) -> int:
