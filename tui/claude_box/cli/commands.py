@@ -57,9 +57,6 @@ def open_ui(words: Words | None) -> int:
     request = None if words is None else to_request(words)
     if not has_terminal():
         raise UsageError("the TUI needs a terminal", "See claude-box --help for the commands.")
-    import gc
-
-    gc.set_threshold(100_000)  # At the usual 700, collecting takes a sixth of the start-up.
     from claude_box.ui.app import run_ui
 
     return run_ui(request)

@@ -1,5 +1,6 @@
 """The entry point: finds the command, checks its arguments, and turns errors into messages."""
 
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ from claude_box.text import say
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # At the usual 700, collecting takes a sixth of the start-up.
     try:
         status = parse(sys.argv[1:] if arguments is None else arguments)()
         if sys.stdout:
@@ -29,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader left, as `head` does. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 128 + signal.SIGPIPE
+    finally:
+        if arguments is None:  # The process is about to end, and need not collect first.
+            gc.freeze()
 
 
 def parse(arguments: Sequence[str]) -> Callable[[], int]:

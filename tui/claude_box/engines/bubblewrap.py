@@ -14,7 +14,7 @@ from pathlib import Path
 
 from claude_box.engines import children
 from claude_box.engines.bwrap_options import Options, environment, options, other_routes
-from claude_box.engines.cgroups import Limiter, scope_command
+from claude_box.engines.cgroups import Limiter
 from claude_box.engines.children import Child, Handle
 from claude_box.engines.diagnosis import INSTALL, explain
 from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
@@ -81,7 +81,6 @@ class Bubblewrap:
             path.write_bytes(file.content)
             path.chmod(0o555 if file.executable else 0o444)
         command = [
-            *scope_command(spec.limits, self._untrusted),
             *(self._program, "--args", _OPTIONS_DESCRIPTOR, "--"),
             # The pty becomes the command's terminal and not bwrap's, or Ctrl-C would end the box.
             *(("setsid", "--wait", "--ctty") if stdio.terminal else ()),
@@ -89,7 +88,7 @@ class Bubblewrap:
         ]
         box = BubblewrapBox(spec, made, self.shortfalls)
         try:
-            box.make(command, stdio)
+            box.make(command, stdio, self._untrusted)
         except BaseException:
             box.close()
             raise
@@ -106,8 +105,8 @@ class BubblewrapBox:
         self._cleanup.callback(self._limiter.close)
         self._processes: list[Handle] = []
 
-    def make(self, command: list[str], stdio: Stdio) -> None:
-        pid = self._run_to_gate(command, stdio)
+    def make(self, command: list[str], stdio: Stdio, untrusted: tuple[Path, ...]) -> None:
+        pid = self._run_to_gate([*self._limiter.prefix(untrusted), *command], stdio)
         # The command, what started it, and last the box's pid 1.
         inside = [pid]
         while (parent := _parent(inside[-1])) != self._bwrap.pid:
@@ -115,9 +114,9 @@ class BubblewrapBox:
         self._processes = [Handle(each) for each in inside]
         self._namespaces = self._cleanup.enter_context(contextlib.closing(Namespaces(pid)))
         self.shortfalls += self._limiter.impose(inside)
-        if os.getuid() == 0:  # These are the host's own device files, and root owns them.
-            self._namespaces.make_read_only(_DEVICES)
-        self.listeners = self._namespaces.listen(self._spec.ports)
+        # These are the host's own device files, and root owns them.
+        devices = _DEVICES if os.getuid() == 0 else ()
+        self.listeners = self._namespaces.set_up(self._spec.ports, devices)
         for listener in self.listeners.values():
             self._cleanup.enter_context(listener)
 
@@ -173,7 +172,7 @@ class BubblewrapBox:
         return Joiner(self._namespaces, self._limiter, env, self._spec.workdir).run(command, stdio)
 
     async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
-        return self._namespaces.sockets(family, 1)[0]
+        return self._namespaces.new_socket(family)
 
     def read_link(self, path: str) -> str | None:
         return self._namespaces.read_link(path)

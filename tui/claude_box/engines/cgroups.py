@@ -12,6 +12,8 @@ from claude_box.policy.plan import Limits
 
 _ROOT = Path("/sys/fs/cgroup")
 _PREFIX = "claude-box-"
+# A thread that moves itself takes no global lock. Moving another process can take 20 ms.
+_ENTER = 'while [ "$1" != -- ]; do echo 0 >"$1"; shift; done; shift; exec /usr/bin/env -i "$@"'
 _V1_FILES = {
     "memory": ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes"),
     "pids": ("pids.max",),
@@ -27,7 +29,7 @@ def _cgroup(pid: int | str, controller: str) -> Path | None:
     return None
 
 
-def scope_command(limits: Limits, untrusted: Sequence[Path]) -> list[str]:
+def _scope_command(limits: Limits, untrusted: Sequence[Path]) -> list[str]:
     """Under cgroup v2, systemd owns the tree: this prefix asks it for a scope with the limits."""
     is_root = os.getuid() == 0
     runtime = "/run" if is_root else os.environ.get("XDG_RUNTIME_DIR", "/nonexistent")
@@ -50,15 +52,28 @@ class Limiter:
 
     def __init__(self, name: str, limits: Limits) -> None:
         self._name = f"{_PREFIX}{os.getpid()}-{name}"
-        self._wanted = {"memory": limits.memory, "pids": limits.pids}
+        self._limits = limits
+        wanted = {"memory": limits.memory, "pids": limits.pids}
+        self._wanted = {controller: value for controller, value in wanted.items() if value}
         self._joined: list[Path] = []
         self._made: list[Path] = []
         self._process_limit: int | None = None
 
+    def prefix(self, untrusted: Sequence[Path]) -> list[str]:
+        """What to start bwrap through, so that the box is born in its cgroups."""
+        tasks = []
+        for controller, value in self._wanted.items():
+            with contextlib.suppress(OSError):
+                if parent := _cgroup("self", controller):
+                    tasks.append(str(self._make(parent, controller, value) / "tasks"))
+        if not tasks:
+            return _scope_command(self._limits, untrusted)
+        return ["/bin/sh", "-c", _ENTER, "claude-box", *tasks, "--"]
+
     def impose(self, pids: Sequence[int]) -> tuple[Shortfall, ...]:
         shortfalls = []
         for controller, value in self._wanted.items():
-            if value is None or self._by_cgroup(controller, value, pids):
+            if self._is_in_cgroup(controller, value, pids[-1]):
                 continue
             if controller == "pids" and os.getuid() != 0:
                 # Counted inside the box's user namespace alone. The kernel exempts root.
@@ -85,22 +100,18 @@ class Limiter:
             with contextlib.suppress(OSError):  # Still in use: a later launch sweeps it.
                 self._made.pop().rmdir()
 
-    def _by_cgroup(self, controller: str, value: int, pids: Sequence[int]) -> bool:
+    def _is_in_cgroup(self, controller: str, value: int, pid: int) -> bool:
         try:
-            if parent := _cgroup("self", controller):
-                folder = self._make(parent, controller, value)
-                for pid in pids:
-                    (folder / "cgroup.procs").write_text(str(pid))
-            elif scope := _cgroup(pids[0], ""):
-                folder = scope
-                if int((scope / f"{controller}.max").read_text()) > value:
-                    return False
+            if folder := _cgroup(pid, controller):
+                holds = folder.name == self._name
             else:
-                return False
+                folder = _cgroup(pid, "") or _ROOT
+                holds = int((folder / f"{controller}.max").read_text()) <= value
         except (OSError, ValueError):
             return False
-        self._joined.append(folder)
-        return True
+        if holds:
+            self._joined.append(folder)
+        return holds
 
     def _make(self, parent: Path, controller: str, value: int) -> Path:
         for left in parent.glob(f"{_PREFIX}*"):

@@ -79,27 +79,31 @@ class Namespaces:
             if kind == "owner":
                 user = wanted
 
-    def listen(self, ports: Sequence[int]) -> dict[int, socket.socket]:
-        made = self.sockets(socket.AF_INET, len(ports))
-        for port, listener in zip(ports, made, strict=True):
-            try:
-                listener.bind(("127.0.0.1", port))
-            except OSError as error:
-                raise BoxError(f"cannot listen on port {port} in the box: {error}") from error
-            listener.listen(socket.SOMAXCONN)
-        return dict(zip(ports, made, strict=True))
+    def set_up(self, ports: Sequence[int], devices: Sequence[str]) -> dict[int, socket.socket]:
+        """Listen on these ports in the box, and make these devices read-only, in one fork."""
 
-    def sockets(self, family: socket.AddressFamily, count: int) -> list[socket.socket]:
+        def work() -> list[int]:
+            self.join("owner", "net")
+            listeners = [
+                socket.create_server(("127.0.0.1", port), backlog=socket.SOMAXCONN).detach()
+                for port in ports
+            ]
+            with contextlib.suppress(OSError):  # As in a container, a dev server may use port 80.
+                Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_bytes(b"0")
+            self._remount(devices)
+            return listeners
+
+        made = in_child(work, "set the box up")
+        return {port: socket.socket(fileno=fd) for port, fd in zip(ports, made, strict=True)}
+
+    def new_socket(self, family: socket.AddressFamily) -> socket.socket:
         """A socket stays in the network that it was made in, whoever holds it."""
 
         def make() -> list[int]:
             self.join("owner", "net")
-            with contextlib.suppress(OSError):
-                # The supervisor binds from outside, where it has no right to ports below 1024.
-                Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_bytes(b"0")
-            return [socket.socket(family).detach() for _ in range(count)]
+            return [socket.socket(family).detach()]
 
-        return [socket.socket(fileno=fd) for fd in in_child(make, "enter the box's network")]
+        return socket.socket(fileno=in_child(make, "enter the box's network")[0])
 
     def read_link(self, path: str) -> str | None:
         try:
@@ -129,15 +133,15 @@ class Namespaces:
     def make_read_only(self, devices: Sequence[str]) -> None:
         """They still work as devices, but their owner can no longer change their mode."""
 
-        def remount() -> list[int]:
-            self.join("owner", "mnt")
-            for device in devices:
-                kept = os.statvfs(device).f_flag & (os.ST_NOSUID | os.ST_NOEXEC)
-                flags = ctypes.c_ulong(_MS_REMOUNT | _MS_BIND | _READ_ONLY | kept)
-                checked(libc.mount(None, os.fsencode(device), None, flags, None))
-            return []
+        in_child(lambda: self._remount(devices), "protect the box's devices")
 
-        in_child(remount, "protect the box's devices")
+    def _remount(self, devices: Sequence[str]) -> list[int]:
+        self.join("owner", "mnt")
+        for device in devices:
+            kept = os.statvfs(device).f_flag & (os.ST_NOSUID | os.ST_NOEXEC)
+            flags = ctypes.c_ulong(_MS_REMOUNT | _MS_BIND | _READ_ONLY | kept)
+            checked(libc.mount(None, os.fsencode(device), None, flags, None))
+        return []
 
 
 def _handle(path: str | Path) -> int:

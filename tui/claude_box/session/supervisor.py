@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import time
@@ -137,6 +138,8 @@ class Supervisor:
         self._seat.start()
         self.released = True
         self._box.release()
+        gc.freeze()
+        gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
         status = await self._box.wait()
         if self._stopping:
             self._stopping.timer.cancel()
