@@ -1,0 +1,245 @@
+"""For each parser: what must hold for any bytes, inputs to start from, and words to try."""
+
+import contextlib
+import ipaddress
+import json
+import posixpath
+import re
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from claude_box.claude.hooks import parse_hook
+from claude_box.errors import UsageError
+from claude_box.folders import shipped
+from claude_box.gateway import socks
+from claude_box.gateway.client_hello import MAX_SIZE, Opening
+from claude_box.gateway.failures import Malformed
+from claude_box.gateway.targets import parse_connect, parse_url
+from claude_box.policy.document import decode
+from claude_box.policy.hosts import canonical_host, is_address, join_host_port, parse_rule
+from claude_box.policy.schema import read_layer, write_layer
+from claude_box.policy.settings import SETTINGS
+from claude_box.policy.verdict import Answer
+from claude_box.session import messages
+from tests.support.gateway import client_hello, in_records
+
+PROFILE = Path("/srv/profiles/shop.yaml")
+
+
+@dataclass(frozen=True)
+class Target:
+    check: Callable[[bytes], None]
+    seeds: tuple[bytes, ...]
+    words: tuple[bytes, ...]
+
+
+def assert_canonical(host):
+    """It has one spelling, and the resolver takes it for an address exactly if the rules do."""
+    assert canonical_host(host) == host
+    assert re.fullmatch(r"[a-z0-9._:-]{1,253}", host)
+    if is_address(host):
+        assert str(ipaddress.ip_address(host)) == host
+    else:
+        with contextlib.suppress(OSError):
+            raise AssertionError(f"the resolver reads {host} as {socket.inet_aton(host)!r}")
+
+
+def check_socks(data):
+    try:
+        request = socks.parse_greeting(data)
+        if request is None:
+            assert len(data) < 257
+            return
+        assert data[0] == 5 and data[2 + data[1] :] == request
+        parsed = socks.parse_request(request)
+    except socks.BadSocks as refusal:
+        assert refusal.answer[0] == 5 and refusal.answer[1] != 0
+        return
+    if parsed is None:
+        assert len(request) < 262
+        return
+    host, port, early = parsed
+    assert_canonical(host)
+    whole = request[: len(request) - len(early)]
+    assert whole + early == request and whole[:2] == b"\5\1"
+    assert port == int.from_bytes(whole[-2:]) > 0
+    assert socks.parse_request(whole) == (host, port, b"")
+    assert socks.parse_request(whole[:-1]) is None
+
+
+def _opened(data, segment):
+    opening = Opening()
+    try:
+        for at in range(0, len(data), segment):
+            if opening.feed(data[at : at + segment]):
+                assert data.startswith(opening.data)
+                return "told", opening.server_name
+    except Malformed:
+        return "refused", None
+    assert len(data) <= MAX_SIZE
+    return "waiting", None
+
+
+def check_client_hello(data):
+    """How the bytes are cut never changes the name, and the name is one that was sent."""
+    _, name = outcome = _opened(data, len(data) or 1)
+    assert _opened(data, 1) == _opened(data, 7) == outcome
+    if name is None:
+        return
+    assert_canonical(name)
+    handshake, rest = b"", data
+    while len(rest) >= 5:
+        end = 5 + int.from_bytes(rest[3:5])
+        handshake, rest = handshake + rest[5:end], rest[end:]
+    assert is_address(name) or name.encode() in handshake.lower()
+    assert _opened(in_records(data[:5] + handshake, 9), 100) == outcome
+
+
+def check_hosts(data):
+    """A host means the same in a rule, in a CONNECT and in a URL."""
+    text = data.decode(errors="surrogateescape")
+    with contextlib.suppress(Malformed):
+        if connect := parse_connect(b"CONNECT %b HTTP/1.1\r\n\r\n" % data, 1 << 16):
+            assert_canonical(connect[0])
+    with contextlib.suppress(Malformed):
+        assert_canonical(parse_url(b"http://" + data).host)
+    try:
+        rule = parse_rule(text)
+    except ValueError as error:
+        assert type(error) is ValueError  # Its own reason, and not a library's.
+        return
+    assert_canonical(rule.host)
+    assert parse_rule(str(rule)) == rule
+    port = rule.port or 443
+    assert rule.allows(rule.host, port) == rule.denies(rule.host, port) == (not rule.wildcard)
+    authority = join_host_port(rule.host, port).encode()
+    connect = parse_connect(b"CONNECT %b HTTP/1.1\r\n\r\n" % authority, 1 << 16)
+    url = parse_url(b"https://%b/" % authority)
+    assert connect[:2] == (url.host, url.port) == (rule.host, port)
+
+
+def _framed(frame):
+    kind, length = messages.parse_header(frame[: messages.HEADER.size])
+    assert length == len(frame) - messages.HEADER.size
+    return messages.parse_body(kind, frame[messages.HEADER.size :])
+
+
+def check_messages(data):
+    """The first byte is the kind. What is accepted has its declared types and reads back."""
+    body = data[1:]
+    try:
+        message = _framed(messages.HEADER.pack(data[0] if data else 0, len(body)) + body)
+    except messages.BadMessage as error:
+        assert str(error).isprintable()
+        return
+    assert _framed(messages.encode(message)) == message
+    for name, value in vars(message).items():
+        if type(message).__annotations__[name] == tuple[str, ...]:
+            assert type(value) is tuple and all(type(word) is str for word in value)
+        else:
+            assert type(value) is type(message).__annotations__[name]
+
+
+def check_hooks(data):
+    try:
+        hook = parse_hook(data, "/home/ada")
+    except ValueError:
+        return
+    payload = json.loads(data)
+    assert hook.event == payload["hook_event_name"]
+    assert all(len(text) <= 200 for text in (hook.tool, hook.conversation, hook.call_id))
+    assert all(path.startswith("/") for path in hook.paths)
+    assert len({posixpath.normpath(path) for path in hook.paths}) <= 1
+    if hook.tool in ("Read", "Write", "Edit", "Glob"):
+        assert hook.paths and hook.writes == (hook.tool in ("Write", "Edit"))
+    assert hook.host is None or (len(hook.host) <= 253 and not set(hook.host) & set("@/?#"))
+
+
+def check_profiles(data):
+    """A file is refused with its name and line, or it loads and is saved with the same meaning."""
+    try:
+        layer = read_layer(decode(data, PROFILE), PROFILE)
+    except UsageError as error:
+        assert re.match(rf"{PROFILE}:[1-9]\d*: .", str(error), re.DOTALL)
+        return
+    assert read_layer(decode(write_layer(layer).encode(), PROFILE), PROFILE) == layer
+
+
+def _hook(tool, **arguments):
+    payload = {"hook_event_name": "PreToolUse", "session_id": "a", "tool_use_id": "b"}
+    payload |= {"cwd": "/workspace", "tool_name": tool, "tool_input": arguments}
+    return json.dumps(payload).encode()
+
+
+def _words(text):
+    return tuple(word.encode() for word in text.split())
+
+
+_JSON = _words(r'null true [] {} "" -1 1e999 NaN \ud800 \u0000 9223372036854775808')
+_HELLO = client_hello("Shop.Test")
+_MESSAGES = (
+    messages.Stdin(b"ls\n"),
+    messages.Stop(),
+    messages.Allow("shop.test:22", True),
+    messages.Reply(7, Answer.ONCE),
+    messages.Attach(80, 24),
+    messages.Exec(("sh", "-c", "é"), False, 80, 24),
+    messages.Failed(("no",), 2),
+    messages.Exited(0, ("done",)),
+)
+_PROFILES = (
+    b"version: 1\nextends: dev\nworkspace: {path: ~/shop, mode: rw}\n",
+    b"mounts:\n  - {path: ../docs, mode: ro, name: docs}\n",
+    b"paths:\n  - {path: '/mnt/**/[a-z]*.csv', label: secret}\n  - {path: a/, access: hide}\n",
+    b"network:\r\n  allow: [github, '*.a.test:22']\r\n  hosts: {a.test: '::1'}\r\n  publish: 80",
+    b"limits: {memory: 4GiB, pids: none, timeout: 1h30m}\npolicy: {tools: {mcp__*: ask}}\n",
+    b"env: {A: &a no, B: *a, C: }\nclaude:\n  settings: {a: [1, 2.5, null, {b: true}]}\n",
+    "description: |\n  Café\n".encode("utf-16"),
+    *(file.read_bytes() for file in sorted(shipped("profiles").glob("*.yaml"))),
+)
+
+TARGETS = {
+    "socks": Target(
+        check_socks,
+        (
+            b"\5\1\0\5\1\0\3\x09Shop.Test\1\xbbearly",
+            b"\5\2\2\0\5\1\0\1\x7f\0\0\1\0\x50",
+            b"\5\1\0\5\1\0\4" + bytes(10) + b"\xff\xff\x0a\0\0\1\0\x16",
+        ),
+        _words("0x7f ::ffff: . ü 。"),
+    ),
+    "client-hello": Target(
+        check_client_hello,
+        (_HELLO, in_records(_HELLO, 100), client_hello(None), b"SSH-2.0-x\r\n"),
+        (b"\x16\3\1", b"\0\0\0\6\0\4\0\0\1a"),
+    ),
+    "hosts": Target(
+        check_hosts,
+        _words("GitHub.COM. *.a.test:22 Bücher.example 0x7f.1 [::ffff:1.2.3.4]:80 １.０"),
+        _words("*. xn-- 0x :: ::ffff: [ ]: %lo 。 ． ： ß İ \u00ad \u200d ⒈ א"),
+    ),
+    "messages": Target(
+        check_messages,
+        tuple(frame[:1] + frame[5:] for frame in map(messages.encode, _MESSAGES)),
+        _JSON,
+    ),
+    "hooks": Target(
+        check_hooks,
+        (
+            _hook("Read", file_path="link/../a"),
+            _hook("Write", file_path="~/.bashrc"),
+            _hook("Glob", path="src", pattern="../**/*.{a,b}"),
+            _hook("WebFetch", url="https://ada@[::1]:8/a?b#c"),
+            b'{"hook_event_name": "Stop", "background_tasks": [1]}',
+        ),
+        _JSON + _words("// /../ ~/ Edit Grep mcp__"),
+    ),
+    "profiles": Target(
+        check_profiles,
+        _PROFILES,
+        tuple(f"{part}: ".encode() for setting in SETTINGS for part in setting.key.split("."))
+        + _words(r"&a *a << !!int !!null !%ff %TAG --- \ud800 \U \0 ~ .. 1e999 none"),
+    ),
+}
