@@ -169,6 +169,27 @@ def test_a_virtualenv_and_node_modules_made_on_the_host_work_in_the_box(machine)
     assert done.stdout == "python\n1\n", done.stderr
 
 
+def test_the_workspaces_active_virtualenv_is_active_in_the_box(machine):
+    shop = machine.folder("shop")
+    machine.shell("python3 -m venv --without-pip .venv", cwd=shop)
+    script = "echo $VIRTUAL_ENV; python3 -c 'import sys; print(sys.prefix)'"
+    assert str(shop) not in boxed(machine, script).stdout
+    on_path(machine, "shop/.venv/bin")
+    machine.env["VIRTUAL_ENV"] = shop / ".venv"
+    assert boxed(machine, script).stdout.split() == [f"{shop}/.venv"] * 2
+    assert "~/shop/.venv/bin on PATH" in boxed(machine, "true", "--dry-run").stdout
+    assert str(shop) not in boxed(machine, script, "--no-find-toolchains").stdout
+
+
+def test_a_program_in_the_workspace_does_not_run_before_the_guards_are_armed(one_machine):
+    for name in ("setsid", "tool"):
+        program(one_machine, f"shop/bin/{name}", f"touch ran-{name}")
+    on_path(one_machine, "shop/bin")
+    shop = one_machine.home / "shop"
+    assert one_machine.run("--detach", "--shell", shop).returncode == 0
+    assert boxed(one_machine, "tool; ls ran-*").stdout == "ran-tool\n"
+
+
 def test_a_virtualenv_made_in_the_box_by_its_host_path_works_on_the_host(one_machine):
     shop = one_machine.folder("shop")
     done = boxed(one_machine, f"python3 -m venv {shop}/.venv")

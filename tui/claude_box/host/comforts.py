@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from claude_box.folders import Folders
 from claude_box.host import caches, gitconfig, ssh, system_settings, terminfo, toolchains
-from claude_box.policy.layout import Grant
+from claude_box.policy.layout import TOOLS, Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import NetworkMode
 
@@ -14,7 +14,7 @@ def grants(
 ) -> tuple[Grant, ...]:
     if not plan.mounts:
         return ()  # The login box has no project.
-    given = []
+    given = [Grant("own-commands", path=(f"{TOOLS}/bin",))]  # No toolchain may shadow these.
     if plan.toolchains and uses_host_system:
         given.append(toolchains.named(plan))
     elif plan.toolchains:

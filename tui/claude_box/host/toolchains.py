@@ -7,14 +7,15 @@ from pathlib import Path
 
 from claude_box.folders import Folders
 from claude_box.host.installations import matching
+from claude_box.host.programs import find_program
 from claude_box.host.toolfinder import MAX_PARTS, ToolFinder
 from claude_box.host.untrusted import read_start
-from claude_box.policy.layout import Bind, File, Grant, Placement, is_within
+from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Placement, is_within
 from claude_box.policy.plan import Plan
 from claude_box.text import plain, tilde
 
 _HOMES = """PYENV_ROOT RBENV_ROOT NODENV_ROOT ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR VOLTA_HOME
-    RUSTUP_HOME JAVA_HOME GOROOT CONDA_PREFIX"""
+    RUSTUP_HOME JAVA_HOME GOROOT CONDA_PREFIX VIRTUAL_ENV"""
 """Each is passed on if the folder that it names is in the box."""
 _VERSIONS = "PYENV_VERSION RBENV_VERSION NODENV_VERSION RUSTUP_TOOLCHAIN"
 
@@ -23,15 +24,25 @@ def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     own = (Path(os.path.realpath(folder)) for folder in folders.all)
     named = tuple(str(toolchain.resolve()) for toolchain in plan.toolchains)
     finder = ToolFinder(plan.home, (*(mount.host for mount in plan.mounts), *own), named)
-    entries = (finder.add_entry(entry) for entry in dict.fromkeys(os.get_exec_path(environ)))
-    path = tuple(dict.fromkeys(filter(None, entries)))
+    entries = {entry: finder.add_entry(entry) for entry in dict.fromkeys(os.get_exec_path(environ))}
+    mounted = [entry for entry in entries if _is_mounted(entry, plan)]
+    # bubblewrap starts setsid by PATH before the guards are armed, so no mount may supply it.
+    setsid = find_program("setsid", (mount.host for mount in plan.mounts)) if mounted else None
+    if setsid and finder.has(str(setsid := setsid.resolve())):
+        entries.update(zip(mounted, mounted, strict=True))
+    else:
+        mounted = []
+    path = tuple(dict.fromkeys(filter(None, entries.values())))
     env, files = _companions(finder, path, str(plan.home), environ)
+    files += [Link(f"{TOOLS}/bin/setsid", str(setsid))] if mounted else []
     while path and os.path.dirname(path[-1]) in ("/", "/usr", "/usr/local"):
         path = path[:-1]  # The engine adds these after ours.
     for name in _HOMES.split():
         folder = os.path.realpath(environ.get(name) or "/")
         is_root = any(os.path.realpath(root) == folder for root in finder.roots)
-        if is_root or finder.has(folder):
+        if f"{environ.get(name)}/bin" in mounted:
+            env[name] = environ[name]
+        elif is_root or finder.has(folder):
             env[name] = environ[name] if environ[name] in finder.roots else folder
     env |= {name: environ[name] for name in _VERSIONS.split() if name in environ}
 
@@ -39,6 +50,8 @@ def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     summary = []
     if roots:
         summary.append(f"programs and libraries, read-only, from {', '.join(map(tilde, roots))}")
+    if mounted:
+        summary.append(f"{', '.join(map(tilde, mounted))} on PATH, as on the host")
     if projects := finder.projects:
         summary.append(f"no tools from the projects {', '.join(map(tilde, projects))}")
     notes = []
@@ -81,6 +94,12 @@ def virtualenvs(plan: Plan) -> Grant:
         env={"UV_VENV_RELOCATABLE": "1"},
         briefing=briefing if plan.workspace.writable else "",
     )
+
+
+def _is_mounted(entry: str, plan: Plan) -> bool:
+    """As an active virtualenv is. The box has a link to each mount from its path on the host."""
+    spellings = (path for mount in plan.mounts for path in (mount.host, mount.spelled) if path)
+    return any(is_within(os.path.normpath(entry), str(path)) for path in spellings)
 
 
 def _companions(
