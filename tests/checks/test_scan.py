@@ -1,6 +1,7 @@
 """What the scan finds, and what it leaves alone."""
 
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -9,12 +10,18 @@ import pytest
 
 from claude_box.checks.scan import scan
 from claude_box.policy.plan import Mount
+from tests.support.remotes import need
 from tests.support.workspaces import DOTENV, PRIVATE_KEY
 
 FOUND = [
     (".env", "export DB_PASSWORD='hunter2'", "dotenv"),
     (".env.example", "DATABASE_URL=postgres://app:hunter2@db/app", "dotenv"),
     ("PROD.ENV", "A=1\r\nStripeKey=sk_live_madeup0123456789abc\r\n", "dotenv"),
+    (".env", "ADMIN_PASSWORD=%9sd[8(df", "dotenv"),
+    (".env", "HUB=hf_" + "madeUp" * 6, "dotenv"),
+    ("auth.json", '{"http-basic": {"example.org": {"password": "hunter"}}}', "token"),
+    ("auth.json", '{"access_token": "abc123"}', "token"),
+    ("client_secret_1.json", '{"web": {"client_secret": "abc123"}}', "cloud"),
     (".envrc", "export AWS_SECRET_ACCESS_KEY=abc123", "dotenv"),
     ("tls/server.key", PRIVATE_KEY, "private-key"),
     (".ssh/work", PRIVATE_KEY, "private-key"),
@@ -43,6 +50,11 @@ LEFT_ALONE = [
     (".env.example", "API_KEY=\nSECRET=changeme\nTOKEN=<token>\nPASSWORD=your-password-here"),
     (".env", "TOKEN=${TOKEN}\nURL=postgres://app:${PASSWORD}@db\nAPI_KEY= # fill in"),
     (".npmrc", "//registry.example.org/:_authToken=${NPM_TOKEN}\nalways-auth=true"),
+    (".envrc", "export TOKEN=`pass show shop` TOKEN_LIFETIME=15m"),
+    (".npmrc", "npm_config_registry_timeout=1"),
+    (".git/config", '[branch "npm_audit_fix_dependencies"]'),
+    ("locales/de/auth.json", '{"password": "Passwort", "forgotPassword": "Vergessen?"}'),
+    ("client_secret.ts", "const secret = options.secret;"),
     ("cacert.pem", "-----BEGIN CERTIFICATE-----"),
     ("id_rsa.pub", "ssh-rsa AAAA"),
     ("config/database.yml", "password: <%= ENV['PASSWORD'] %>"),
@@ -84,6 +96,16 @@ def test_dependency_folders_are_scanned_only_on_request(tmp_path):
 @pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="needs a virtualenv")
 def test_a_real_virtualenv_has_no_findings():
     assert found(Path(sys.prefix)) == []
+
+
+def test_real_node_modules_have_no_findings(tmp_path):
+    need("npm")
+    packages = Path(shutil.which("npm")).resolve().parents[1] / "node_modules"
+    if not packages.is_dir():
+        pytest.skip("needs an npm that bundles its dependencies")
+    shutil.copytree(packages, tmp_path / "node_modules", symlinks=True)
+    assert found(tmp_path) == found(tmp_path, everything=True) == []
+    assert scan([Mount(tmp_path, "/workspace", True)], everything=True).files > 500
 
 
 def test_a_symlink_is_followed_only_within_the_mounts(tmp_path):

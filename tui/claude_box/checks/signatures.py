@@ -20,18 +20,19 @@ _NOT_A_SECRET_NAME = (
     rb"|[_.-](?:file|path|dir|url|uri|name|id|ttl|type|length|expiry|expires|header|provider)$"
 )
 _PLACEHOLDER = (
-    rb"\$[{(a-z_]|[<%{\[(]|\W*$|x+$|.*(?:xxxx|\.\.\.|\*\*\*|placeholder|change.?(?:me|this))"
+    rb"\$[{(a-z_]|`|<%|\{[{%]|%[({]|<.*>|%\w+%|\{.*\}|\[.*\]|\(.*\)$|\W*$|x+$"
+    rb"|.*(?:xxxx|\.\.\.|\*\*\*|placeholder|change.?(?:me|this))"
     rb"|(?:your|my|insert|enter|replace|add|put)[_ -]|.*[_ -]here$"
-    rb"|(?:true|false|yes|no|on|off|null|none|nil|todo|tbd|example|password|pass|\d{1,5})$"
-    rb"|os\.|env[.(\[]|process\.env"
+    rb"|(?:true|false|yes|no|on|off|null|none|nil|todo|tbd|example|password|pass)$"
+    rb"|\d{1,5}(?:ms|[smhd])?$|os\.|env[.(\[]|process\.env"
 )
 _ASSIGNMENT = (
     rb"""(?<![\w.-])([\w.-]{1,80}+)["']?[ \t]*+(?:=>|[=:])[ \t]*+(?=["']?([^\r\n"']{0,200}))"""
 )
 _URL_PASSWORD = rb"://[^\s/:@]{0,200}+:([^\s/@]{1,500}+)@"
 _KNOWN_TOKEN = (
-    rb"\b(?:gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|[sr]k_live_|xox[abp]-|AKIA|npm_|hf_)"
-    rb"([\w-]{16,})"
+    rb"\b(?:gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|[sr]k_live_|xox[abp]-|AKIA"
+    rb"|(?:npm|hf)_(?=[A-Za-z0-9]{30}))([\w-]{16,})"
 )
 
 
@@ -52,14 +53,25 @@ def _login_in_url(content: bytes) -> bool:
     )
 
 
-def _secret_setting(content: bytes) -> bool:
+def _secret_setting(content: bytes, shape: bytes = b"") -> bool:
     """A secret-named key or a URL's password, whose value is no placeholder or `${VAR}`."""
     for name, value in re.findall(_ASSIGNMENT, content):
         name = name.lower()
         is_secret = re.search(_SECRET_NAME, name) and not re.search(_NOT_A_SECRET_NAME, name)
-        if is_secret and _is_real(value):
+        if is_secret and _is_real(value) and re.match(shape, value):
             return True
     return _login_in_url(content) or _private_key(content)
+
+
+def _json_secret(content: bytes) -> bool:
+    """For a name that source files have too."""
+    return content.lstrip().startswith(b"{") and _secret_setting(content)
+
+
+def _auth_json(content: bytes) -> bool:
+    """Composer's and podman's logins share their name with the translations of a login page."""
+    is_known = b'"http-basic"' in content or b'"auths"' in content
+    return _secret_setting(content, b"" if is_known else rb"\S*\d\S*$")
 
 
 def _netrc(content: bytes) -> bool:
@@ -100,14 +112,15 @@ SIGNATURES = (
     Signature("private-key", _not_empty, "secring.gpg private-keys-v1.d/*"),
     Signature("keystore", _not_empty, "*.p12 *.pfx *.jks *.keystore *.keytab *.keyring"),
     Signature("password-store", _not_empty, "*.kdbx *.kdb *.psafe3 *.1pif key4.db"),
-    Signature("token", _secret_setting, ".npmrc .yarnrc .yarnrc.yml .pypirc pip.conf auth.json"),
+    Signature("token", _secret_setting, ".npmrc .yarnrc .yarnrc.yml .pypirc pip.conf"),
+    Signature("token", _auth_json, "auth.json"),
     Signature("token", _secret_setting, ".git-credentials gh/hosts.yml .credentials.json"),
     Signature("token", _secret_setting, ".cargo/credentials credentials.toml gradle.properties"),
     Signature("token", _not_empty, ".vault-token .gem/credentials huggingface/token"),
     Signature("token", _netrc, ".netrc _netrc"),
     Signature(GIT_LOGIN, has_git_login, ".git/config"),
     Signature("cloud", _secret_setting, "credentials credentials.json .s3cfg .boto rclone.conf"),
-    Signature("cloud", _secret_setting, "application_default_credentials.json client_secret*"),
+    Signature("cloud", _json_secret, "application_default_credentials.json client_secret*"),
     Signature("cloud", _private_key, "service-account* service_account* serviceaccount*"),
     Signature("cloud", _private_key, "*key.json"),
     Signature("kube", _secret_setting, ".kube/config kubeconfig *.kubeconfig"),
