@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.machine import Machine, account
 from tests.support.servers import wait_for
-from tests.support.workspaces import DOTENV, LiveBox, alerts, attempts, repository
+from tests.support.workspaces import DOTENV, PRIVATE_KEY, LiveBox, alerts, attempts, repository
 
 TOOL_FILES = {
     ".claude/settings.local.json": "{}",
@@ -72,6 +72,45 @@ def test_submodules_and_nested_repositories_are_protected(machine):
         "mv tools old",
     ]
     assert attempts(machine, [shop], *allowed, *blocked) == allowed
+
+
+def test_submodule_update_works_and_follows_the_hosts_config(machine):
+    library, shop = repository(machine, "library"), repository(machine)
+    machine.shell(
+        f"git -c protocol.file.allow=always submodule -q add {library} a/lib; git commit -qm lib\n"
+        "git -C a/lib -c user.name=A -c user.email=a@b commit -qm later --allow-empty",
+        cwd=shop,
+    )
+    box = LiveBox(machine, shop)
+    update = "git submodule -q update --init --recursive && git status -s && cd a/lib && git "
+    assert box.run(update + "log --format=%s") == "first"
+    machine.shell("git -C a/lib config user.name Grace", cwd=shop)
+    wait_for(lambda: box.run("grep -c worktree .git/modules/a/lib/config") == "0")
+    wait_for(lambda: box.run(update + "config user.name") == "Grace")
+    box.finish()
+    assert alerts(machine) == []
+    assert machine.shell("git config core.worktree", cwd=shop / "a/lib").stdout
+
+
+def test_stash_and_checkout_work_beside_untracked_tool_files(machine):
+    shop = repository(machine, untracked={**TOOL_FILES, "new": ""})
+    script = """set -e
+        git stash -qu; test ! -e new; git stash pop >&2
+        git checkout -qb side; git add -A; git commit -qm side; git checkout -q main
+        git merge -q side; git ls-files; git add -f .mcp.json; git status -s
+    """
+    done = machine.run(shop, "--exec", script)
+    assert (done.returncode, done.stdout) == (0, "README\nnew\nA  .mcp.json\n"), done.stderr
+
+
+def test_a_new_worktree_raises_an_alert_only_for_what_differs(one_machine):
+    shop = repository(one_machine, tracked={**TOOL_FILES, "tests/id_rsa": PRIVATE_KEY})
+    script = "git worktree add -q w && echo evil >> w/.mcp.json && cp tests/id_rsa w/"
+    assert attempts(one_machine, [shop], script)
+    assert sorted(alerts(one_machine)) == [
+        ("host-run-file", "/workspace/w/.mcp.json"),
+        ("new-secret", "/workspace/w/id_rsa"),
+    ]
 
 
 def test_everyday_git_works_between_branches_that_differ_in_such_files(machine):
@@ -148,7 +187,9 @@ def test_host_git_works_during_a_session_and_config_stays_protected(machine):
     shop = repository(machine)
     box = LiveBox(machine, shop)
     machine.shell(
-        "git remote add origin https://git.example.org/a; git commit -qm x --allow-empty", cwd=shop
+        "git remote add origin https://git.example.org/a; git commit -qm x --allow-empty\n"
+        "git config remote.origin.gh-resolved base; git config lfs.repositoryformatversion 0",
+        cwd=shop,
     )
     wait_for(lambda: box.run("grep -c /.git/config /proc/self/mountinfo") != "0")
     assert "Read-only" in box.run("echo >> .git/config")

@@ -3,9 +3,13 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
+import sys
+from pathlib import Path
 
 from tests.support.machine import Machine, account
+from tests.support.remotes import need
 from tests.support.servers import wait_for
 from tests.support.workspaces import (
     DOTENV,
@@ -48,6 +52,26 @@ def test_a_json_stand_in_is_json(one_machine):
     assert STAND_IN in json.loads(one_machine.run(shop, "--exec", "cat *.json").stdout)["//"]
 
 
+def test_npm_and_a_dotenv_loader_take_a_stand_in_for_an_empty_file(one_machine):
+    need("npm")
+    files = {
+        ".env": DOTENV,
+        ".npmrc": f"//registry.example.org/:_authToken={SECRET}\ninit-license={SECRET}\n",
+        "package.json": '{"scripts": {"test": "echo tested"}}',
+    }
+    shop = one_machine.folder("shop", files)
+    shutil.copy(Path(sys.executable).with_name("uv"), shop)
+    script = (
+        "npm install --offline -s && npm test -s && npm config get init-license && "
+        "./uv run --no-project --env-file .env sh -c 'echo ${API_TOKEN-unset}'"
+    )
+    done = one_machine.run(shop, "--exec", script)
+    assert done.stdout.split() == ["tested", "ISC", "unset"], done.stderr
+    assert "warn" not in done.stderr
+    done = one_machine.run("--secrets", "show", shop, "--exec", script)
+    assert done.stdout.split() == ["tested", SECRET, SECRET], done.stderr
+
+
 def test_a_socket_in_a_mount_cannot_be_connected_to(machine):
     shop, run = machine.folder("shop"), machine.folder("run")
     connect = "python3 -c \"import socket; socket.socket(1).connect('/mnt/run/db.sock')\""
@@ -68,6 +92,16 @@ def test_git_add_never_stages_a_stand_in(machine):
     )
     done = machine.run("--hide", "data", shop, "--exec", script)
     assert done.stdout == "A  new\nA  .env\n", done.stderr
+
+
+def test_git_add_leaves_out_a_stand_in_that_a_gitignore_lets_through(machine):
+    lists = {".gitignore": ".env*\n!.env.example\n!data/**\n"}
+    files = {"a [b]/.env.example": DOTENV, ".env.example": "A=\n", "data/x": "", "new": ""}
+    shop = repository(machine, tracked=lists, untracked=files)
+    script = "cd a* && git add -A && git commit -qm x && git show --format= --name-only; git add no"
+    done = machine.run("--hide", "data", shop, "--exec", script)
+    assert (done.returncode, done.stdout) == (128, ".env.example\nnew\n"), done.stderr
+    assert alerts(machine) == []
 
 
 def test_a_tracked_finding_is_left_and_said(one_machine):
@@ -116,6 +150,23 @@ def test_a_login_in_git_config_is_taken_out_and_git_still_works(one_machine):
     one_machine.shell(f"git remote add origin https://ada:{SECRET}@git.example.org/a", cwd=shop)
     script = f"! grep {SECRET} .git/config && git commit -qm x --allow-empty && git remote -v"
     assert "origin\thttps://git.example.org/a" in one_machine.run(shop, "--exec", script).stdout
+
+
+def test_a_login_is_taken_out_of_a_submodules_and_a_bare_repositorys_config(one_machine):
+    library, shop = repository(one_machine, "library"), repository(one_machine)
+    one_machine.shell(
+        f"git -c protocol.file.allow=always submodule -q add {library} lib\n"
+        f"git clone -q --bare {library} ../bare; git -C ../bare worktree add -q ../feature\n"
+        "for each in lib ../bare; do\n"
+        f"git -C $each remote set-url origin https://ada:{SECRET}@git.example.org/a; done",
+        cwd=shop,
+    )
+    script = "git submodule -q update; cd lib; git remote get-url origin"
+    for workspace in (shop, shop / "lib", one_machine.home / "feature"):
+        done = one_machine.run(workspace, "--exec", script)
+        assert done.stdout == "https://git.example.org/a\n", done.stderr
+        assert "fatal" not in done.stderr
+    assert SECRET in one_machine.run("--secrets", "show", shop, "--exec", script).stdout
 
 
 def test_a_guard_is_put_back_when_the_host_saves_the_file(machine):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from claude_box.policy import paths
 from claude_box.policy.paths import PathPolicy, Protection, Why
+from claude_box.policy.patterns import literal
 from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label, PathRule
 
@@ -94,7 +95,7 @@ def test_what_is_below_a_label_is_never_writable_or_unlabelled(rules, path):
 
 @given(st.text(st.characters(exclude_characters="/\0"), min_size=1).filter(lambda n: n.strip(".")))
 def test_a_literal_matches_its_own_path_alone(name):
-    hide = [PathRule(paths.literal(f"/workspace/{name}"), Access.HIDE)]
+    hide = [PathRule(literal(f"/workspace/{name}"), Access.HIDE)]
     assert ruling(hide, name).access is Access.HIDE
     assert ruling(hide, name + "x").access is Access.WRITE
 

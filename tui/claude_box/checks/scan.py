@@ -7,7 +7,7 @@ from pathlib import Path
 
 from claude_box.checks.signatures import CONFIRM_BYTES, signatures_for
 from claude_box.checks.walk import Progress, Sightings, Walk
-from claude_box.host.repository import Tracking
+from claude_box.host.repository import Tracking, common_folder, is_own_config, pointed_at
 from claude_box.host.untrusted import follow, open_regular
 from claude_box.policy.paths import routes
 from claude_box.policy.plan import Mount
@@ -43,6 +43,10 @@ def scan(
 
 
 def report(mounts: Sequence[Mount], seen: Sightings, tracking: Tracking) -> ScanReport:
+    for path in seen.landmarks:  # A submodule's config is in a git folder, which is not walked.
+        if path.endswith("/.git") and (git_folder := pointed_at(path, "gitdir: ")):
+            config = f"{common_folder(git_folder)}/config"
+            seen.candidates += [config] if routes(mounts, config) else []
     kinds, closed = confirm(mounts, seen)
     findings = [
         Finding(path, Path(host), kind, tracking.entry(host) is not None)
@@ -64,7 +68,7 @@ def confirm(
     kinds = {path: SOCKET for path in seen.sockets if path not in known}
     closed = []
     for candidate in seen.candidates:
-        signatures = signatures_for(candidate)
+        signatures = signatures_for("/.git/config" if is_own_config(candidate) else candidate)
         # A symlink gives the name, and the file that it leads to is the finding.
         path = follow(mounts, candidate) if signatures and os.path.islink(candidate) else candidate
         if not signatures or path is None or path in known:

@@ -53,6 +53,12 @@ def is_git_folder(folder: str) -> bool:
     return all(os.access(f"{common}/{name}", os.F_OK) for name in ("objects", "refs"))
 
 
+def is_own_config(path: str) -> bool:
+    """That of a repository, be it bare or a submodule."""
+    folder, name = os.path.split(path)
+    return name == "config" and (folder.endswith("/.git") or is_git_folder(folder))
+
+
 def settings_of(git_folder: str) -> dict[str, str]:
     """A repository's own config, with no includes."""
     content = read_start(f"{common_folder(git_folder)}/config", repoconfig.MOST_BYTES)

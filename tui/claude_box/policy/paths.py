@@ -15,7 +15,6 @@ from enum import StrEnum
 from claude_box.policy import patterns
 from claude_box.policy.layout import is_within
 from claude_box.policy.patterns import NOWHERE, State
-from claude_box.policy.patterns import literal as literal
 from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label, PathRule
 

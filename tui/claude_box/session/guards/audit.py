@@ -1,7 +1,7 @@
 """Compares the mounts with how they were at launch, and raises an alert for what matters."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from claude_box.checks.scan import SOCKET, confirm
@@ -10,7 +10,7 @@ from claude_box.host.gitindex import GITLINK
 from claude_box.host.repository import Tracking, common_folder, git_folder_of
 from claude_box.host.untrusted import follow, real_path
 from claude_box.policy.layout import is_within
-from claude_box.policy.paths import PathPolicy, Protection, Why, host_path, routes
+from claude_box.policy.paths import PathPolicy, Protection, Why, host_path, lineage, routes
 from claude_box.policy.profile import Access
 from claude_box.session.guards import hostrun
 from claude_box.session.guards.alerts import Alerts
@@ -33,6 +33,7 @@ class Audit:
         }
         self.host_run = self._writable(survey.host_run.values())
         self._at_launch = hostrun.fingerprints(self.host_run)
+        self._in_git = {str(each.host_path) for each in survey.scan.findings if each.tracked}
         self._roots = {mount: _identity(mount.host) for mount in self._mounts}
         self._indexes = {
             folder: (root, _identity(f"{folder}/index", changes=True))
@@ -64,6 +65,8 @@ class Audit:
                 self._alert("unreadable-folder", path, f"{reason}: look before running anything")
         for host, kind in kinds.items():
             self._known.add(host)
+            if not self._in_git.isdisjoint(self._originals(host)):
+                continue
             path = routes(self._mounts, host)[0]
             what = "a unix socket" if kind == SOCKET else f"a secret-shaped file ({kind})"
             reason = f"{path} is {what} that appeared after launch, and is not hidden from this box"
@@ -78,8 +81,12 @@ class Audit:
             before = self._at_launch.get(host)
             if (before and before[1] == fingerprint) or any(is_within(host, each) for each in new):
                 continue
-            if before is None and self._is_new_worktree(item):
-                continue
+            if before is None:
+                originals = filter(None, map(self._at_launch.get, self._originals(host)))
+                if self._is_linked_worktree(item) or any(
+                    each[1] == fingerprint for each in originals
+                ):
+                    continue
             if item.kind == hostrun.REPOSITORY:
                 new.append(host)
             path = (routes(self._mounts, host) or [host])[0]
@@ -139,7 +146,14 @@ class Audit:
         )
         return ruling.access is Access.WRITE
 
-    def _is_new_worktree(self, item: HostRun) -> bool:
+    def _originals(self, host: str) -> Iterator[str]:
+        """For a file in a linked worktree, the same file in each checkout that the launch saw."""
+        for folder in lineage(os.path.dirname(host)):
+            dot_git = HostRun(f"{folder}/.git", hostrun.GIT_POINTER, folder)
+            if os.path.isfile(dot_git.path) and self._is_linked_worktree(dot_git):
+                yield from (root + host[len(folder) :] for root, _ in self._indexes.values())
+
+    def _is_linked_worktree(self, item: HostRun) -> bool:
         """`git worktree add` makes only pointers, to hooks and config that are guarded already."""
         folder, name = os.path.split(item.path)
         if item.kind == hostrun.REPOSITORY:

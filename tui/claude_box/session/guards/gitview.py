@@ -4,17 +4,21 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from claude_box.host.repository import Tracking, pointed_at, pointer
+from claude_box.host.repository import Tracking, common_folder, pointed_at, pointer
+from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import TOOLS, File, Grant
-from claude_box.policy.paths import literal, mount_of, routes
+from claude_box.policy.paths import lineage, mount_of, routes
+from claude_box.policy.patterns import literal
 from claude_box.policy.plan import Mount
 
 _FOLDER = f"{TOOLS}/git"
 # How `git -c` reaches git's children. It leaves GIT_CONFIG_COUNT to the user.
 ENV = {"GIT_CONFIG_PARAMETERS": f"'include.path={_FOLDER}/config'"}
 _FILTER = "claude-box-hidden"
+_MOST_BYTES = 64 << 10
 
 
 class GitView:
@@ -24,11 +28,15 @@ class GitView:
         self._mounts, self._tracking = mounts, tracking
         self._ignored: defaultdict[str, list[str]] = defaultdict(list)
         self._frozen: defaultdict[str, list[str]] = defaultdict(list)
+        self._let_through: list[str] = []
+        self._negations: dict[str, list[str]] = {}
 
-    def ignore(self, path: str, host: str) -> None:
+    def ignore(self, path: str, host: str, is_stand_in: bool = False) -> None:
         """`git add -A` passes over this untracked path."""
         for condition, pattern in self._patterns(path, host):
             self._ignored[condition].append(pattern)
+        if is_stand_in and self._may_be_let_through(host):
+            self._let_through.append(path)
 
     def freeze(self, path: str, host: str) -> None:
         """This tracked file always seems to hold what is staged for it."""
@@ -50,7 +58,23 @@ class GitView:
                 files.append(_file(f"{place}.attributes", *self._frozen[condition]))
             files.append(_file(f"{place}.config", settings))
             config += f"[includeIf {_quoted('gitdir:' + condition)}]\npath = {place}.config\n"
+        if self._let_through:
+            script = Path(__file__).with_name("git.sh").read_bytes()
+            files.append(File(f"{TOOLS}/bin/git", script, executable=True))
+            files.append(_file(f"{_FOLDER}/stand-ins", *self._let_through))
         return [*files, _file(f"{_FOLDER}/config", config)] if files else []
+
+    def _may_be_let_through(self, host: str) -> bool:
+        """A repository's own lists outrank any that a setting names. This errs towards yes."""
+        folder, name = os.path.split(host)
+        lists = [f"{each}/.gitignore" for each in lineage(folder) if routes(self._mounts, each)]
+        if repository := self._tracking.repository(folder):
+            lists.append(f"{common_folder(repository.git_folder)}/info/exclude")
+        for file in set(lists) - self._negations.keys():
+            lines = os.fsdecode(read_start(file, _MOST_BYTES) or b"").splitlines()
+            negations = (line[1:].rstrip() for line in lines if line.startswith("!"))
+            self._negations[file] = [os.path.basename(each).replace("\\", "") for each in negations]
+        return any(fnmatchcase(name, each) for file in lists for each in self._negations[file])
 
     def _patterns(self, path: str, host: str) -> Iterator[tuple[str, str]]:
         repository = self._tracking.repository(os.path.dirname(host))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from claude_box.errors import BoxError
 from claude_box.policy.layout import is_within
-from claude_box.policy.paths import PathPolicy, Ruling, Why, lineage, literal
+from claude_box.policy.paths import PathPolicy, Ruling, Why, lineage
+from claude_box.policy.patterns import literal
 from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label
 

@@ -37,9 +37,10 @@ _TOOL_FOLDERS = {
     ".vscode": ("editor tasks", r"(tasks|launch|settings|mcp)\.json"),
     ".zed": ("editor tasks", r"(tasks|debug|settings)\.json"),
 }
-# What git writes in everyday use, and none of which names a program.
+# What git, gh and editors write in everyday use, and none of which names a program.
 _INERT_SETTING = (
-    r"branch\..*\.(merge|rebase|description|vscode-merge-base)|remote\..*\.(fetch|tagopt)"
+    r"branch\..*\.(merge|rebase|description|(vscode|gh)-merge-base|github-pr-[a-z-]+)"
+    r"|remote\..*\.(fetch|tagopt|prune|gh-resolved)|lfs\.(repositoryformatversion|.*\.access)"
     r"|user\.(name|email)|pull\.(rebase|ff)|push\.default|submodule\..*\.active"
 )
 _LOCATION_SETTING = r"branch\..*\.(push)?remote|(remote|submodule)\..*\.(push)?url"
@@ -171,7 +172,7 @@ def _fingerprint(path: str, kind: str) -> object:
         return tuple(each for each in repoconfig.parse(content) if not _is_inert(*each))
     import hashlib
 
-    return (real, status.st_mode & stat.S_IXUSR, hashlib.sha256(content).digest())
+    return (real != path and real, status.st_mode & stat.S_IXUSR, hashlib.sha256(content).digest())
 
 
 def _is_inert(key: str, value: str) -> bool:

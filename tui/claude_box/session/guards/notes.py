@@ -121,16 +121,19 @@ def briefing(guards: Sequence[Guard], pins: Sequence[Pin]) -> str:
         lines.append(f"Opening one of these marks the session as holding a secret: {secret}.")
     if fixed := listed(lambda guard: guard.access is Access.READ):
         lines.append(f"These paths are read-only: {fixed}.")
+    if obeyed := listed(lambda guard: guard.rule == Why.HOST_RUNS and "/.git" not in guard.path):
+        lines.append(f"git here ignores these untracked ones, unless you `git add -f`: {obeyed}.")
     if any(guard.rule == Why.HOST_RUNS and ".git/" in guard.path for guard in guards):
         lines.append(
             "git's config and hooks are read-only, because the host obeys them. Commit, checkout, "
             "stash, rebase, fetch and push work. `git config`, `git remote add`, `git branch -m` "
-            "and `git submodule update` fail, and `git push -u` pushes but records no upstream. "
+            "and adding or initialising a submodule fail. `git branch -d` works despite its "
+            "error, and `git push -u` pushes but records no upstream. "
             "Name the remote and branch each time, and use `git -c KEY=VALUE` for a setting."
         )
     if pinned := some((pin.path for pin in pins if "/.git/" not in pin.path + "/"), most=20):
         lines.append(
-            f"These folders cannot be renamed: {pinned}. To move a file into or out of one, use "
-            "`mv` and `git add`, since `git mv` fails with a cross-device error."
+            f"These folders cannot be renamed: {pinned}. If `git mv` into or out of one fails "
+            "with a cross-device error, use `mv` and `git add`."
         )
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from pathlib import Path
 from claude_box.checks.signatures import has_git_login
 from claude_box.host.gitindex import GITLINK, Entry
 from claude_box.host.repoconfig import MOST_BYTES
-from claude_box.host.repository import Tracking
+from claude_box.host.repository import Tracking, is_own_config
 from claude_box.host.untrusted import read_for_box, real_path
 from claude_box.policy.layout import is_within
 from claude_box.policy.paths import Why
@@ -63,8 +63,8 @@ def make(place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, 
         _make_folder(place, guard, inside, tracked)
     elif tracked:
         _make_like(place, host, tracked[host])
-    elif guard.rule == Why.SECRET and host.endswith("/.git/config"):
-        place.write_bytes(_without_logins(read_for_box(host, MOST_BYTES)))
+    elif guard.rule == Why.SECRET and is_own_config(host):
+        place.write_bytes(_without_logins(git_config(host)))
     else:
         place.write_bytes(notice(host))
 
@@ -103,6 +103,19 @@ def _make_like(place: Path, host: str, entry: Entry) -> None:
         file.write(notice(host).ljust(_PADDED_BYTES, b"\n"))
         file.truncate(entry.size)
     place.chmod(0o755 if entry.mode & stat.S_IXUSR else 0o644)
+
+
+def is_submodule_config(host: str) -> bool:
+    return "modules" in host.partition(".git/")[2].split("/") and is_own_config(host)
+
+
+def git_config(host: str) -> bytes:
+    """A submodule's has no `core.worktree`, which its `.git` file makes needless.
+
+    `git submodule update` writes that setting anew wherever it finds it, and dies if it cannot.
+    """
+    config = read_for_box(host, MOST_BYTES)
+    return re.sub(rb"(?m)^\tworktree = .*\n", b"", config) if is_submodule_config(host) else config
 
 
 def _without_logins(config: bytes) -> bytes:

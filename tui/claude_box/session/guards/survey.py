@@ -85,7 +85,6 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
     leave_out = {*own, *git_folders}
     walk = Walk(mounts, paths.starting_states(mounts, plan.paths), leave_out=leave_out)
     seen = walk.run(progress)
-    seen.candidates += [f"{folder}/config" for folder in git_folders]
     tracking = Tracking()
     scan = report(mounts, seen, tracking)
     ledger = Ledger(folders.state / "hidden")

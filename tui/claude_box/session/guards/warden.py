@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import itertools
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from claude_box.engines.interface import Box
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
-from claude_box.host.repository import Tracking
+from claude_box.host.repository import Tracking, is_own_config
 from claude_box.policy.events import Emit
 from claude_box.policy.layout import Bind, Grant, Placement
 from claude_box.policy.paths import Why, lineage
@@ -139,7 +140,9 @@ class Warden:
         if guard.access is Access.HIDE:
             self._hide(place, guard)
             return place
-        if guard.label is Label.SECRET:
+        # git could not stash a read-only file, nor leave a branch to which it had been added.
+        is_obeyed = guard.rule == Why.HOST_RUNS
+        if guard.label is Label.SECRET or (is_obeyed and ".git" not in host.split("/")):
             self._git.ignore(guard.path, host)
         if self._tripwires and guard.label:
             if self._tripwires.copy(place, guard, inside):
@@ -148,6 +151,9 @@ class Warden:
                 f"{guard.path} cannot be copied, so it is watched in place: opening it on the "
                 "host taints the session too"
             )
+        elif is_obeyed and standins.is_submodule_config(host) and os.access(host, os.R_OK):
+            place.write_bytes(standins.git_config(host))
+            return place
         return guard.host_path
 
     def _hide(self, place: Path, guard: Guard) -> None:
@@ -164,7 +170,7 @@ class Warden:
         for path in tracked:
             self._git.freeze(guard.path + path[len(host) :], path)
         notice = f"/{standins.NOTICE_NAME}" if guard.is_folder else ""
-        self._git.ignore(guard.path + notice, host + notice)
+        self._git.ignore(guard.path + notice, host + notice, is_stand_in=host not in tracked)
 
     def _arm(self, guard: Guard) -> None:
         if self._tripwires and guard.label:
@@ -179,7 +185,7 @@ class Warden:
 
     def _refresh(self, guard: Guard) -> None:
         """Bring a copy up to date. If that fails, the old one is still a guard."""
-        is_copy = guard.label or guard.path.endswith("/.git/config")
+        is_copy = guard.label or is_own_config(str(guard.host_path))
         if is_copy and not guard.is_folder and self._sources[guard] != guard.host_path:
             with contextlib.suppress(BoxError, OSError):
                 self._sources[guard] = self._source(guard)
