@@ -136,8 +136,13 @@ def _cannot_run_as(user):
         entry = pwd.getpwnam(user)
         subprocess.run(
             [sys.executable, "-Ic", "import claude_box"],
-            user=entry.pw_uid, group=entry.pw_gid, extra_groups=[],
-            env={}, cwd="/", check=True, capture_output=True,
+            user=entry.pw_uid,
+            group=entry.pw_gid,
+            extra_groups=[],
+            env={},
+            cwd="/",
+            check=True,
+            capture_output=True,
         )
     except (KeyError, OSError, subprocess.CalledProcessError):
         return f"needs an account named {user} that can read this checkout and its Python"
