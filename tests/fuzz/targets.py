@@ -17,15 +17,18 @@ from claude_box.gateway import socks
 from claude_box.gateway.client_hello import MAX_SIZE, Opening
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.targets import parse_connect, parse_url
-from claude_box.policy.document import decode
+from claude_box.policy.amend import amended
+from claude_box.policy.document import comments, decode
 from claude_box.policy.hosts import canonical_host, is_address, join_host_port, parse_rule
-from claude_box.policy.schema import read_layer, write_layer
+from claude_box.policy.profile import Profile
+from claude_box.policy.schema import Layer, read_layer, write_layer
 from claude_box.policy.settings import SETTINGS
 from claude_box.policy.verdict import Answer
 from claude_box.session import messages
 from tests.support.gateway import client_hello, in_records
 
 PROFILE = Path("/srv/profiles/shop.yaml")
+ADDITION = Profile(allow=("*.b.test",), pids=7, env={"A": None}, settings={"a": {"b": [1]}})
 
 
 @dataclass(frozen=True)
@@ -158,13 +161,17 @@ def check_hooks(data):
 
 
 def check_profiles(data):
-    """A file is refused with its name and line, or it loads and is saved with the same meaning."""
+    """A file is refused with its name and line, or it loads, and saving it loses nothing."""
     try:
         layer = read_layer(decode(data, PROFILE), PROFILE)
     except UsageError as error:
         assert re.match(rf"{PROFILE}:[1-9]\d*: .", str(error), re.DOTALL)
         return
     assert read_layer(decode(write_layer(layer).encode(), PROFILE), PROFILE) == layer
+    text, wanted = decode(data, PROFILE), Layer(layer.profile.merged(ADDITION), "review")
+    changed = amended(text, PROFILE, wanted)
+    assert read_layer(changed, PROFILE) == wanted
+    assert set(comments(changed)) >= set(comments(text.lstrip("\ufeff")))
 
 
 def _hook(tool, **arguments):
@@ -191,11 +198,11 @@ _MESSAGES = (
 )
 _PROFILES = (
     b"version: 1\nextends: dev\nworkspace: {path: ~/shop, mode: rw}\n",
-    b"mounts:\n  - {path: ../docs, mode: ro, name: docs}\n",
+    b"# a\nmounts: # b\n  - {path: ../docs, mode: ro, name: docs}\n",
     b"paths:\n  - {path: '/mnt/**/[a-z]*.csv', label: secret}\n  - {path: a/, access: hide}\n",
     b"network:\r\n  allow: [github, '*.a.test:22']\r\n  hosts: {a.test: '::1'}\r\n  publish: 80",
     b"limits: {memory: 4GiB, pids: none, timeout: 1h30m}\npolicy: {tools: {mcp__*: ask}}\n",
-    b"env: {A: &a no, B: *a, C: }\nclaude:\n  settings: {a: [1, 2.5, null, {b: true}]}\n",
+    b"env: {A: &a no, B: *a, C: } # a\nclaude:\n  settings: {a: [1, 2.5, null, {b: true}]}\n",
     "description: |\n  Café\n".encode("utf-16"),
     *(file.read_bytes() for file in sorted(shipped("profiles").glob("*.yaml"))),
 )

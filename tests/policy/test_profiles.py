@@ -158,3 +158,49 @@ def test_allowing_a_host_works_on_any_layout_and_through_a_link(profiles, tmp_pa
     profiles.add_allow("shop", "a.test")
     assert profiles.load("shop").allow == ("github", "a.test")
     assert link.is_symlink()
+
+
+def test_adding_with_another_base_changes_only_what_the_profile_extends(profiles, own):
+    file = own("shop", "extends: review  # for now\nnetwork: {deny: a.test}\n")
+    profiles.add("shop", Profile(), "dev")
+    assert file.read_text() == "extends: dev  # for now\nnetwork: {deny: a.test}\n"
+
+
+def test_adding_to_a_built_in_name_extends_the_profile_that_was_named(profiles):
+    profiles.add("dev", Profile(pids=7), "default")
+    assert profiles.load("dev") == Profile(pids=7)
+
+
+def test_adding_the_same_twice_changes_nothing(profiles):
+    addition = Profile(allow=("a.test",), claude_args=("--append-system-prompt=Be brief",))
+    for _ in range(2):
+        profiles.add("shop", addition, "default")
+    assert profiles.load("shop") == addition
+
+
+def test_what_is_not_text_is_refused_by_its_key(profiles):
+    with pytest.raises(UsageError, match="cannot save env: a profile holds only UTF-8"):
+        profiles.add("shop", Profile(env={"A": "caf\udce9"}))
+    profiles.add("shop", Profile(env={"A": "café"}))
+    assert profiles.load("shop").env == {"A": "café"}
+
+
+def test_sixteen_profiles_may_extend_one_another_and_no_more(profiles, own):
+    own("p1", "limits: {pids: 7}")
+    for number in range(2, 18):
+        own(f"p{number}", f"extends: p{number - 1}")
+    assert profiles.load("p16").pids == 7
+    with pytest.raises(UsageError, match="more than 16"):
+        profiles.load("p17")
+
+
+def test_a_users_default_that_cannot_be_seen_is_not_passed_over(profiles, own, monkeypatch):
+    own("default", "read_only: true")
+    assert profiles.for_launch("default")[0].read_only
+
+    def locked(path):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch, pytest.raises(UsageError, match="Permission denied"):
+        patch.setattr(Path, "lstat", locked)  # Root could search a folder of any mode.
+        profiles.for_launch("default")

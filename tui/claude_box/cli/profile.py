@@ -1,6 +1,8 @@
 """`claude-box profile list`, `show` and `save`."""
 
 import json
+import os
+import shlex
 import sys
 from dataclasses import replace
 
@@ -40,10 +42,11 @@ def save(name: str, words: Words) -> int:
     passing += [word.partition("=")[0] for word in request.claude_flags if not is_lasting(word)]
     if passing:
         raise UsageError(f"{passing[0]} is for one run, so a profile cannot keep it")
-    profiles = Profiles(Folders.of_user())
-    if name in profiles.names() and not words.has("--profile"):
-        request = replace(request, profile=name)
-    arguments = request.claude_flags + request.overrides.claude_args
-    request = replace(request, overrides=replace(request.overrides, claude_args=arguments))
-    say(f"saved {tilde(profiles.save(name, request))}", f"Use it with: --profile {name}")
+    given = request.overrides
+    addition = replace(given, claude_args=request.claude_flags + given.claude_args)
+    file = Profiles(Folders.of_user()).add(name, addition, words.last("--profile"))
+    say(f"saved to {tilde(file)}", f"Use it with: --profile {shlex.quote(name)}")
+    for path in filter(None, (given.workspace, *(mount.path for mount in given.mounts))):
+        if not os.path.isdir(path):
+            say(f"{tilde(path)} is not a directory, so the profile cannot launch yet")
     return 0

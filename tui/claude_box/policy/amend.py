@@ -1,42 +1,101 @@
-"""Adds an allowed host to a profile's text, and leaves its comments and layout as they are."""
+"""Changes what a profile says, and leaves the rest of its text as the user wrote it."""
 
-import json
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import yaml
 
-from claude_box.policy.document import parse
+from claude_box.errors import UsageError
+from claude_box.policy.document import comments, parse
+from claude_box.policy.schema import Layer, as_document, read_layer, to_yaml, write_layer
 
 
-def with_allowed(text: str, file: Path, rule: str) -> str | None:
-    """None if the text is laid out so that it has to be written anew."""
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def amended(text: str, file: Path, wanted: Layer) -> str:
+    """A text that reads as `wanted`, with every comment.
+
+    What cannot be changed in place, such as a value that an alias shares, has the file written
+    anew. A comment that loses its place moves to the top.
+    """
     newline = "\r\n" if "\r\n" in text else "\n"
-    item = json.dumps(rule, ensure_ascii=False)
+    text = text.lstrip("\ufeff").replace("\r\n", "\n")
+    result = _edited(text, file, wanted)
+    try:
+        is_right = read_layer(result, file) == wanted
+    except UsageError:
+        is_right = False
+    if not is_right:
+        result = write_layer(wanted)
+        read_layer(result, file)  # Raises if no text can say it.
+    displaced = Counter(comments(text)) - Counter(comments(result))
+    return "\n".join((*displaced.elements(), result)).replace("\n", newline)
+
+
+def _edited(text: str, file: Path, wanted: Layer) -> str:
+    old, new = as_document(read_layer(text, file)), as_document(wanted)
     root = parse(text, file)
-    network = _child(root.raw if root else None, "network")
-    allow = _child(network, "allow")
-    if isinstance(allow, yaml.SequenceNode) and allow.flow_style:
-        at = allow.value[-1].end_mark.index if allow.value else allow.start_mark.index + 1
-        added = f", {item}" if allow.value else item
-    elif isinstance(allow, yaml.SequenceNode):
-        last = allow.value[-1].end_mark.index
-        at = last + len(text[last:].partition(newline)[0])
-        added = f"{newline}{' ' * allow.start_mark.column}- {item}"
-    elif allow is None and isinstance(network, yaml.MappingNode):
-        first = network.value[0][0].start_mark if network.value else None
-        if first is None:
-            return None
-        at = first.index
-        added = f"allow: [{item}]" + (", " if network.flow_style else newline + " " * first.column)
-    elif network is None:
-        at = len(text)
-        added = f"{'' if text.endswith(newline) else newline}network:{newline}"
-        added += f"  allow: [{item}]{newline}"
+    if root is None or root.is_null:
+        return "\n".join(filter(None, (text.rstrip("\n"), write_layer(wanted))))
+    # From the end, so that no edit moves the next. At one place, the inner edit stays first.
+    edits = sorted(_edits(text, root.raw, old, new), key=lambda edit: edit.start)
+    for start, end, replacement in reversed(edits):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _edits(text: str, node: yaml.Node, old: Any, new: Any) -> Iterator[_Edit]:
+    """`node` says `old`, and is to say `new`."""
+    if old == new:
+        return
+    if isinstance(node, yaml.MappingNode) and node.value and _has_keys_of(new, old or {}):
+        children = {key.value: child for key, child in node.value}
+        old = old or {}
+        for key in filter(children.__contains__, new):
+            yield from _edits(text, children[key], old.get(key), new[key])
+        if more := {k: v for k, v in new.items() if k not in children and v != old.get(k, ...)}:
+            yield _appended(text, node, more)
+    elif isinstance(node, yaml.SequenceNode) and node.value and _has_places_of(new, old):
+        for child, before, after in zip(node.value, old, new, strict=False):
+            yield from _edits(text, child, before, after)
+        if items := new[len(old) :]:
+            yield _appended(text, node, items)
     else:
-        return None
-    return text[:at] + added + text[at:]
+        start, end = node.start_mark.index, _end(text, node)
+        yield _Edit(start, end, " " * (start == end) + to_yaml(new, on_one_line=True))
 
 
-def _child(node: yaml.Node | None, key: str) -> yaml.Node | None:
-    pairs = node.value if isinstance(node, yaml.MappingNode) else []
-    return next((value for name, value in pairs if name.value == key), None)
+def _has_keys_of(new: object, old: object) -> bool:
+    return isinstance(new, dict) and isinstance(old, dict) and old.keys() <= new.keys()
+
+
+def _has_places_of(new: object, old: object) -> bool:
+    return isinstance(new, list) and isinstance(old, list) and len(old) <= len(new)
+
+
+def _appended(text: str, node: yaml.CollectionNode, more: object) -> _Edit:
+    at = _end(text, _last(node))
+    if node.flow_style:
+        return _Edit(at, at, ", " + to_yaml(more, on_one_line=True)[1:-1])
+    at += len(text[at:].partition("\n")[0])
+    lines = textwrap.indent(to_yaml(more), " " * node.start_mark.column)
+    return _Edit(at, at, "\n" + lines.removesuffix("\n"))
+
+
+def _end(text: str, node: yaml.Node) -> int:
+    """A block's own end mark lies past the comments and blank lines that follow it."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = _last(node)
+    return max(len(text[: node.end_mark.index].rstrip("\n")), int(node.start_mark.index))
+
+
+def _last(node: yaml.CollectionNode) -> yaml.Node:
+    last: yaml.Node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return last

@@ -6,6 +6,7 @@ look like and not what YAML 1.1 would make of them.
 
 import codecs
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +141,18 @@ def parse(text: str, file: Path) -> Node | None:
         line = text.count("\n", 0, error.position) + 1
         raise _error(file, line, "a control character is not allowed") from None
     return None if root is None else Node(file, "", root)
+
+
+def comments(text: str) -> list[str]:
+    """Those of a text that parses: what starts with # and lies between its tokens."""
+    gaps, end = [], 0
+    for token in yaml.scan(text, _Loader):
+        gaps.append(text[end : token.start_mark.index])
+        if getattr(token, "style", None) in ("|", ">"):  # A block's first line may have one.
+            gaps += text[token.start_mark.index : token.end_mark.index].splitlines()[:1]
+        end = max(end, token.end_mark.index)
+    found = re.findall(r"#[^\r\n\x85\u2028\u2029]*", "\n".join((*gaps, text[end:])))
+    return [comment.rstrip() for comment in found]
 
 
 def _check_bounds(text: str, file: Path) -> None:

@@ -1,7 +1,7 @@
 """Finds, loads and saves profiles: the user's own, the built-in ones, and files."""
 
-import contextlib
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -67,24 +67,26 @@ class Profiles:
         return _merged(chain), tuple(chain)
 
     def save(self, name: str, request: Request) -> Path:
-        """Write the request's flags as the user's profile `name`, extending its profile.
+        """Make the user's profile `name` the request's profile with its overrides.
 
-        Saving to the profile that the request started from adds to that profile.
+        So it is added to if the request started from it, and is otherwise replaced.
         """
-        from claude_box.policy.schema import Layer, write_layer
-
-        try:
-            values.PROFILE_NAME.read(name)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-        own = self._own(name)
-        file = own or self.folders.profiles / f"{name}.yaml"
+        _check_name(name)
         base = name if request.profile == DEFAULT and _builtin(name) else request.profile
-        if own and self._find(base) == own:
-            return self._add(own, request.overrides)
-        if names_a_file(base):
-            base = str(self._find(base))
-        return self._write(file, write_layer(Layer(request.overrides, base)))
+        if (own := self._own(name)) and self._find(base) == own:
+            return self._amend(own, request.overrides)
+        return self._create(name, request.overrides, base)
+
+    def add(self, name: str, addition: Profile, extends: str | None = None) -> Path:
+        """Lay `addition` over the user's profile `name`, which is made if need be.
+
+        With `extends`, it extends that profile from now on.
+        """
+        _check_name(name)
+        if own := self._own(name):
+            is_change = extends is not None and self._find(extends) != own
+            return self._amend(own, addition, extends if is_change else None)
+        return self._create(name, addition, extends or (name if _builtin(name) else DEFAULT))
 
     def add_allow(self, reference: str, rule: str) -> Path:
         """Allow a host from now on: in that file, or in the user's profile of that name."""
@@ -93,12 +95,19 @@ class Profiles:
         except ValueError as error:
             raise UsageError(str(error)) from None
         if names_a_file(reference) or self._own(reference):
-            return self._add(self._find(reference), addition)
-        return self.save(reference, Request(reference, addition))
+            return self._amend(self._find(reference), addition)
+        return self.add(reference, addition, reference)
 
     def _own(self, name: str) -> Path | None:
-        files = (self.folders.profiles / f"{name}{suffix}" for suffix in _SUFFIXES)
-        return next(filter(os.path.lexists, files), None)
+        for file in (self.folders.profiles / f"{name}{suffix}" for suffix in _SUFFIXES):
+            try:
+                file.lstat()
+            except PermissionError as error:  # It may be there, and stricter than a built-in one.
+                raise UsageError(f"cannot read {tilde(file.parent)}: {error.strerror}") from None
+            except (OSError, ValueError):
+                continue
+            return file
+        return None
 
     def _find(self, reference: str, extending: Path | None = None) -> Path:
         if names_a_file(reference):
@@ -132,25 +141,31 @@ class Profiles:
                 raise at.error("a cycle: " + " -> ".join(each.stem for each in (*chain, file)))
             if not os.path.exists(file):
                 raise at.error(f"{tilde(file)} does not exist")
-            if len(chain) > MAX_EXTENDS:
+            if len(chain) == MAX_EXTENDS:
                 raise at.error(f"more than {MAX_EXTENDS} profiles extend one another")
             layer = chain[file] = read_layer(_text_of(file), file)
         return chain
 
-    def _add(self, file: Path, addition: Profile) -> Path:
-        from claude_box.policy.amend import with_allowed
-        from claude_box.policy.schema import read_layer, write_layer
+    def _create(self, name: str, profile: Profile, extends: str) -> Path:
+        from claude_box.policy.schema import Layer, write_layer
+
+        file = self._own(name) or self.folders.profiles / f"{name}.yaml"
+        return self._write(file, write_layer(Layer(_savable(profile), self._portable(extends))))
+
+    def _amend(self, file: Path, addition: Profile, extends: str | None = None) -> Path:
+        from claude_box.policy.amend import amended
+        from claude_box.policy.schema import Layer, read_layer
 
         text = _text_of(file)
         layer = read_layer(text, file)
-        wanted = replace(layer, profile=_without_repeats(layer.profile.merged(addition)))
-        if wanted == layer:
-            return file
-        if len(addition.allow) == 1 and (amended := with_allowed(text, file, addition.allow[0])):
-            with contextlib.suppress(UsageError):
-                if read_layer(amended, file) == wanted:
-                    return self._write(file, amended)
-        return self._write(file, write_layer(wanted))
+        profile = _added(layer.profile, _savable(addition))
+        wanted = Layer(profile, self._portable(extends) if extends else layer.extends)
+        return file if wanted == layer else self._write(file, amended(text, file, wanted))
+
+    def _portable(self, reference: str) -> str:
+        """A file's path starts at the current directory in a flag, and not in a profile."""
+        file = self._find(reference)
+        return str(file) if names_a_file(reference) else reference
 
     def _write(self, file: Path, text: str) -> Path:
         from claude_box.policy.document import decode
@@ -173,11 +188,37 @@ def _merged(chain: dict[Path, "Layer"]) -> Profile:
     return profile
 
 
-def _without_repeats(profile: Profile) -> Profile:
-    """Claude Code's arguments keep theirs, which may mean something."""
+def _added(profile: Profile, addition: Profile) -> Profile:
+    """Merged so that adding the same again changes nothing."""
+    if profile.claude_args[-len(addition.claude_args) :] == addition.claude_args:
+        addition = replace(addition, claude_args=())
+    merged = profile.merged(addition)
     lists = ("paths", "allow", "deny", "host_ports", "publish", "toolchains", "plugins")
-    changes: dict[str, Any] = {name: tuple(dict.fromkeys(getattr(profile, name))) for name in lists}
-    return replace(profile, mounts=tuple({m.path: m for m in profile.mounts}.values()), **changes)
+    changes: dict[str, Any] = {name: tuple(dict.fromkeys(getattr(merged, name))) for name in lists}
+    return replace(merged, mounts=tuple({m.path: m for m in merged.mounts}.values()), **changes)
+
+
+def _savable(profile: Profile) -> Profile:
+    """An argument can be any bytes, and YAML cannot."""
+    from claude_box.policy.schema import Layer, as_document
+
+    for key, value in as_document(Layer(profile)).items():
+        if not _is_text(value):
+            raise UsageError(f"cannot save {key}: a profile holds only UTF-8 text")
+    return profile
+
+
+def _is_text(value: object) -> bool:
+    import json
+
+    return not re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False))
+
+
+def _check_name(name: str) -> None:
+    try:
+        values.PROFILE_NAME.read(name)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _builtin(name: str) -> Path | None:

@@ -111,6 +111,20 @@ def _path_rule(node: Node) -> PathRule:
 
 
 def write_layer(layer: Layer) -> str:
+    return to_yaml(as_document(layer))
+
+
+def to_yaml(value: object, *, on_one_line: bool = False) -> str:
+    if on_one_line:  # In brackets, so that a scalar is quoted as it must be between them.
+        return _dump([value], default_flow_style=True, width=1 << 30).strip()[1:-1]
+    return _dump(value, width=100)
+
+
+def _dump(value: object, **layout: Any) -> str:
+    return str(yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **layout))
+
+
+def as_document(layer: Layer) -> dict[str, Any]:
     document: dict[str, Any] = {"version": VERSION}
     if layer.extends:
         document["extends"] = layer.extends
@@ -121,7 +135,7 @@ def write_layer(layer: Layer) -> str:
             (document.setdefault(section, {}) if section else document)[key] = _write(
                 setting, given
             )
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    return document
 
 
 def _write(setting: Setting, given: Any) -> object:
@@ -166,6 +180,9 @@ def _home(path: Path) -> str:
 
 
 class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
 
