@@ -1,4 +1,5 @@
 import pytest
+import trustme
 
 from claude_box.errors import BoxError, UsageError
 from claude_box.gateway.grant import grant, ports
@@ -39,3 +40,18 @@ def test_gateways_own_port_and_a_circle_cannot_be_forwarded():
     for network in (Network(publish=(PROXY_PORT,)), Network(host_ports=(3000,), publish=(3000,))):
         with pytest.raises(UsageError):
             ports(network)
+
+
+def test_an_unusable_ca_file_of_nodes_is_a_warning_as_it_is_in_node(tmp_path):
+    (tmp_path / "ca.pem").touch()
+    given = grant(Network(), {"NODE_EXTRA_CA_CERTS": str(tmp_path / "ca.pem")})
+    assert "SSL_CERT_FILE" not in given.env
+    assert "NODE_EXTRA_CA_CERTS is not used" in given.notes[0]
+    assert grant(Network(), {"NODE_EXTRA_CA_CERTS": "x" * 300}).notes == ()
+
+
+def test_a_company_ca_is_added_to_the_hosts_own_choice_of_authorities(company_ca, tmp_path):
+    other = trustme.CA()
+    other.cert_pem.write_to_path(tmp_path / "own.pem")
+    given = grant(Network(ca_file=company_ca.file), {"SSL_CERT_FILE": str(tmp_path / "own.pem")})
+    assert given.placements[-1].content == other.cert_pem.bytes() + company_ca.cert_pem.bytes()

@@ -185,3 +185,43 @@ def test_a_profile_in_a_writable_mount_gets_a_warning(home):
 )
 def test_what_cannot_hold_is_refused_and_never_ignored(words, reason):
     assert reason in refusal(*words)
+
+
+@pytest.mark.parametrize("saved", ["--effort=high", "--effort, high"])
+def test_a_flag_of_claude_codes_overrides_the_one_that_a_profile_keeps(saved):
+    words = profile(f"claude: {{args: [{saved}, --name, shop, --append-system-prompt=a]}}")
+    assert "high" in " ".join(plan(*words).claude.args)
+    claude = plan(*words, "--effort", "low", "--append-system-prompt", "b", "--", "-x").claude
+    assert claude.flags == ("--effort=low", "--append-system-prompt=b")
+    assert claude.args == ("--name", "shop", "--append-system-prompt=a", "-x")
+
+
+def test_a_writable_workspace_that_review_overrules_gets_a_warning():
+    made = plan("--profile", "review", "--rw-workspace")
+    assert not made.workspace.writable and "--no-read-only" in made.notes[0]
+    assert plan("--profile", "review", "--no-read-only").workspace.writable
+
+
+def test_the_hosts_proxy_is_not_passed_on_over_the_gateways(monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://ann:made-up@proxy.test:3128")
+    made = plan("--env", "https_proxy", "--env", "ALL_PROXY=socks5h://127.0.0.1:24680")
+    assert made.env == {"ALL_PROXY": "socks5h://127.0.0.1:24680"}
+    assert "its gateway follows that" in made.notes[0]
+
+
+def test_the_users_node_options_leave_fetch_its_gateway():
+    options = plan("--env", "NODE_OPTIONS=--no-warnings").env["NODE_OPTIONS"]
+    assert options == "--require=/opt/claude-box/node_fetch.cjs --no-warnings"
+
+
+def test_allowing_localhost_says_what_reaches_the_host():
+    assert "use --host-port 5432" in plan("--allow", "localhost:5432").notes[0]
+    assert plan("--allow", "localhost:5432", "--host-port", 5432).notes == ()
+
+
+def test_a_ca_file_in_a_writable_mount_gets_a_warning_however_it_is_named(home, monkeypatch):
+    (home / "shop/ca.pem").touch()
+    assert "is in a writable mount" in plan("--ca-file", "ca.pem").notes[0]
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", "ca.pem")
+    assert "is in a writable mount" in plan().notes[0]
+    assert plan("--ro-workspace").notes == ()

@@ -32,3 +32,17 @@ PASSED_ON = (
 
 def is_lasting(word: str) -> bool:
     return any(flag.lasting and word.partition("=")[0] == flag.name for flag in PASSED_ON)
+
+
+def not_overridden(args: tuple[str, ...], flags: tuple[str, ...]) -> tuple[str, ...]:
+    """A profile's arguments, without those that a flag gives anew. System prompts add up."""
+    names = {word.partition("=")[0] for word in flags} - {"--append-system-prompt"}
+    given = {flag.name: flag for flag in PASSED_ON if flag.name in names}
+    kept, pending = [], list(args)
+    while pending and pending[0] != "--":
+        name, equals, _ = (word := pending.pop(0)).partition("=")
+        if name not in given:
+            kept.append(word)
+        elif given[name].value and not equals and pending and not pending[0].startswith("-"):
+            del pending[0]
+    return (*kept, *pending)

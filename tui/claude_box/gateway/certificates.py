@@ -1,5 +1,6 @@
 """A company's certificate authorities: trusted by the broker, and handed to the box."""
 
+import os
 import re
 import ssl
 from collections.abc import Mapping
@@ -10,6 +11,9 @@ from claude_box.errors import BoxError
 from claude_box.policy.plan import Network
 from claude_box.text import tilde
 
+INHERITED = "NODE_EXTRA_CA_CERTS"
+"""Claude Code itself reads this variable, so a host where it works needs no setting."""
+
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 _SYSTEM_BUNDLES = (
     "/etc/ssl/certs/ca-certificates.crt",
@@ -19,20 +23,31 @@ _SYSTEM_BUNDLES = (
 )
 
 
+def ca_file(network: Network, environ: Mapping[str, str]) -> Path | None:
+    inherited = environ.get(INHERITED, "")
+    return network.ca_file or (Path(inherited).absolute() if os.path.isfile(inherited) else None)
+
+
 class Trust:
     """The file is read once, at launch, so that nothing a box writes later can change it."""
 
     def __init__(self, network: Network, environ: Mapping[str, str]) -> None:
-        # Claude Code itself reads this variable, so a host where it works needs no setting.
-        inherited = Path(environ.get("NODE_EXTRA_CA_CERTS", ""))
-        self.file = network.ca_file or (inherited if inherited.is_file() else None)
-        self.extra = _read_extra(self.file) if self.file else b""
+        self.file = ca_file(network, environ)
+        self.notes: tuple[str, ...] = ()
+        self._usual = (environ.get("SSL_CERT_FILE", ""), *_SYSTEM_BUNDLES)
+        try:
+            self.extra = _read_extra(self.file) if self.file else b""
+        except BoxError as error:
+            if network.ca_file:
+                raise
+            self.file, self.extra = None, b""  # Node, too, warns and goes on.
+            self.notes = (f"{INHERITED} is not used: {error.lines[0]}",)
 
     @property
     def bundle(self) -> bytes:
-        """The system's authorities and the company's: most tools take one file for all."""
-        system = next((path for path in map(Path, _SYSTEM_BUNDLES) if path.is_file()), None)
-        return (_certificates(system) if system else b"") + self.extra
+        """The host's authorities and the company's: most tools take one file for all."""
+        usual = [path for path in self._usual if os.path.isfile(path) and os.access(path, os.R_OK)]
+        return (_certificates(Path(usual[0])) if usual else b"") + self.extra
 
     @cached_property
     def context(self) -> ssl.SSLContext:

@@ -11,7 +11,7 @@ from claude_box.gateway.gate import Gate
 from claude_box.gateway.passage import Passage
 from claude_box.gateway.relay import Relay
 from claude_box.gateway.wire import Wire, connect
-from claude_box.policy.egress import LOOPBACK_NAMES
+from claude_box.policy.hosts import LOOPBACK_NAMES
 from claude_box.policy.verdict import Decision, Verdict
 
 NewSocket = Callable[[socket.AddressFamily], Awaitable[socket.socket]]
@@ -64,7 +64,8 @@ def publish(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise BoxError(
-            f"cannot publish port {port} on 127.0.0.1: {describe(error)}",
-            "Stop what uses that port, or publish another.",
-        ) from None
+        remedy = "Stop what uses that port, or publish another."
+        if isinstance(error, PermissionError):
+            remedy = "Only root may listen below port 1024. Serve on a higher port."
+        problem = f"cannot publish port {port} on 127.0.0.1: {describe(error)}"
+        raise BoxError(problem, remedy) from None

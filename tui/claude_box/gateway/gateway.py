@@ -18,6 +18,7 @@ from claude_box.gateway.gate import Gate
 from claude_box.gateway.held import Held, OnQuestions
 from claude_box.gateway.journal import Journal
 from claude_box.gateway.listener import Listener
+from claude_box.gateway.outlet import Outlet
 from claude_box.gateway.proxy import ProxyPort
 from claude_box.gateway.relay import Relay
 from claude_box.gateway.wire import Wire
@@ -84,7 +85,7 @@ class Gateway:
         _make_room_for_sockets()
         gate, bounds = self._gate, self._bounds
         self._relay = relay = Relay()
-        proxy = ProxyPort(gate, self._dialer, relay, self._trust, bounds)
+        proxy = ProxyPort(Outlet(gate, self._dialer, relay, self._trust, bounds))
         forwarding = Forwarding(gate, relay, new_socket, bounds)
 
         def listen(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from claude_box.errors import UsageError
-from claude_box.gateway.certificates import Trust
+from claude_box.gateway.certificates import INHERITED, Trust
 from claude_box.gateway.company import read_company
 from claude_box.policy.layout import TOOLS, File, Grant
 from claude_box.policy.plan import BROKER_PORT, HOOK_PORT, PROXY_PORT, Network
@@ -52,7 +52,7 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
         **_PROXY_VARIABLES,
         **{name.lower(): value for name, value in _PROXY_VARIABLES.items()},
         "NODE_USE_ENV_PROXY": "1",
-        "NODE_OPTIONS": f"--require={_NODE_FETCH}",
+        "NODE_OPTIONS": node_options(),
     }
     placements = [File(_NODE_FETCH, Path(__file__).with_name("node_fetch.cjs").read_bytes())]
     summary = [f"host port {port}" for port in network.host_ports]
@@ -66,4 +66,20 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
         placements.append(File(_CA_BUNDLE, trust.bundle))
         env |= dict.fromkeys(_CA_VARIABLES, _CA_BUNDLE)
         summary.append(f"CA certificates from {tilde(trust.file)}")
-    return Grant("network", ", ".join(summary), tuple(placements), env, briefing=" ".join(briefing))
+    return Grant(
+        "network",
+        ", ".join(summary),
+        tuple(placements),
+        env,
+        briefing=" ".join(briefing),
+        notes=trust.notes,
+    )
+
+
+def is_followed(variable: str) -> bool:
+    """The gateway obeys the host's value. In a box, that value would lead nowhere."""
+    return variable.upper() in (*_PROXY_VARIABLES, INHERITED)
+
+
+def node_options(users: str = "") -> str:
+    return f"--require={_NODE_FETCH} {users}".rstrip()

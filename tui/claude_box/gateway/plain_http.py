@@ -5,16 +5,11 @@ import socket
 
 import h11
 
-from claude_box.gateway.bounds import Bounds
-from claude_box.gateway.certificates import Trust
-from claude_box.gateway.dialer import Dialer
 from claude_box.gateway.exchange import WEBSOCKET, Exchange, open_server
 from claude_box.gateway.failures import Malformed, Refused, Unreachable, failure_response
-from claude_box.gateway.gate import Gate
-from claude_box.gateway.outlet import find_route
+from claude_box.gateway.outlet import Outlet
 from claude_box.gateway.passage import Passage
 from claude_box.gateway.peer import Peer, end_to_end, header, serve_requests
-from claude_box.gateway.relay import Relay
 from claude_box.gateway.targets import Url, parse_url
 from claude_box.gateway.wire import Wire
 
@@ -22,14 +17,9 @@ _METHODS = frozenset(b"GET HEAD POST PUT PATCH DELETE OPTIONS".split())
 
 
 class PlainHttp:
-    def __init__(
-        self, gate: Gate, dialer: Dialer, relay: Relay, trust: Trust, bounds: Bounds
-    ) -> None:
-        self._gate = gate
-        self._dialer = dialer
-        self._relay = relay
-        self._trust = trust
-        self._bounds = bounds
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet = outlet
+        self._gate, self._bounds = outlet.gate, outlet.bounds
 
     async def serve(self, box: Wire, data: bytes, deadline: float) -> None:
         client = Peer(box, self._bounds, is_box=True)
@@ -54,9 +44,9 @@ class PlainHttp:
     async def _forward(
         self, passage: Passage, client: Peer, request: h11.Request, url: Url
     ) -> None:
-        route = await find_route(self._gate, self._dialer, passage, plain_http=not url.tls)
+        route = await self._outlet.find_route(passage, plain_http=not url.tls)
         wire, passage.address = await open_server(
-            self._dialer, route, url, self._trust, self._bounds
+            self._outlet.dialer, route, url, self._outlet.trust, self._bounds
         )
         with wire:
             exchange = Exchange(passage, client, wire, route, url, self._bounds)
@@ -69,7 +59,9 @@ class PlainHttp:
             await exchange.run(_upload(client, exchange, url))
             if passage.status == 101:
                 await client.wire.send(exchange.server.http.trailing_data[0])
-                await self._relay.run(passage, client.wire, wire, client.http.trailing_data[0])
+                await self._outlet.relay.run(
+                    passage, client.wire, wire, client.http.trailing_data[0]
+                )
 
 
 async def _upload(client: Peer, exchange: Exchange, url: Url) -> None:

@@ -5,15 +5,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from claude_box.gateway import socks
-from claude_box.gateway.bounds import Bounds
-from claude_box.gateway.certificates import Trust
 from claude_box.gateway.client_hello import Opening
-from claude_box.gateway.dialer import Dialer
 from claude_box.gateway.failures import Malformed, Refused, Unreachable, complaint, failure_response
-from claude_box.gateway.gate import Gate
-from claude_box.gateway.outlet import find_route
+from claude_box.gateway.outlet import Outlet
 from claude_box.gateway.passage import Passage
-from claude_box.gateway.relay import Relay, Screen
+from claude_box.gateway.relay import Screen
 from claude_box.gateway.targets import CONNECT, parse_connect
 from claude_box.gateway.wire import Wire
 from claude_box.policy.egress import MODEL_API
@@ -25,14 +21,9 @@ _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
 class ProxyPort:
-    def __init__(
-        self, gate: Gate, dialer: Dialer, relay: Relay, trust: Trust, bounds: Bounds
-    ) -> None:
-        self._gate = gate
-        self._dialer = dialer
-        self._relay = relay
-        self._trust = trust
-        self._bounds = bounds
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet = outlet
+        self._gate, self._bounds = outlet.gate, outlet.bounds
 
     async def serve(self, box: Wire) -> None:
         deadline = time.monotonic() + self._bounds.head_time
@@ -62,8 +53,7 @@ class ProxyPort:
         if via == "http":
             from claude_box.gateway.plain_http import PlainHttp  # h11 is slow to import.
 
-            plain = PlainHttp(self._gate, self._dialer, self._relay, self._trust, self._bounds)
-            await plain.serve(box, data, deadline)
+            await PlainHttp(self._outlet).serve(box, data, deadline)
         else:
             await self._tunnel(box, via, *request)
 
@@ -71,12 +61,14 @@ class ProxyPort:
         is_socks, established = via == "socks5", False
         try:
             with self._gate.passage(via, host, port) as passage:
-                route = await find_route(self._gate, self._dialer, passage, plain_http=False)
-                outside, passage.address = await self._dialer.tunnel(route)
+                route = await self._outlet.find_route(passage, plain_http=False)
+                outside, passage.address = await self._outlet.dialer.tunnel(route)
                 with outside:
                     established = True
                     await box.send(socks.Reply.SUCCEEDED.message if is_socks else _ESTABLISHED)
-                    await self._relay.run(passage, box, outside, early, self._screen(passage))
+                    await self._outlet.relay.run(
+                        passage, box, outside, early, self._screen(passage)
+                    )
         except (Refused, Unreachable) as error:
             if established:
                 raise

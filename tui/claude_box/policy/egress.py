@@ -10,14 +10,12 @@
 from dataclasses import dataclass, replace
 
 from claude_box.policy.addresses import Reach, destination, reach_of
-from claude_box.policy.hosts import HostRule, is_address
+from claude_box.policy.hosts import LOOPBACK_NAMES, HostRule, is_address
 from claude_box.policy.plan import Network
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Decision, Verdict
 
 ANTHROPIC_API = HostRule("api.anthropic.com")
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-"""What a rule can call the far end of a forwarded port."""
 
 MODEL_API = Decision(Verdict.ALLOW, "model-api", "model API")
 _API_TUNNEL = Decision(

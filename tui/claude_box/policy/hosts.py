@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 
 WEB_PORTS = (80, 443)
 MAX_NAME = 253
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+"""What a rule can call the far end of a forwarded port."""
 
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")

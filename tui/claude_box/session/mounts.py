@@ -52,6 +52,9 @@ def plan_mounts(
     mounts = {WORKSPACE: mount(first, WORKSPACE)}
     typed = {WORKSPACE} if flags.workspace or not profile.workspace else set()
     notes = []
+    is_overruled = profile.read_only and not flags.read_only
+    if flags.workspace_writable and is_overruled:
+        notes.append(_overruled(WORKSPACE))
     # A later layer that names a directory again changes its mode and its name.
     inherited = profile.mounts[: len(profile.mounts) - len(flags.mounts)]
     latest = {os.path.realpath(request.path): request for request in inherited}
@@ -67,8 +70,8 @@ def plan_mounts(
             raise UsageError(f"{tilde(request.path)} is given both read-only and writable")
         if request in flags.mounts:
             typed.add(new.target)
-            if request.writable and profile.read_only and not flags.read_only:
-                notes.append(f"{new.target} is read-only, as every mount is under this profile")
+            if request.writable and is_overruled:
+                notes.append(_overruled(new.target))
 
     planned = tuple(mounts.values())
     for each in planned:
@@ -95,6 +98,10 @@ def plan_toolchains(
                 "Name a folder that holds only tools. Those in a mount are in the box already.",
             )
     return tuple(dict.fromkeys(paths))
+
+
+def _overruled(target: str) -> str:
+    return f"{target} is read-only, as every mount is under this profile; --no-read-only lifts that"
 
 
 def _name(request: MountRequest) -> str:

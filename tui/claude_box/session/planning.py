@@ -1,16 +1,19 @@
 """Makes the plan: lays the flags over the profile, applies the defaults and checks the result."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from claude_box.claude.credentials import Variable
+from claude_box.claude.flags import not_overridden
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.gateway.grant import ports
+from claude_box.gateway.certificates import ca_file
+from claude_box.gateway.grant import is_followed, node_options, ports
 from claude_box.host.links import is_clear_of
+from claude_box.policy.hosts import LOOPBACK_NAMES
 from claude_box.policy.plan import (
     BROKER_PORT,
     HOOK_PORT,
@@ -44,14 +47,15 @@ def make_plan(
 ) -> Plan:
     """`terminal` says that a terminal is at hand, or will attach. Raises UsageError."""
     base, files = Profiles(folders).for_launch(request.profile)
-    profile = base.merged(request.overrides)
+    flags = request.overrides
+    profile = base.merged(flags)
     home = Path(os.path.abspath(environ.get("HOME") or Path.home()))
-    mounts, notes = plan_mounts(profile, request.overrides, folders, home)
+    mounts, notes = plan_mounts(profile, flags, folders, home)
     terminal = not request.print and (request.exec is None if request.detach else terminal)
     network, network_notes = _network(profile, mounts, folders, environ, terminal)
     env, env_notes = _environment(profile, environ)
     if profile.image and profile.engine is EngineName.BUBBLEWRAP:
-        if request.overrides.image or not request.overrides.engine:
+        if flags.image or not flags.engine:
             raise UsageError("bubblewrap runs no image", "Use --engine podman or --engine docker.")
         profile = replace(profile, image=None)  # The flag overrides the profile's container.
     plan = Plan(
@@ -66,9 +70,9 @@ def make_plan(
         toolchains=plan_toolchains(profile.toolchains, mounts, folders, home),
         claude=Claude(
             print=request.print,
-            prompt=(request.overrides if request.print else profile).prompt or None,
+            prompt=(flags if request.print else profile).prompt or None,
             flags=request.claude_flags,
-            args=profile.claude_args,
+            args=not_overridden(base.claude_args, request.claude_flags) + flags.claude_args,
             plugins=_plugins(profile.plugins),
             **_given(profile, "model", "user_config", "settings", "mcp_servers"),
         ),
@@ -119,11 +123,6 @@ def _network(
     deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
     if profile.ca_file and not os.path.isfile(profile.ca_file):
         raise UsageError(f"no such CA file: {tilde(profile.ca_file)}")
-    if profile.ca_file and _is_writable(profile.ca_file, mounts):
-        notes.append(
-            f"the CA file {tilde(profile.ca_file)} is in a writable mount, so this box can "
-            "change whom the next one trusts; move it, or protect it with --protect"
-        )
     # In a box, `localhost` is the box. An index on the host's own loopback needs its port there.
     local_indexes = [
         rule.port or 80
@@ -143,7 +142,24 @@ def _network(
         ca_file=profile.ca_file,
     )
     ports(network)  # Refuses those that clash.
-    return network, notes + deny_notes
+    return network, [*notes, *deny_notes, *_network_notes(network, mounts, environ)]
+
+
+def _network_notes(
+    network: Network, mounts: tuple[Mount, ...], environ: Mapping[str, str]
+) -> Iterator[str]:
+    if (file := ca_file(network, environ)) and _is_writable(file, mounts):
+        yield (
+            f"the CA file {tilde(file)} is in a writable mount, so this box can "
+            "change whom the next one trusts; move it, or protect it with --protect"
+        )
+    for rule in network.allow:
+        is_served = rule.origin or rule.host in network.hosts or rule.port in network.host_ports
+        if rule.host in LOOPBACK_NAMES and not rule.wildcard and not is_served:
+            yield (
+                f"allowing {rule} does nothing, since in a box that is the box; "
+                f"to reach the host, use --host-port {rule.port or 'PORT'}"
+            )
 
 
 def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -154,10 +170,12 @@ def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str
                 f"{name} cannot be given with --env or env:, since claude-box sets it in the box",
                 "Export it on the host. To put its real value in the box, add --auth inside.",
             )
-        if (value := environ.get(name) if given is None else given) is None:
+        if given is None and is_followed(name):
+            notes.append(f"the box does not get the host's {name}: its gateway follows that for it")
+        elif (value := environ.get(name) if given is None else given) is None:
             notes.append(f"{name} is not set on the host, so the box does not get it")
         else:
-            env[name] = value
+            env[name] = node_options(value) if name == "NODE_OPTIONS" else value
     return env, notes
 
 
