@@ -114,3 +114,22 @@ print(*sys.modules)
     modules = set(subprocess.check_output([sys.executable, "-c", script], **options).split())
     assert "claude_box.policy.plan" in modules
     assert not modules & {"yaml", "textual", "difflib", "subprocess", "h11", "idna"}
+
+
+def test_saving_again_with_another_profile_keeps_what_was_saved(capsys):
+    assert main(["profile", "save", "shop", "--effort=high", "--deny", "a.test"]) == 0
+    assert main(["profile", "save", "shop", "--profile", "review", "~/later"]) == 0
+    assert "~/later is not a directory" in capsys.readouterr().err
+    assert main(["profile", "show", "shop"]) == 0
+    shown = capsys.readouterr().out
+    assert all(line in shown for line in ("--effort=high", "- a.test", "read_only: true"))
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "message"),
+    [(">/dev/full", 125, "claude-box: No space left on device\n"), (">&-", 0, "")],
+)
+def test_output_that_has_nowhere_to_go_is_no_traceback(one_machine, redirection, status, message):
+    command = ["sh", "-c", f'"$0" -m claude_box profile show {redirection}', sys.executable]
+    done = subprocess.run(command, **one_machine.options(text=True), stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (status, message)

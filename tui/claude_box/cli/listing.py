@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from claude_box.policy.hosts import join_host_port
 from claude_box.session.store import Activity, Record, State
 from claude_box.text import plain, tilde
 
@@ -40,7 +41,7 @@ def table(records: Sequence[Record], now: float) -> list[str]:
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return lines + [
         f"{plain(record.name)} is waiting for an answer: "
-        f"claude-box allow {record.id} {_bracketed(question.host)}:{question.port}"
+        f"claude-box allow {record.id} {plain(join_host_port(question.host, question.port))}"
         for record in records
         for question in record.questions[:1]
     ]
@@ -78,7 +79,3 @@ def _age(seconds: float) -> str:
 
 def _moment(seconds: float | None) -> str | None:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else None
-
-
-def _bracketed(host: str) -> str:
-    return plain(f"[{host}]" if ":" in host else host)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from claude_box.policy.events import Event, Kind
+from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Verdict
 from claude_box.session.eventlog import to_json
 from claude_box.text import plain
@@ -74,8 +75,7 @@ def _details(event: Event, opening: Event) -> tuple[str | None, ...]:
 
 def _destination(event: Event) -> str:
     host = event.host or "-"
-    host = f"[{host}]" if ":" in host else host
-    return f"{host}:{event.port}" if event.port else host
+    return join_host_port(host, event.port) if event.port else host
 
 
 def _squid(event: Event, opening: Event) -> str:

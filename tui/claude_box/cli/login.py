@@ -44,8 +44,11 @@ def offer_login(like: Plan | None = None) -> bool:
 
 def _projects(like: Plan) -> list[Path]:
     """Folders that a box may have written: the plan's, and the one that the user is in."""
-    here = Path.cwd()
     mounted = [mount.host for mount in like.mounts]
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        return mounted
     return mounted if like.home.resolve().is_relative_to(here) else [*mounted, here]
 
 

@@ -10,30 +10,42 @@ from functools import partial
 from claude_box import __version__
 from claude_box.cli.commands import COMMANDS, find_command, has_terminal, open_ui
 from claude_box.cli.words import Option, Words, split
-from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
 from claude_box.policy.values import nearest
 from claude_box.text import say
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # At the usual 700, collecting takes a sixth of the start-up.
+    if sys.stdout is None:  # It was closed.
+        sys.stdout = open(os.devnull, "r+")  # noqa: SIM115
     try:
         status = parse(sys.argv[1:] if arguments is None else arguments)()
-        if sys.stdout:
-            sys.stdout.flush()
+        sys.stdout.flush()
         return status
     except ClaudeBoxError as error:
         say(*error.lines)
         return error.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would fail again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except BrokenPipeError:  # The reader left, as `head` does.
+        _finish_output()
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        _finish_output()
+        say(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        return EXIT_NO_BOX
     finally:
         if arguments is None:  # The process is about to end, and need not collect first.
             gc.freeze()
+
+
+def _finish_output() -> None:
+    """Drop what cannot be written, or Python would fail again when it flushes at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def parse(arguments: Sequence[str]) -> Callable[[], int]:
