@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.model import API_KEY, Failure, Model
 from tests.support.servers import HttpServer, wait_for
+from tests.support.sessions import detached, listed, output_has
 from tests.support.squid import free_port
 
 CLIENTS = {
@@ -167,3 +168,13 @@ def test_publishing_a_port_in_use_is_a_clear_error(one_machine, http_server):
     done = one_machine.run(shop, "--publish", http_server.port, "--exec", "echo ran")
     assert (done.returncode, done.stdout) == (125, "")
     assert f"port {http_server.port} on 127.0.0.1: address already in use" in done.stderr
+
+
+def test_an_allow_that_misses_the_held_port_says_how_to_release_it(one_machine, http_server):
+    command = f"curl -sf {http_server.url} && echo released"
+    session = detached(one_machine, "--ask", *http_server.known, "--exec", command)
+    wait_for(lambda: listed(one_machine, session)["questions"])
+    hint = one_machine.run("allow", session, "shop.test").stderr.rpartition("claude-box ")[2]
+    assert not http_server.requests
+    assert "still waits" not in one_machine.run(*hint.split()).stderr
+    output_has(one_machine, session, "released")

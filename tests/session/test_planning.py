@@ -225,3 +225,11 @@ def test_a_ca_file_in_a_writable_mount_gets_a_warning_however_it_is_named(home, 
     monkeypatch.setenv("NODE_EXTRA_CA_CERTS", "ca.pem")
     assert "is in a writable mount" in plan().notes[0]
     assert plan("--ro-workspace").notes == ()
+
+
+def test_protecting_a_profile_ends_the_warning_unless_a_link_in_the_mount_leads_to_it(home):
+    words = profile("limits: {pids: 5}", home / "shop")
+    assert plan(*words, "--protect", "profile.yaml").notes == ()
+    assert plan(*words, "--protect", "other.yaml").notes != ()
+    (home / "shop/link.yaml").symlink_to("profile.yaml")
+    assert plan("--profile", "link.yaml", "--protect", "*.yaml").notes != ()

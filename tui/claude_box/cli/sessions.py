@@ -6,6 +6,7 @@ import time
 from claude_box.cli.listing import as_object, table
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.policy.hosts import WEB_PORTS, join_host_port
 from claude_box.session import client
 from claude_box.session.claim import is_claimed
 from claude_box.session.line import NotRunning
@@ -87,6 +88,14 @@ def allow(session: str, rule: str, once: bool) -> int:
     record = _store().find(session)
     client.allow(record, rule, once)
     say(f"{record.name}: allowed {rule} {'once' if once else 'for this session'}")
+    for question in record.questions:
+        held = join_host_port(question.host, question.port)
+        if question.host == rule.lower() and question.port not in WEB_PORTS:
+            say(
+                f"{held} still waits: with no port, a rule covers 80 and 443",
+                f"To release it: claude-box allow {record.id} {held}",
+            )
+            break
     return 0
 
 

@@ -12,7 +12,6 @@ from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.certificates import ca_file
 from claude_box.gateway.grant import is_followed, node_options, ports
-from claude_box.host.links import is_clear_of
 from claude_box.policy.hosts import LOOPBACK_NAMES
 from claude_box.policy.plan import (
     BROKER_PORT,
@@ -29,7 +28,7 @@ from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profil
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.session.groups import expand
-from claude_box.session.mounts import MountCollision, plan_mounts, plan_toolchains
+from claude_box.session.mounts import MountCollision, can_change, plan_mounts, plan_toolchains
 from claude_box.text import tilde
 
 __all__ = ["MountCollision", "make_plan", "resolve"]
@@ -83,12 +82,7 @@ def make_plan(
         **_given(profile, "find_toolchains", "index_credentials", "ssh_agent"),
     )
     notes += network_notes + env_notes
-    notes += [
-        f"the profile {tilde(file)} is in a writable mount, so this box can widen the next one; "
-        "move it, or protect it with --protect"
-        for file in files
-        if _is_writable(file, mounts)
-    ]
+    notes += _rewritable(plan, files, ca_file(network, environ))
     return replace(plan, notes=tuple(dict.fromkeys(notes)))
 
 
@@ -142,17 +136,10 @@ def _network(
         ca_file=profile.ca_file,
     )
     ports(network)  # Refuses those that clash.
-    return network, [*notes, *deny_notes, *_network_notes(network, mounts, environ)]
+    return network, [*notes, *deny_notes, *_idle_rules(network)]
 
 
-def _network_notes(
-    network: Network, mounts: tuple[Mount, ...], environ: Mapping[str, str]
-) -> Iterator[str]:
-    if (file := ca_file(network, environ)) and _is_writable(file, mounts):
-        yield (
-            f"the CA file {tilde(file)} is in a writable mount, so this box can "
-            "change whom the next one trusts; move it, or protect it with --protect"
-        )
+def _idle_rules(network: Network) -> Iterator[str]:
     for rule in network.allow:
         is_served = rule.origin or rule.host in network.hosts or rule.port in network.host_ports
         if rule.host in LOOPBACK_NAMES and not rule.wildcard and not is_served:
@@ -186,5 +173,13 @@ def _plugins(paths: tuple[Path, ...]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(paths))
 
 
-def _is_writable(file: Path, mounts: tuple[Mount, ...]) -> bool:
-    return not is_clear_of(file, [mount.host for mount in mounts if mount.writable])
+def _rewritable(plan: Plan, profiles: tuple[Path, ...], ca: Path | None) -> Iterator[str]:
+    """A warning for each file that decides what a box may do, and that this box can change."""
+    stakes = [("profile", file, "widen the next one") for file in profiles]
+    stakes += [("CA file", ca, "change whom the next one trusts")] if ca else []
+    for kind, file, stake in stakes:
+        if can_change(file, plan.mounts, plan.paths):
+            yield (
+                f"the {kind} {tilde(file)} is in a writable mount, so this box can {stake}; "
+                "move it, or protect it with --protect"
+            )
