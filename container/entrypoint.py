@@ -122,7 +122,7 @@ class Init:
         links: list[tuple[str, str]],
         program: str,
         processes: int | None,
-        filters: list[str],
+        call_filter: str,
     ) -> None:
         """Finish the box, and hand over its root folder."""
         for target, content, mode in files:
@@ -139,7 +139,7 @@ class Init:
             ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
             limit = processes if ceiling < 0 else min(processes, ceiling)
             resource.setrlimit(resource.RLIMIT_NPROC, (limit, limit))
-        for instructions in map(bytes.fromhex, filters):
+        if instructions := bytes.fromhex(call_filter):
             rules = Filter(len(instructions) // 8, instructions)
             prctl(SET_SECCOMP, SECCOMP_FILTER, ctypes.addressof(rules))
         self.reply(number, 0, os.open("/", os.O_PATH))

@@ -1,7 +1,9 @@
 """The bubblewrap box, as root and as an ordinary user."""
 
 import os
+import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,6 +80,21 @@ def test_keyrings_and_vsock_are_refused(one_machine):
     assert "Address family not supported" in said
 
 
+def test_bwrap_too_old_to_forbid_nested_user_namespaces_still_has_none(machine):
+    old = (
+        f"#!{sys.executable} -I\nimport os, sys\n"
+        'if "--version" in sys.argv: print("bubblewrap 0.6.1"); sys.exit()\n'
+        f'os.execv("{shutil.which("bwrap")}", sys.argv)\n'
+    )
+    machine.write(machine.root / "bin/bwrap", old).chmod(0o755)
+    shop = machine.folder("shop")
+    assert "--disable-userns" not in machine.run("--dry-run", shop).stdout
+    machine.shell("unshare --user true")
+    said = answers(machine, shop, unshare="unshare --user true", clone="bwrap --bind / / true")
+    assert "Operation not permitted" in said["unshare"]
+    assert "namespace" in said["clone"]
+
+
 def test_odd_names_just_work(machine):
     name = 'caf\u00e9: it\'s "a, b" $(x) [y]'
     odd = machine.folder(name, {"a": "found"})
@@ -130,6 +147,39 @@ def test_reader_that_leaves_ends_the_command(one_machine):
     one_machine.folder("shop")
     done = one_machine.shell(f"{one_machine.program[0]} shop --exec yes | head -1")
     assert done.stdout == "y\n"
+
+
+def test_output_that_cannot_be_written_fails_the_run(one_machine):
+    one_machine.folder("shop")
+    launch = f"{one_machine.program[0]} shop --exec 'echo result'"
+    assert one_machine.shell(f"{launch} >/dev/null").returncode == 0
+    done = one_machine.shell(f"{launch} >/dev/full", check=False)
+    assert done.returncode == 1
+    assert "output could not be written: No space left" in done.stderr
+
+
+def test_closed_stderr_leaves_stdout_to_the_command(one_machine):
+    one_machine.folder("shop")
+    done = one_machine.shell(f"{one_machine.program[0]} shop --exec 'echo e >&2; echo o' 2>&-")
+    assert done.stdout == "o\n"
+
+
+def test_fault_in_the_supervisor_ends_the_box_and_is_recorded(one_machine):
+    faulty = (
+        "import sys; from claude_box.cli.main import main;"
+        "from claude_box.engines.bubblewrap import BubblewrapBox;"
+        "BubblewrapBox.wait = lambda self: 1 / 0; sys.exit(main())"
+    )
+    program, mark = one_machine.program, token()
+    one_machine.program = [sys.executable, "-c", faulty]
+    done = one_machine.run(one_machine.folder("shop"), "--exec", f"sleep 600; : {mark}")
+    one_machine.program = program
+    (session,) = one_machine.sessions()
+    assert (done.returncode, session["state"], session["exit_code"]) == (125, "exited", 125)
+    assert [event["kind"] for event in one_machine.events()] == ["start", "alert", "exit"]
+    assert "Traceback" not in done.stderr
+    assert "ZeroDivisionError" in Path(done.stderr.partition(" see ")[2].split()[0]).read_text()
+    assert not running_with(mark)
 
 
 def test_box_ends_when_its_supervisor_is_killed(machine):

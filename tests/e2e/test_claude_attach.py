@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.model import bash
 from tests.support.sessions import output_has
 
@@ -54,11 +56,12 @@ def test_launch_detach_resize_and_attach_again(machine, terminals, model):
     assert machine.sessions()[0]["state"] == "exited"
 
 
-def test_ctrl_z_gives_the_users_shell_and_fg_goes_back(one_machine, terminals, model):
+@pytest.mark.parametrize("how", ["", "--exec 'cd . && claude --dangerously-skip-permissions'"])
+def test_ctrl_z_gives_the_users_shell_and_fg_goes_back(one_machine, terminals, model, how):
     model.script("Still here.")
     options = one_machine.options(env={**model.env, "PS1": "host> "})
     terminal = terminals().start(subprocess.Popen, ["bash", "--norc"], **options)
-    terminal.type(f"{one_machine.program[0]} {one_machine.folder('shop')}\r")
+    terminal.type(f"{one_machine.program[0]} {one_machine.folder('shop')} {how}\r")
     terminal.wait_for("bypass permissions")
     terminal.type("\x1b[122;5u")
     terminal.wait_for("Stopped")

@@ -106,18 +106,24 @@ def test_masks_and_protected_paths_hold_and_verify_agrees(engine_machine):
     ]
 
 
-def test_a_secret_that_the_host_replaces_is_hidden_again_or_the_user_is_told(engine_machine):
+@with_docker_as_root
+def test_a_secret_that_the_host_replaces_is_hidden_again_or_the_box_is_ended(engine_machine):
     machine = engine_machine
-    shop = machine.folder("shop", {".env": DOTENV})
+    shop = machine.folder("shop", {".env": DOTENV, ".envrc": ""})
     script = "echo ready; read -r _; until ! grep -qs k9Qz .env; do sleep 0.05; done; echo hidden"
     box = machine.spawn("--exec", script, shop)
     assert box.stdout.readline() == "ready\n"
+    machine.write("shop/draft", "").replace(shop / ".envrc")
+    if machine.setup == "docker-user":  # A file that is only protected ends nothing.
+        wait_for(lambda: any(event.get("rule") == "guard-lost" for event in machine.events()))
+        assert machine.run("exec", machine.sessions()[0]["id"], "true").returncode == 0
     machine.write("shop/draft", DOTENV).replace(shop / ".env")
 
     if machine.setup == "docker-user":
-        wait_for(lambda: any(event.get("rule") == "guard-lost" for event in machine.events()))
-        box.terminate()
-        assert "the host replaces loses its guard" in box.communicate()[1]
+        assert box.wait(60) == 125
+        said = box.communicate()[1]
+        assert "under docker, replacing a hidden file on the host ends the session" in said
+        assert "the session is ended, because /workspace/.env was replaced" in said
     else:
         assert box.communicate("\n")[0] == "hidden\n"
     assert (shop / ".env").read_text() == DOTENV

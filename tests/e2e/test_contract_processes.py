@@ -171,6 +171,7 @@ def test_the_box_ends_by_itself_when_its_supervisor_is_killed(engine_machine):
     assert machine.sessions()[0]["state"] == "lost"
 
 
+@pytest.mark.parametrize("engine_machine", [*EVERY_ENGINE, "docker-root"], indirect=True)
 def test_claude_code_is_interactive(engine_machine, model, terminals):
     model.script(bash("echo made >made.txt"), "The file is there.")
     shop = engine_machine.folder("shop")

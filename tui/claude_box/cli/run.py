@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 
 from claude_box.claude.credentials import NoCredential
@@ -23,6 +24,7 @@ def run(request: Request) -> int:
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(spare)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)  # `print` would take stdout.
     folders = Folders.of_user()
     plan = _plan(request, folders)
     while True:

@@ -12,14 +12,13 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from claude_box.engines import children
+from claude_box.engines import children, namespaces, seccomp
 from claude_box.engines.bwrap_options import Options, environment, options, other_routes
 from claude_box.engines.cgroups import Limiter
 from claude_box.engines.children import Child, Handle
 from claude_box.engines.diagnosis import INSTALL, explain
 from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
 from claude_box.engines.joining import Joiner
-from claude_box.engines.namespaces import Namespaces
 from claude_box.errors import BoxError
 from claude_box.host.programs import find_program
 
@@ -54,10 +53,7 @@ class Bubblewrap:
 
     @property
     def shortfalls(self) -> tuple[Shortfall, ...]:
-        if self._can_disable_userns:
-            return ()
-        reason = "this bubblewrap cannot forbid nested user namespaces: 0.8, not setuid, can"
-        return (Shortfall("no-user-namespaces", reason),)
+        return (*seccomp.shortfalls(), *namespaces.shortfalls(can_enter=True))
 
     def check(self) -> str:
         return self._version
@@ -112,7 +108,8 @@ class BubblewrapBox:
         while (parent := _parent(inside[-1])) != self._bwrap.pid:
             inside.append(parent)
         self._processes = [Handle(each) for each in inside]
-        self._namespaces = self._cleanup.enter_context(contextlib.closing(Namespaces(pid)))
+        self._namespaces = namespaces.Namespaces(pid)
+        self._cleanup.callback(self._namespaces.close)
         self.shortfalls += self._limiter.impose(inside)
         # These are the host's own device files, and root owns them.
         devices = _DEVICES if os.getuid() == 0 else ()

@@ -10,10 +10,15 @@ from claude_box.engines.interface import Shortfall
 from claude_box.host.programs import find_program
 from claude_box.policy.plan import Limits
 
+NO_SWAP_LIMIT = Shortfall("swap-limit", "no swap limit: this kernel does not account for swap")
+
 _ROOT = Path("/sys/fs/cgroup")
 _PREFIX = "claude-box-"
 # A thread that moves itself takes no global lock. Moving another process can take 20 ms.
 _ENTER = 'while [ "$1" != -- ]; do echo 0 >"$1"; shift; done; shift; exec /usr/bin/env -i "$@"'
+# Without these, systemd may expand `$` in the command, and one process out of memory ends the box.
+_SINCE_SYSTEMD_254 = ("--expand-environment=no", "-p", "OOMPolicy=continue")
+_SWAP_FILES = ("memory.memsw.limit_in_bytes", "memory.swap.max")
 _V1_FILES = {
     "memory": ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes"),
     "pids": ("pids.max",),
@@ -40,7 +45,9 @@ def _scope_command(limits: Limits, untrusted: Sequence[Path]) -> list[str]:
         return []
     return [
         *(str(env), f"XDG_RUNTIME_DIR={runtime}", str(run), "--scope", "--quiet", "--collect"),
+        "--description=claude-box",  # Or it is the command line, and the journal keeps the prompt.
         *(() if is_root else ("--user",)),
+        *(_SINCE_SYSTEMD_254 if b"expand-environment" in run.read_bytes() else ()),
         *(("-p", f"MemoryMax={limits.memory}", "-p", "MemorySwapMax=0") if limits.memory else ()),
         *(("-p", f"TasksMax={limits.pids}") if limits.pids else ()),
         *(str(env), "-i"),
@@ -74,8 +81,10 @@ class Limiter:
         shortfalls = []
         for controller, value in self._wanted.items():
             if self._is_in_cgroup(controller, value, pids[-1]):
-                continue
-            if controller == "pids" and os.getuid() != 0:
+                swap = (self._joined[-1] / name for name in _SWAP_FILES)
+                if controller == "memory" and not any(map(Path.exists, swap)):
+                    shortfalls.append(NO_SWAP_LIMIT)
+            elif controller == "pids" and os.getuid() != 0:
                 # Counted inside the box's user namespace alone. The kernel exempts root.
                 ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
                 self._process_limit = value if ceiling < 0 else min(value, ceiling)
@@ -86,10 +95,17 @@ class Limiter:
             self.limit_processes(pid)
         return tuple(shortfalls)
 
-    def enter_cgroups(self) -> None:
-        """For a process that is about to join the box."""
-        for folder in self._joined:
-            (folder / "cgroup.procs").write_bytes(b"0")
+    def enter_cgroups(self) -> bool:
+        """For a process that is about to join the box. Whether it could.
+
+        Under cgroup v2, a process of an ssh login may not move itself into the user's own scope.
+        """
+        try:
+            for folder in self._joined:
+                (folder / "cgroup.procs").write_bytes(b"0")
+        except PermissionError:
+            return False
+        return True
 
     def limit_processes(self, pid: int) -> None:
         if self._process_limit:

@@ -89,7 +89,10 @@ def builder(wanted: EngineName) -> "ContainerEngine":
 
 def _likely_workspace() -> tuple[Path, ...]:
     """With no plan, the current folder is what a box may have written, unless it cannot be one."""
-    here = Path.cwd()
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        return ()
     return (
         () if Path.home().is_relative_to(here) or Path("/usr/bin").is_relative_to(here) else (here,)
     )

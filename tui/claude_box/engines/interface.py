@@ -42,6 +42,10 @@ class Stdio:
     terminal: bool = False
 
 
+LASTING_GUARDS = "lasting-guards"
+"""The shortfall of a box whose `cover` never works."""
+
+
 @dataclass(frozen=True)
 class Shortfall:
     """A promise that cannot be kept here."""

@@ -16,6 +16,7 @@ from claude_box.errors import EXIT_NO_BOX, BoxError
 
 _SET_DUMPABLE, _SET_SECCOMP, _DROP_BOUNDING, _SET_NO_NEW_PRIVILEGES = 4, 22, 24, 38
 _SECCOMP_FILTER = 2
+_UNLIMITED = b"claude-box: no memory or pids limit on this command: it may not enter the cgroup\n"
 
 
 class _Filter(ctypes.Structure):
@@ -50,6 +51,8 @@ class Joiner:
             try:
                 reset_signals()
                 os.setsid()
+                if not self.limiter.enter_cgroups():
+                    os.write(stdio.stderr, _UNLIMITED)
                 self._confine()
                 os._exit(self._fork_command(command, stdio, writer))
             except OSError as error:
@@ -69,7 +72,6 @@ class Joiner:
             return Joined(parent, None)
 
     def _confine(self) -> None:
-        self.limiter.enter_cgroups()
         self.namespaces.join("owner", "net", "ipc", "uts", "pid", "mnt", "user")
         # Until it runs the command, the child has a copy of the supervisor's memory.
         _prctl(_SET_DUMPABLE, 0)

@@ -5,6 +5,7 @@ The user who made a user namespace has every capability in it, so none of this n
 
 import contextlib
 import ctypes
+import errno
 import fcntl
 import os
 import socket
@@ -12,6 +13,7 @@ import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from claude_box.engines.interface import LASTING_GUARDS, Shortfall
 from claude_box.errors import BoxError
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -33,6 +35,30 @@ def checked(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
+
+
+def shortfalls(*, can_enter: bool) -> tuple[Shortfall, ...]:
+    """`can_enter` says that the supervisor has the right to enter the box's namespaces."""
+    libc.syscall(_MOUNT_SETATTR, -1, None, -1, None, 0)
+    if ctypes.get_errno() == errno.ENOSYS:
+        where = "before Linux 5.12"
+    elif not can_enter:
+        where = "under docker"
+    else:
+        return ()
+    reason = (
+        f"{where}, replacing a hidden file on the host ends the session, and replacing a protected "
+        "one makes it writable"
+    )
+    return (Shortfall(LASTING_GUARDS, reason),)
+
+
+def read_link(root: int, path: str) -> str | None:
+    """`root` is a descriptor of the box's root folder."""
+    try:
+        return os.readlink(path.lstrip("/"), dir_fd=root)
+    except (OSError, ValueError):
+        return None
 
 
 def in_child(work: Callable[[], Sequence[int]], doing: str) -> list[int]:
@@ -106,10 +132,7 @@ class Namespaces:
         return socket.socket(fileno=in_child(make, "enter the box's network")[0])
 
     def read_link(self, path: str) -> str | None:
-        try:
-            return os.readlink(path.lstrip("/"), dir_fd=self._held["root"])
-        except (OSError, ValueError):
-            return None
+        return read_link(self._held["root"], path)
 
     def cover(self, source: Path, target: str) -> None:
         """Bind a resolved host path read-only over a path in the box. Needs Linux 5.12."""

@@ -4,12 +4,24 @@ Keyrings hold the user's keys. A vsock reaches the hypervisor whatever the netwo
 and io_uring could make one without calling `socket`. Other calling conventions, such as
 32-bit x86, number their calls differently and are refused as a whole. The box's pid 1 cannot
 be traced, because it is what ends the box when the supervisor dies.
+
+It also forbids nested user namespaces, which podman and an old or setuid bwrap allow. `clone3`
+keeps its flags where a filter cannot read them. Told that the call does not exist, the C
+library uses `clone`.
 """
 
 import errno
 import os
 import socket
 import struct
+
+from claude_box.engines.interface import Shortfall
+
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
+_X32, _CLONE_NEWUSER = 0x40000000, 0x10000000
+INSTRUCTION = struct.Struct("HBBI")
 
 # machine: its column in the tables below, and its audit architecture
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
@@ -18,18 +30,23 @@ _ABSENT = {
     "request_key": (249, 218),
     "keyctl": (250, 219),
     "io_uring_setup": (425, 425),
+    "clone3": (435, 435),
 }
-# call: its numbers, which argument, the value that is refused, the error
+# call: its numbers, which argument, the test and the value that refuse it, the error
 _REFUSED = {
-    "socket": ((41, 198), 0, socket.AF_VSOCK, errno.EAFNOSUPPORT),
-    "ptrace": ((101, 117), 1, 1, errno.EPERM),
-    "process_vm_writev": ((311, 271), 0, 1, errno.EPERM),
+    "socket": ((41, 198), 0, _IF_EQUAL, socket.AF_VSOCK, errno.EAFNOSUPPORT),
+    "ptrace": ((101, 117), 1, _IF_EQUAL, 1, errno.EPERM),
+    "process_vm_writev": ((311, 271), 0, _IF_EQUAL, 1, errno.EPERM),
+    "clone": ((56, 220), 0, _IF_ANY_BIT, _CLONE_NEWUSER, errno.EPERM),
+    "unshare": ((272, 97), 0, _IF_ANY_BIT, _CLONE_NEWUSER, errno.EPERM),
 }
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
-_CALL, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
-_ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
-_X32 = 0x40000000
-INSTRUCTION = struct.Struct("HBBI")
+
+
+def shortfalls() -> tuple[Shortfall, ...]:
+    if (machine := os.uname().machine) in _MACHINES:
+        return ()
+    reason = f"no system call filter on {machine}: your kernel keyrings may be within reach"
+    return (Shortfall("call-filter", reason),)
 
 
 def program() -> bytes | None:
@@ -44,10 +61,10 @@ def program() -> bytes | None:
     ]
     for numbers in _ABSENT.values():
         steps += [(_IF_EQUAL, 0, 1, numbers[column]), absent]
-    for numbers, argument, value, error in _REFUSED.values():
+    for numbers, argument, test, value, error in _REFUSED.values():
         steps += [
             *((_LOAD, 0, 0, _CALL), (_IF_EQUAL, 0, 3, numbers[column])),
-            *((_LOAD, 0, 0, _FIRST_ARGUMENT + 8 * argument), (_IF_EQUAL, 0, 1, value)),
+            *((_LOAD, 0, 0, _FIRST_ARGUMENT + 8 * argument), (test, 0, 1, value)),
             (_RETURN, 0, 0, _ERRNO | error),
         ]
     steps.append((_RETURN, 0, 0, _ALLOW))

@@ -41,19 +41,24 @@ def shell() -> str:
     return "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
-def system_placements(home: str) -> tuple[Placement, ...]:
-    name, uid, gid = identity()
+def own_parts(home: str, uid: int, gid: int, login_shell: str) -> tuple[Placement, ...]:
+    """What every box has, whichever system it runs on: its one account, and its empty folders."""
+    name = identity()[0]
     made = {
-        "passwd": f"{name}:x:{uid}:{gid}::{home}:{shell()}\nnobody:x:65534:65534::/:/bin/false",
+        "passwd": f"{name}:x:{uid}:{gid}::{home}:{login_shell}\nnobody:x:65534:65534::/:/bin/false",
         "group": f"{name}:x:{gid}:\nnogroup:x:65534:",
         "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost",
-        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files",
     }
     return (
-        *_host_parts(),
-        *(File(f"/etc/{name}", os.fsencode(text + "\n")) for name, text in made.items()),
-        *(Scratch(folder) for folder in ("/tmp", "/var/tmp", home)),
+        *(File(f"/etc/{file}", os.fsencode(text + "\n")) for file, text in made.items()),
+        *map(Scratch, ("/tmp", "/var/tmp", home)),
     )
+
+
+def system_placements(home: str) -> tuple[Placement, ...]:
+    _, uid, gid = identity()
+    switch = File("/etc/nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files\n")
+    return (*_host_parts(), switch, *own_parts(home, uid, gid, shell()))
 
 
 def _host_parts() -> list[Placement]:

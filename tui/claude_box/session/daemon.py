@@ -54,7 +54,7 @@ def _serve() -> None:
     def started(record: Record, notes: Sequence[str]) -> None:
         reply((record, tuple(notes)))  # Fails if the caller is gone, and then nothing runs.
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        log = os.open(record.folder / "supervisor.log", flags, 0o600)
+        log = os.open(record.faults, flags, 0o600)
         for descriptor in (1, 2):
             os.dup2(log, descriptor)
         os.close(log)

@@ -83,6 +83,11 @@ class Record:
         return self.folder / "output.log"
 
     @property
+    def faults(self) -> Path:
+        """Where a supervisor's tracebacks go."""
+        return self.folder / "supervisor.log"
+
+    @property
     def control(self) -> Path:
         return self.runtime / "control"
 

@@ -30,7 +30,8 @@ class Seat(Protocol):
 
     def ask(self, questions: tuple[Question, ...]) -> None: ...
 
-    async def finish(self, status: int, summary: Sequence[str]) -> None: ...
+    async def finish(self, status: int, summary: Sequence[str]) -> int:
+        """Deliver the last of the output. Returns the status, which is not 0 if any was lost."""
 
 
 def take_seat(
@@ -67,11 +68,14 @@ class _Headless:
                 self.tell(f"a connection is held. To let it through: {command}")
         self._asked = {question.connection for question in questions}
 
-    async def finish(self, status: int, summary: Sequence[str]) -> None:
+    async def finish(self, status: int, summary: Sequence[str]) -> int:
         while not self._streams.is_delivered(0.05):
             await asyncio.sleep(0)  # A slow reader does not keep `stop` from being answered.
+        if lost := self._streams.failure:
+            say(f"some of the command's output could not be written: {lost.strerror}")
         for line in summary:
             say(line)
+        return status or (1 if lost else 0)
 
 
 class _AtTerminal:
@@ -91,8 +95,9 @@ class _AtTerminal:
     def ask(self, questions: tuple[Question, ...]) -> None:
         self.console.show_questions(questions)
 
-    async def finish(self, status: int, summary: Sequence[str]) -> None:
+    async def finish(self, status: int, summary: Sequence[str]) -> int:
         await self.console.finish(status, summary)
+        return status
 
 
 def _say_if_there_is_room(text: str) -> None:

@@ -19,11 +19,13 @@ _CHUNK = 1 << 16
 
 
 class Streams:
-    """Use `stdio` to start a command, then call `start`, and `finish` when it has ended."""
+    """Use `stdio` to start a command, then call `start`."""
 
     stdio: Stdio
 
     def __init__(self) -> None:
+        self.failure: OSError | None = None
+        """Why some of the output was lost."""
         self._theirs: list[int] = []
         self._inputs: list[threading.Thread] = []
         self._outputs: list[threading.Thread] = []
@@ -56,13 +58,8 @@ class Streams:
         while self._theirs:
             os.close(self._theirs.pop())
 
-    def finish(self) -> None:
-        """Wait until all output is delivered."""
-        for thread in self._outputs:
-            thread.join()
-
     def is_delivered(self, seconds: float) -> bool:
-        """Like `finish`, but it gives up after a while."""
+        """Once the command has ended: wait a while for the last of its output."""
         for thread in self._outputs:
             thread.join(seconds)
         return not any(thread.is_alive() for thread in self._outputs)
@@ -79,7 +76,15 @@ class Streams:
     def _output(self, drain: Callable[[int], None]) -> int:
         ours, theirs = os.pipe()
         self._theirs.append(theirs)
-        self._outputs.append(_pump(drain, ours))
+
+        def deliver(pipe: int) -> None:
+            try:
+                drain(pipe)
+            except OSError as error:
+                if not isinstance(error, ConnectionError):  # A reader may leave, as `head` does.
+                    self.failure = error
+
+        self._outputs.append(_pump(deliver, ours))
         return theirs
 
 

@@ -4,17 +4,18 @@ import asyncio
 import contextlib
 import gc
 import os
+import re
 import signal
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-from claude_box.engines.interface import Box, Process, Stdio
-from claude_box.errors import EXIT_TIMEOUT, BoxError, UsageError
+from claude_box.engines.interface import LASTING_GUARDS, Box, Process, Stdio
+from claude_box.errors import EXIT_NO_BOX, EXIT_TIMEOUT, BoxError, UsageError
 from claude_box.gateway.hooks import HookServer
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import HOOK_PORT
+from claude_box.policy.profile import Access
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session import eventlog
 from claude_box.session.assembly import Assembly, as_box_error, assemble
@@ -61,13 +62,6 @@ async def _supervise(blueprint: Blueprint, started: Started, detached: bool) -> 
                 delete_folder(record.folder)
 
 
-@dataclass(frozen=True)
-class _Stopping:
-    timer: asyncio.TimerHandle
-    status: int | None
-    """What the session exits with, in place of the command's own status."""
-
-
 class Supervisor:
     """Its public methods other than `run` are what the control socket offers."""
 
@@ -75,7 +69,9 @@ class Supervisor:
         self.released = False
         self._blueprint, self._plan = blueprint, blueprint.plan
         self._store, self._record, self._detached = store, record, detached
-        self._stopping: _Stopping | None = None
+        self._stopping: asyncio.TimerHandle | None = None
+        self._imposed_status: int | None = None
+        """What the session exits with, in place of the command's own status."""
 
     async def run(self, started: Started) -> int:
         async with contextlib.AsyncExitStack() as lasting:
@@ -89,23 +85,27 @@ class Supervisor:
             if self._seat.console:
                 self._seat.console.on_typed = self._governor.see_keys
             assembly = lasting.enter_context(
-                assemble(self._blueprint, self._record.id, journal.emit, self._governor.taint)
+                assemble(self._blueprint, self._record.id, self._emit, self._governor.taint)
             )
             control = ControlServer(self._record, self, self._seat.console)
             lasting.push_async_callback(control.close)
-            async with contextlib.AsyncExitStack() as running:
-                await self._set_up(assembly, running)
-                control.start()
-                shortfalls = (each.reason for each in self._box.shortfalls)
-                started(self._record, (*assembly.notes, *shortfalls))
-                status = await self._run_command()
+            try:
+                async with contextlib.AsyncExitStack() as running:
+                    await self._set_up(assembly, running)
+                    control.start()
+                    shortfalls = (each.reason for each in self._box.shortfalls)
+                    started(self._record, (*assembly.notes, *shortfalls))
+                    status = await self._run_command()
+            except Exception as error:
+                if not self.released:
+                    raise
+                status = self._report_fault(error)
             journal.note(Event(Kind.EXIT, exit_code=status))
             journal.update(
                 state=State.EXITED, exit_code=status, ended=time.time(), activity=None, questions=()
             )
             journal.save()
-            await self._seat.finish(status, journal.summary())
-        return status
+            return await self._seat.finish(status, journal.summary())
 
     async def _set_up(self, assembly: Assembly, running: contextlib.AsyncExitStack) -> None:
         self._box: Box = assembly.start(self._seat.stdio)
@@ -135,6 +135,7 @@ class Supervisor:
         loop.add_signal_handler(signal.SIGTSTP, self._suspend)
         if self._plan.limits.timeout:
             loop.call_later(self._plan.limits.timeout, self._time_out)
+        await asyncio.sleep(0)  # A Ctrl-C that came before these handlers takes effect here.
         self._seat.start()
         self.released = True
         self._box.release()
@@ -142,9 +143,8 @@ class Supervisor:
         gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
         status = await self._box.wait()
         if self._stopping:
-            self._stopping.timer.cancel()
-            return self._stopping.status or status
-        return status
+            self._stopping.cancel()
+        return self._imposed_status or status
 
     def stop(self) -> None:
         self._stop(self._gentle_signal)
@@ -166,17 +166,43 @@ class Supervisor:
         """An interactive shell ignores SIGTERM."""
         return signal.SIGHUP if self._plan.terminal and self._plan.command else signal.SIGTERM
 
-    def _stop(self, number: int, status: int | None = None) -> None:
+    def _stop(self, number: int) -> None:
         if self._stopping is None:
             self._box.signal(number)
-            timer = asyncio.get_running_loop().call_later(STOP_SECONDS, self._box.kill)
-            self._stopping = _Stopping(timer, status)
+            self._stopping = asyncio.get_running_loop().call_later(STOP_SECONDS, self._box.kill)
 
     def _time_out(self) -> None:
         if self._journal.record.state is State.RUNNING and self._stopping is None:
             reason = f"the time limit of {self._plan.limits.timeout:g} s is reached"
             self._journal.note(Event(Kind.ALERT, rule="timeout", reason=reason))
-            self._stop(self._gentle_signal, EXIT_TIMEOUT)
+            self._imposed_status = EXIT_TIMEOUT
+            self.stop()
+
+    def _emit(self, event: Event) -> None:
+        """Ends a box that could read a hidden file for the rest of its life."""
+        if (
+            event.rule == "guard-lost"
+            and self._blueprint.survey.access(event.path or "/")[0] is Access.HIDE
+            and any(each.name == LASTING_GUARDS for each in self._box.shortfalls)
+        ):
+            self._box.kill()
+            self._imposed_status = EXIT_NO_BOX
+            reason = (
+                f"the session is ended, because {event.path} was replaced on the host and cannot "
+                "be hidden again here. Launch again; -c continues a conversation"
+            )
+            event = Event(Kind.ALERT, rule=event.rule, path=event.path, reason=reason)
+        self._journal.emit(event)
+
+    def _report_fault(self, error: Exception) -> int:
+        """The box has been ended. A session that ran still gets its exit and its summary."""
+        import traceback
+
+        with contextlib.suppress(OSError), self._record.faults.open("a") as file:
+            traceback.print_exception(error, file=file)
+        reason = f"the supervisor failed with {type(error).__name__}: see {self._record.faults}"
+        self._journal.note(Event(Kind.ALERT, rule="supervisor-failed", reason=reason))
+        return EXIT_NO_BOX
 
     def _suspend(self) -> None:
         """Ctrl-Z on a headless run stops the command with its supervisor."""
@@ -210,7 +236,7 @@ def _first_record(blueprint: Blueprint) -> Record:
         profile=plan.profile,
         engine=blueprint.engine.name,
         terminal=plan.terminal,
-        command={None: "claude", SHELL: "shell"}.get(plan.command, "exec"),
+        command=_kind_of(plan.command),
         mounts=tuple(MountRecord(str(m.host), m.target, m.writable) for m in plan.mounts),
         findings=tuple(
             FindingRecord(finding.path, finding.kind, survey.treatment(finding))
@@ -218,3 +244,10 @@ def _first_record(blueprint: Blueprint) -> Record:
         ),
         grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
     )
+
+
+def _kind_of(command: tuple[str, ...] | None) -> str:
+    """Claude Code needs its own treatment of Ctrl-Z, also when `--exec` starts it."""
+    if command is None or re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", command[-1]):
+        return "claude"
+    return "shell" if command == SHELL else "exec"

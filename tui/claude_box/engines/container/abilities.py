@@ -7,7 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.engines import system
+from claude_box.engines import namespaces, seccomp, system
+from claude_box.engines.cgroups import NO_SWAP_LIMIT
 from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.interface import Shortfall
 from claude_box.errors import BoxError
@@ -55,16 +56,18 @@ class Abilities:
             and f"no memory limit: {who} has no memory cgroup here",
             "swap-limit": limits.memory
             and self.limits & {"memory", "swap"} == {"memory"}
-            and "no swap limit: this kernel does not account for swap",
+            and NO_SWAP_LIMIT.reason,
             "pids-limit": limits.pids
             and not ("pids" in self.limits or self.process_limit(limits))
             and f"no pids limit: {who} has no pids cgroup here",
             "not-root": self.user[0] == 0
             and f"the box is uid 0, with no capabilities: {who} has no other way to write as you",
-            "lasting-guards": not self.can_enter
-            and "under docker, a hidden or protected file that the host replaces loses its guard",
         }
-        return tuple(Shortfall(name, str(reason)) for name, reason in lacks.items() if reason)
+        return (
+            *(Shortfall(name, str(reason)) for name, reason in lacks.items() if reason),
+            *seccomp.shortfalls(),
+            *namespaces.shortfalls(can_enter=self.can_enter),
+        )
 
 
 def find_abilities(client: Client) -> Abilities:

@@ -16,14 +16,14 @@ from pathlib import Path
 
 from claude_box.engines import seccomp
 from claude_box.engines.children import Handle
-from claude_box.engines.container import nesting, staging
+from claude_box.engines.container import staging
 from claude_box.engines.container.abilities import Abilities
 from claude_box.engines.container.arguments import SOCKET, container_name
 from claude_box.engines.container.channel import Call, Channel
 from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.container.mounts import Mounts, mount_points
 from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
-from claude_box.engines.namespaces import Namespaces
+from claude_box.engines.namespaces import Namespaces, read_link
 from claude_box.errors import EXIT_NO_BOX, BoxError
 from claude_box.policy.layout import File, Link
 
@@ -142,7 +142,7 @@ class ContainerBox:
             links=[(each.target, each.points_to) for each in inside if isinstance(each, Link)],
             program=spec.command[0],
             processes=self._abilities.process_limit(spec.limits),
-            filters=[each.hex() for each in (seccomp.program(), nesting.program()) if each],
+            call_filter=(seccomp.program() or b"").hex(),
         )
         if (root := self._channel.block_on(call).descriptor) is None:
             raise self._failure()
@@ -179,10 +179,7 @@ class ContainerBox:
         return handed_socket(call, family, "make a socket in the box")
 
     def read_link(self, path: str) -> str | None:
-        try:
-            return os.readlink(path.lstrip("/"), dir_fd=self._root)
-        except (OSError, ValueError):
-            return None
+        return read_link(self._root, path)
 
     def cover(self, source: Path, target: str) -> None:
         if self._namespaces is None:

@@ -1,6 +1,5 @@
 """podman and Docker as engines: the same box, with an image in place of the host's system."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 
@@ -95,16 +94,10 @@ class ContainerEngine:
 
     def _system(self, home: str, image: Image) -> tuple[Placement, ...]:
         """In place of what the engine would copy from the host, or keep on its disk."""
-        name, (uid, gid) = system.identity()[0], self._abilities.user
-        made = {
-            "passwd": f"{name}:x:{uid}:{gid}::{home}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
-            "group": f"{name}:x:{gid}:\nnogroup:x:65534:\n",
-            "hosts": f"127.0.0.1 localhost {system.HOSTNAME}\n::1 localhost\n",
-            "resolv.conf": "",
-        }
         return (
-            *(File(f"/etc/{file}", os.fsencode(text)) for file, text in made.items()),
-            *map(Scratch, (*image.volumes, "/dev/shm", "/tmp", "/var/tmp", home)),
+            File("/etc/resolv.conf", b""),
+            *map(Scratch, (*image.volumes, "/dev/shm")),
+            *system.own_parts(home, *self._abilities.user, "/bin/sh"),
         )
 
     def _environment(self, spec: BoxSpec, image: Image) -> dict[str, str]:
