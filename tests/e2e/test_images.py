@@ -110,7 +110,7 @@ def test_a_dry_run_shows_the_command_line_and_no_value(container_machine):
 
 @changes_the_engine
 @only_on("podman-rootful")
-def test_a_launch_offers_a_build_and_starts_none_unasked(engine_machine, empty_store, terminals):
+def test_a_build_is_offered_and_never_started_unasked(engine_machine, empty_store, terminals):
     machine, shared = engine_machine, f"{OWN_ENGINES}/podman-rootful"
     machine.client.write_text(f'#!/bin/sh\nexec {shared} {empty_store} "$@"\n')
     machine.shell(f"{shared} save claude-box | podman load")
@@ -120,10 +120,11 @@ def test_a_launch_offers_a_build_and_starts_none_unasked(engine_machine, empty_s
     headless = machine.run(*launch, input="y\n")
     assert headless.returncode == 125
     assert "claude-box build --engine podman" in headless.stderr
-    declined = terminals(machine, *launch)
-    declined.wait_for("Build it now?")
-    declined.type("\r")
-    assert declined.wait() == 125
+    for arguments in (launch, ("verify", launch[-1])):
+        declined = terminals(machine, *arguments)
+        declined.wait_for("Build it now?")
+        declined.type("\r")
+        assert declined.wait() == 125
     assert machine.ask_engine("image", "exists", "claude-box").returncode == 1
 
     accepted = terminals(machine, *launch)

@@ -81,10 +81,37 @@ def test_verify_contacts_a_host_only_when_asked(one_machine, http_server):
     assert reached(*asked) == [(True, "200"), (True, "403")]
 
 
-def test_doctor_gives_each_failure_its_fix(machine, model):
+def test_verify_expects_the_tunnel_that_auth_inside_gives(one_machine, http_server):
+    api = f"api.test:{http_server.port}"
+    env = {"ANTHROPIC_API_KEY": "made-up", "ANTHROPIC_BASE_URL": f"http://{api}"}
+    options = ("--add-host", "api.test:127.0.0.1", "--reach", api, one_machine.folder("shop"))
+    for auth, outcome in (("inside", "reached"), ("broker", "refused")):
+        done = one_machine.run("verify", "--auth", auth, *options, env=env)
+        assert f"ok    {api} is {outcome}" in done.stdout
+
+
+def without_containers(machine):
     machine.env["DOCKER_HOST"] = f"unix://{machine.home}/no-daemon"
     for engine in ("podman", "docker"):
         machine.write(machine.root / "bin" / engine, "#!/bin/sh\nexit 1\n").chmod(0o755)
+
+
+def test_doctor_fails_an_address_that_a_launch_would_refuse(one_machine, model):
+    without_containers(one_machine)
+    done = one_machine.run("doctor", env={**model.env, "ANTHROPIC_BASE_URL": "api.test"})
+    assert done.returncode == 1
+    assert "ANTHROPIC_BASE_URL is not an address" in done.stdout
+
+
+def test_doctor_works_in_a_deleted_folder_and_keeps_no_workspace(one_machine, model):
+    without_containers(one_machine)
+    script = f"mkdir gone; cd gone; rmdir ../gone; {one_machine.program[0]} doctor"
+    assert "a trial box matches" in one_machine.shell(script, env=model.env).stdout
+    assert list(one_machine.home.rglob("workspaces/*")) == []
+
+
+def test_doctor_gives_each_failure_its_fix(machine, model):
+    without_containers(machine)
     lacking = machine.run("doctor")
     assert lacking.returncode == 1
     assert "claude setup-token" in lacking.stdout

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict
 
+from claude_box.engines.choice import ImageMissing
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import HostRule, parse_rule
@@ -18,7 +19,13 @@ def verify(request: Request, as_json: bool, reach: tuple[str, ...] = ()) -> int:
     folders = Folders.of_user()
     hosts = [one_host(each) for each in reach]
     plan = make_plan(request, folders, os.environ, terminal=False)
-    blueprint = prepare(plan, folders, os.environ)
+    try:
+        blueprint = prepare(plan, folders, os.environ)
+    except ImageMissing as missing:
+        from claude_box.cli.build import offer_build
+
+        offer_build(missing)
+        blueprint = prepare(plan, folders, os.environ)
     result = verification.verify(blueprint, hosts)
     grants = [grant for grant in blueprint.grants if grant.summary]
     if as_json:

@@ -54,8 +54,11 @@ class Agent:
             return
         if self._binary is None:
             raise BoxError(*missing_binary(self._mounted))
-        if self._is_login_box:
-            return
+        if not self._is_login_box:
+            self.require_access()
+
+    def require_access(self) -> None:
+        """Raise if the credential, or the way to the model API, is missing or unusable."""
         if self._credential is None:
             raise NoCredential()
         if isinstance(self._credential, Credential):

@@ -8,7 +8,6 @@ from enum import StrEnum
 from pathlib import Path
 
 from claude_box.claude.binary import missing_binary
-from claude_box.claude.credentials import NoCredential
 from claude_box.claude.hooks import version_notes
 from claude_box.engines.choice import survey_engines
 from claude_box.errors import ClaudeBoxError
@@ -18,6 +17,7 @@ from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
 from claude_box.session.agent import Agent
 from claude_box.session.blueprint import prepare
+from claude_box.session.claim import delete_folder
 from claude_box.session.planning import make_plan
 from claude_box.session.verification import verify
 from claude_box.text import tilde
@@ -80,18 +80,22 @@ def _claude(agent: Agent) -> Iterator[Observation]:
             yield Observation("claude-code", Health.WARNING, found, (*notes, "Run: claude update"))
         else:
             yield Observation("claude-code", Health.OK, found)
-    if agent.credential_source:
-        yield Observation("credential", Health.OK, agent.credential_source)
-    else:
-        reason, *fix = NoCredential().lines
-        yield Observation("credential", Health.FAILED, reason, tuple(fix))
+    try:
+        agent.require_access()
+        yield Observation("credential", Health.OK, str(agent.credential_source))
+    except ClaudeBoxError as error:
+        yield Observation("credential", Health.FAILED, error.lines[0], error.lines[1:])
     if left_out := agent.left_out():
         reason = f"left out of a box: {', '.join(left_out)}"
         yield Observation("claude-config", Health.OK, reason)
 
 
 def _box(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[Observation]:
-    result = verify(prepare(plan, folders, environ))
+    try:
+        result = verify(prepare(plan, folders, environ))
+    finally:  # Nothing else would ever remove what is kept for a workspace.
+        delete_folder(folders.workspace_state(plan.workspace.host))
+        delete_folder(folders.workspace_cache(plan.workspace.host))
     if result.ok:
         yield Observation("box", Health.OK, "a trial box matches its plan")
     else:

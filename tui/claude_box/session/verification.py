@@ -11,15 +11,15 @@ from claude_box.checks.probes import script
 from claude_box.checks.results import Check, Verification
 from claude_box.engines.interface import Box, Stdio
 from claude_box.errors import BoxError
-from claude_box.policy.egress import decide
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import TOOLS, File, Grant
-from claude_box.policy.plan import PROXY_PORT, Plan
+from claude_box.policy.plan import PROXY_PORT
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Verdict
 from claude_box.session.assembly import assemble
 from claude_box.session.blueprint import Blueprint
 from claude_box.session.expectations import Expectations
+from claude_box.session.explanation import explain_connection
 from claude_box.session.store import new_id
 from claude_box.text import size
 
@@ -59,7 +59,7 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         box.release()
         try:
             async with asyncio.timeout(PROBE_SECONDS):
-                tried = [check async for check in _try_network(box, probing.plan, reach)]
+                tried = [check async for check in _try_network(box, probing, reach)]
                 keep_waiting.close()
                 status = await box.wait()
         except TimeoutError:
@@ -88,7 +88,9 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
     )
 
 
-async def _try_network(box: Box, plan: Plan, reach: Sequence[HostRule]) -> AsyncIterator[Check]:
+async def _try_network(
+    box: Box, blueprint: Blueprint, reach: Sequence[HostRule]
+) -> AsyncIterator[Check]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
         with contextlib.suppress(ConnectionRefusedError):
@@ -102,12 +104,12 @@ async def _try_network(box: Box, plan: Plan, reach: Sequence[HostRule]) -> Async
         except BlockingIOError:
             reached = False
     yield Check("host-loopback", not reached, "a listener on the host's loopback is out of reach")
-    if plan.network.mode is not NetworkMode.UNRESTRICTED:
+    if blueprint.plan.network.mode is not NetworkMode.UNRESTRICTED:
         refused = await _ask_gateway(box, _UNLISTED, 443) == "403"
         yield Check("unlisted-host", refused, "an unlisted name is refused")
     for rule in reach:
         host, port = rule.host, rule.port or 443
-        allowed = decide(plan.network, host, port).verdict is Verdict.ALLOW
+        allowed = explain_connection(blueprint, host, port).verdict is Verdict.ALLOW
         status = await _ask_gateway(box, host, port)
         reason = f"{host}:{port} is {'reached' if allowed else 'refused'} (answer: {status})"
         yield Check("reach", status == ("200" if allowed else "403"), reason)
