@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from claude_box.host.links import is_clear_of
+from claude_box.host.links import is_clear_of, read_if_clear
 from claude_box.host.repoconfig import MOST_BYTES, as_path, parse
 from claude_box.host.repository import git_folder_of, settings_of
 from claude_box.host.untrusted import read_start
@@ -55,14 +55,10 @@ def grant(plan: Plan, environ: Mapping[str, str]) -> Grant:
 
     # Without it, `git add -A` in the box would stage what the host's git leaves alone.
     ignore = as_path(users.get("core.excludesfile", f"{config_home}/git/ignore"), home, home)
-    if is_clear_of(ignore, mounts) and (patterns := _read(ignore)):
+    if patterns := read_if_clear(ignore, mounts, MOST_BYTES):
         placements.append(File(f"{home}/.config/git/ignore", patterns, writable=True))
         given.append("your ignore list")
     return Grant("git", ", ".join(given), tuple(placements), env)
-
-
-def _read(path: str) -> bytes:
-    return read_start(os.path.realpath(path), MOST_BYTES) or b""
 
 
 def _settings(
@@ -70,7 +66,7 @@ def _settings(
 ) -> Iterator[tuple[str, str]]:
     """In the order in which git reads them, with the includes that apply to the workspace."""
     is_trusted = is_clear_of(file, mounts)
-    for key, value in parse(_read(file)):
+    for key, value in parse(read_start(os.path.realpath(file), MOST_BYTES) or b""):
         if not is_trusted:
             # A box may have written it, and so it may not name a file to be read.
             if key in _IDENTITY:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Link, is_within
 from claude_box.policy.roots import resolve
 
@@ -40,3 +41,8 @@ def trace(path: str | Path, home: str | Path = "/") -> Route | None:
 def is_clear_of(path: str | Path, folders: Iterable[Path]) -> bool:
     route = trace(path)
     return route is not None and not route.touches(folders)
+
+
+def read_if_clear(path: str | Path, folders: Iterable[Path], limit: int) -> bytes:
+    """The start of a file of the user's. Empty if a box could have had a say in what it is."""
+    return (is_clear_of(path, folders) and read_start(os.path.realpath(path), limit)) or b""

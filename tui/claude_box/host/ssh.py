@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.errors import BoxError
-from claude_box.host.links import is_clear_of
-from claude_box.host.untrusted import read_start
+from claude_box.host.links import read_if_clear
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import TOOLS, Bind, File, Grant
 from claude_box.policy.plan import PROXY_PORT, Plan
@@ -66,9 +65,8 @@ def agent(environ: Mapping[str, str]) -> Grant:
 
 
 def _lines(file: Path, plan: Plan) -> list[str]:
-    if not is_clear_of(file, [mount.host for mount in plan.mounts]):
-        return []
-    return os.fsdecode(read_start(os.path.realpath(file), _MOST_BYTES) or b"").splitlines()
+    mounts = [mount.host for mount in plan.mounts]
+    return os.fsdecode(read_if_clear(file, mounts, _MOST_BYTES)).splitlines()
 
 
 def _is_key_of(line: str, rules: list[HostRule]) -> bool:

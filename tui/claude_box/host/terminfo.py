@@ -3,12 +3,10 @@
 kitty, Ghostty and others keep theirs in the home or beside the program.
 """
 
-import os
 import re
 from collections.abc import Mapping
 
-from claude_box.host.links import is_clear_of
-from claude_box.host.untrusted import read_start
+from claude_box.host.links import read_if_clear
 from claude_box.policy.layout import File, Grant
 from claude_box.policy.plan import Plan
 
@@ -24,8 +22,8 @@ def grants(plan: Plan, environ: Mapping[str, str], uses_host_system: bool) -> li
     folders += () if uses_host_system else _SYSTEM
     for folder in filter(None, folders) if re.fullmatch(r"\w[\w.+-]*", name) else ():
         file = f"{folder}/{name[0]}/{name}"
-        content = read_start(os.path.realpath(file), _MOST_BYTES) or b""
-        if content.startswith(_MAGIC) and is_clear_of(file, [m.host for m in plan.mounts]):
+        content = read_if_clear(file, [mount.host for mount in plan.mounts], _MOST_BYTES)
+        if content.startswith(_MAGIC):
             copy = File(f"{plan.home}/.terminfo/{name[0]}/{name}", content, writable=True)
             return [Grant("terminfo", f"the description of your terminal, {name}", (copy,))]
     return []

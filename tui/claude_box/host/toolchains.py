@@ -9,7 +9,6 @@ from claude_box.folders import Folders
 from claude_box.host.installations import matching
 from claude_box.host.programs import find_program
 from claude_box.host.toolfinder import MAX_PARTS, ToolFinder
-from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Placement, is_within
 from claude_box.policy.plan import Plan
 from claude_box.text import plain, tilde
@@ -26,25 +25,14 @@ def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     finder = ToolFinder(plan.home, (*(mount.host for mount in plan.mounts), *own), named)
     entries = {entry: finder.add_entry(entry) for entry in dict.fromkeys(os.get_exec_path(environ))}
     mounted = [entry for entry in entries if _is_mounted(entry, plan)]
-    # bubblewrap starts setsid by PATH before the guards are armed, so no mount may supply it.
-    setsid = find_program("setsid", (mount.host for mount in plan.mounts)) if mounted else None
-    if setsid and finder.has(str(setsid := setsid.resolve())):
-        entries.update(zip(mounted, mounted, strict=True))
-    else:
-        mounted = []
+    shield = _system_setsid(plan, finder) if mounted else ()
+    mounted = mounted if shield else []
+    entries |= {entry: entry for entry in mounted}
     path = tuple(dict.fromkeys(filter(None, entries.values())))
     env, files = _companions(finder, path, str(plan.home), environ)
-    files += [Link(f"{TOOLS}/bin/setsid", str(setsid))] if mounted else []
+    env |= _variables(finder, mounted, environ)
     while path and os.path.dirname(path[-1]) in ("/", "/usr", "/usr/local"):
         path = path[:-1]  # The engine adds these after ours.
-    for name in _HOMES.split():
-        folder = os.path.realpath(environ.get(name) or "/")
-        is_root = any(os.path.realpath(root) == folder for root in finder.roots)
-        if f"{environ.get(name)}/bin" in mounted:
-            env[name] = environ[name]
-        elif is_root or finder.has(folder):
-            env[name] = environ[name] if environ[name] in finder.roots else folder
-    env |= {name: environ[name] for name in _VERSIONS.split() if name in environ}
 
     roots = [r for r in finder.roots if not any(r != o and is_within(r, o) for o in finder.roots)]
     summary = []
@@ -63,7 +51,7 @@ def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     return Grant(
         "toolchains",
         "; ".join(summary),
-        (*finder.placements, *files),
+        (*finder.placements, *files, *shield),
         env,
         path,
         briefing="The user's toolchains are read-only: install into the project." if roots else "",
@@ -102,6 +90,27 @@ def _is_mounted(entry: str, plan: Plan) -> bool:
     return any(is_within(os.path.normpath(entry), str(path)) for path in spellings)
 
 
+def _system_setsid(plan: Plan, finder: ToolFinder) -> tuple[Link, ...]:
+    """A box starts setsid by PATH before its guards are armed, so no mount may supply it."""
+    program = find_program("setsid", (mount.host for mount in plan.mounts))
+    if program is None or not finder.has(real := os.path.realpath(program)):
+        return ()
+    return (Link(f"{TOOLS}/bin/setsid", real),)
+
+
+def _variables(
+    finder: ToolFinder, mounted: list[str], environ: Mapping[str, str]
+) -> dict[str, str]:
+    env = {name: environ[name] for name in _VERSIONS.split() if name in environ}
+    for name in filter(environ.get, _HOMES.split()):
+        given, folder = environ[name], os.path.realpath(environ[name])
+        if given in finder.roots or f"{given}/bin" in mounted:
+            env[name] = given
+        elif finder.has(folder) or folder in map(os.path.realpath, finder.roots):
+            env[name] = folder
+    return env
+
+
 def _companions(
     finder: ToolFinder, path: tuple[str, ...], home: str, environ: Mapping[str, str]
 ) -> tuple[dict[str, str], list[Placement]]:
@@ -128,17 +137,12 @@ def _companions(
         if pythons in finder.roots:
             env["UV_PYTHON_INSTALL_DIR"] = pythons
     if on_path("asdf") or on_path("mise"):
-        if versions := _read(finder, f"{home}/.tool-versions"):
+        if versions := finder.read(f"{home}/.tool-versions"):
             files.append(File(f"{home}/.tool-versions", versions, writable=True))
         config = environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
-        if tools := _mise_tools(_read(finder, f"{config}/mise/config.toml")):
+        if tools := _mise_tools(finder.read(f"{config}/mise/config.toml")):
             files.append(File(f"{home}/.config/mise/config.toml", tools, writable=True))
     return env, files
-
-
-def _read(finder: ToolFinder, path: str) -> bytes:
-    real = finder.locate(path)
-    return (real and read_start(real, 1 << 16)) or b""
 
 
 def _mise_tools(config: bytes) -> bytes:

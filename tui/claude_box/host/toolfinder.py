@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from claude_box.host.installations import is_project, manager_parts, prefix_parts
-from claude_box.host.links import trace
+from claude_box.host.links import read_if_clear, trace
 from claude_box.host.untrusted import names_in, read_start
 from claude_box.policy.layout import TOOLS, Bind, Link, Placement, is_within
 
@@ -81,10 +81,8 @@ class ToolFinder:
         elif not any(is_within(str(folder), real) for folder in self._closed):
             self._parts[part] = self.roots[root] = None
 
-    def locate(self, path: str) -> str | None:
-        """Where a file really is, unless a box could have had a say in that."""
-        route = trace(path)
-        return None if route is None or route.touches(self._closed) else route.end
+    def read(self, path: str) -> bytes:
+        return read_if_clear(path, self._closed, 1 << 16)
 
     def _reach(self, path: str) -> str | None:
         """Where the path ends, if it may be in a box. The links on its way will be there too."""

@@ -25,9 +25,7 @@ SETTLE_SECONDS = 0.2
 POLL_SECONDS = 2.0
 
 _SLICE_SECONDS = 0.005
-_ARRIVED = inotify.CREATE | inotify.MOVED_TO
-_MASK = _ARRIVED | inotify.CLOSE_WRITE | inotify.ATTRIB
-_PARENT_MASK = inotify.DELETE | inotify.MOVED_FROM
+_MASK = inotify.ARRIVED | inotify.CLOSE_WRITE | inotify.ATTRIB
 
 
 class Lookout:
@@ -94,7 +92,7 @@ class Lookout:
     def _look(self) -> Iterator[None]:
         """In small steps, so that the gateway is not kept waiting."""
         for mount in self._mounts:
-            self._watch(str(mount.host.parent), _PARENT_MASK)
+            self._watch(str(mount.host.parent), inotify.LEFT)
         self._audit.check_mounts()
         for tree in sorted(self._trees):
             self._trees.remove(tree)
@@ -179,7 +177,7 @@ class Lookout:
 
     def _take(self, folder: str, name: str, mask: int, scanned: bool) -> None:
         path = os.path.join(folder, name)
-        if mask & _PARENT_MASK:
+        if mask & inotify.LEFT:
             if any(path == str(mount.host) for mount in self._mounts):
                 self._wake.set()
             return
@@ -190,7 +188,7 @@ class Lookout:
             return
         if mask & inotify.IS_FOLDER and name != ".git":
             self._trees.add(path)
-        if mask & _ARRIVED or is_candidate(name) or folder.endswith(KEY_FOLDERS):
+        if mask & inotify.ARRIVED or is_candidate(name) or folder.endswith(KEY_FOLDERS):
             self._files.add(path)
         if self._trees or self._files:
             self._wake.set()

@@ -19,8 +19,6 @@ from claude_box.session.guards.guard import Guard
 from claude_box.session.guards.tripwire import Taint
 from claude_box.text import tilde
 
-_ARRIVED = inotify.CREATE | inotify.MOVED_TO
-_LEFT = inotify.DELETE | inotify.MOVED_FROM
 _READ = inotify.OPEN | inotify.ACCESS
 _USED = _READ | inotify.MODIFY
 _MOST_ROUNDS = 16
@@ -95,7 +93,7 @@ class Sentry:
             path = f"{self._folders.get(watch)}/{name}"
             if mask & inotify.OVERFLOW:
                 raise _changed(next(iter(self._posts)))
-            if mask & (_ARRIVED | _LEFT) and path in self._posts:
+            if mask & (inotify.ARRIVED | inotify.LEFT) and path in self._posts:
                 raise _changed(path)
         for path in self._replaced() if self.blind else ():
             raise _changed(path)
@@ -123,7 +121,9 @@ class Sentry:
         masks: dict[str, int] = {}
         for path in paths:
             if (folder := os.path.dirname(path)) in self._posts:
-                mask = _ARRIVED | _LEFT | (0 if self._posts[path].is_folder else _USED)
+                mask = (
+                    inotify.ARRIVED | inotify.LEFT | (0 if self._posts[path].is_folder else _USED)
+                )
                 masks[folder] = masks.get(folder, 0) | mask
         for folder, mask in masks.items():
             try:
@@ -144,9 +144,9 @@ class Sentry:
             path = f"{self._folders.get(watch)}/{name}"
             if (post := self._posts.get(path)) is None:
                 continue
-            if mask & _ARRIVED and post.is_folder:
+            if mask & inotify.ARRIVED and post.is_folder:
                 fallen |= self._folder_arrived(path)
-            elif mask & _ARRIVED:
+            elif mask & inotify.ARRIVED:
                 if post.down:  # A box could have renamed its own file there.
                     self._exposed(g for g in post.guards if _only_protects(g))
                 post.down, post.created, post.opens = True, bool(mask & inotify.CREATE), 0

@@ -9,7 +9,6 @@ from typing import Literal
 
 from claude_box.checks.scan import Finding, ScanReport, report
 from claude_box.checks.walk import Progress, Walk
-from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.host.repository import Tracking
 from claude_box.policy import paths
@@ -72,11 +71,6 @@ class Survey:
 
 
 def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Survey:
-    for rule in plan.paths:
-        try:
-            paths.check_pattern(rule.pattern)
-        except ValueError as error:
-            raise UsageError(f"bad path pattern {rule.pattern!r}: {error}") from None
     granted = worktrees.git_folders(plan.mounts)
     mounts = plan.mounts + granted.mounts
     own = builtin.own_folders(mounts, folders)

@@ -23,7 +23,7 @@ MOST_FILES = 1000
 
 Taint = Callable[[Label, str], None]
 
-_FOLDER_MASK = inotify.OPEN | inotify.CREATE | inotify.MOVED_TO
+_FOLDER_MASK = inotify.OPEN | inotify.ARRIVED
 
 
 class Tripwires:
