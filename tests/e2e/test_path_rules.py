@@ -36,7 +36,7 @@ def test_a_rule_holds_by_every_route(machine):
     mounts = ["--ro", shop.parent, "--ro", shop / "docs", shop]
     routes = ["docs/plan", "link", "/mnt/docs/plan", "/mnt/code/shop/docs/plan", "src/../link"]
     reads = [f"mkdir -p src; grep {SECRET} {route}" for route in routes]
-    for pattern in ("docs/plan", "/mnt/docs/plan", "link"):
+    for pattern in ("docs/plan", "/mnt/docs/plan", "link", shop / "docs/plan"):
         assert attempts(machine, ["--hide", pattern, *mounts], *reads) == []
     assert attempts(machine, ["--hide", "docs/open", *mounts], *reads) == reads
 

@@ -85,7 +85,7 @@ def host_path(mounts: Iterable[Mount], path: str) -> str | None:
     return f"{mount.host}{path[len(mount.target) :]}" if mount else None
 
 
-def starting_states(mounts: Iterable[Mount], rules: Sequence[PathRule]) -> dict[str, State]:
+def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[str, State]:
     """Where the patterns stand at each mount's host path."""
     shown_at = {rule.pattern: place for place, rule in enumerate(rules) if rule.show}
     # A flag that shows a file overrides the profile that watches it.
@@ -94,7 +94,7 @@ def starting_states(mounts: Iterable[Mount], rules: Sequence[PathRule]) -> dict[
         for place, rule in enumerate(rules)
         if rule.label is not Label.SECRET or shown_at.get(rule.pattern, -1) <= place
     ]
-    root = patterns.start(filter(_narrows, rules), (rule for rule in rules if not _narrows(rule)))
+    root = _start(rules)
     states: dict[str, State] = {}
     for mount in mounts:
         state = root
@@ -104,8 +104,24 @@ def starting_states(mounts: Iterable[Mount], rules: Sequence[PathRule]) -> dict[
             state = patterns.step(state, name)
         if above and not patterns.matched(state, is_folder=True):
             state |= {patterns.Node(narrows=False, rules=above)}
+        for link in {str(mount.host), str(mount.spelled or mount.host)}:
+            if mount_of(mounts, link) is None:  # The box has the mount by its host path too.
+                state |= _through(link, rules)
         states[str(mount.host)] = states.get(str(mount.host), NOWHERE) | state
     return states
+
+
+def _start(rules: Sequence[PathRule]) -> State:
+    return patterns.start(filter(_narrows, rules), (rule for rule in rules if not _narrows(rule)))
+
+
+def _through(link: str, rules: Sequence[PathRule]) -> State:
+    """Where the patterns that spell this path out stand at its end."""
+    spelled = [rule for rule in rules if is_within(rule.pattern, link)]
+    state = _start(spelled) if spelled else NOWHERE
+    for name in link[1:].split("/"):
+        state = patterns.step(state, name)
+    return state
 
 
 def _narrows(rule: PathRule) -> bool:
