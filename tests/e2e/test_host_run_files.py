@@ -58,6 +58,13 @@ def test_all_that_git_config_leads_to_is_protected(machine):
     ]
 
 
+def test_an_empty_hooks_path_does_not_make_the_work_tree_a_hooks_folder(one_machine):
+    shop = repository(one_machine)
+    one_machine.shell("git config core.hooksPath ''", cwd=shop)
+    assert attempts(one_machine, [shop], "touch new", "touch .git/hooks/x") == ["touch new"]
+    assert alerts(one_machine) == []
+
+
 def test_submodules_and_nested_repositories_are_protected(machine):
     library, shop = repository(machine, "library"), repository(machine)
     repository(machine, "shop/tools/nested")
@@ -139,6 +146,18 @@ def test_a_tracked_file_is_watched_unless_protect_names_it(one_machine):
     wait_for(lambda: alerts(one_machine) == [("host-run-file", "/workspace/api/.envrc")])
     assert "/workspace/api/.envrc (direnv script) changed" in (said := box.finish())
     assert "before `direnv allow`" in said
+
+
+def test_an_ignored_script_that_tracked_hooks_run_is_watched(one_machine):
+    hooks = {".husky/pre-commit": ". .husky/_/husky.sh"}
+    shop = repository(one_machine, tracked=hooks, untracked={".husky/_/husky.sh": "true\n"})
+    one_machine.shell("git config core.hooksPath .husky", cwd=shop)
+    assert attempts(one_machine, [shop], "echo true > .husky/_/husky.sh")
+    assert alerts(one_machine) == []
+    box = LiveBox(one_machine, shop)
+    box.wait_until_watching(shop / ".husky/_")
+    box.run("echo evil >> .husky/_/husky.sh")
+    wait_for(lambda: alerts(one_machine) == [("host-run-file", "/workspace/.husky/_/husky.sh")])
 
 
 PLANTS = {

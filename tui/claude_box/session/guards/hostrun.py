@@ -121,7 +121,8 @@ def _in_repository(
         yield HostRun(f"{git_folder}/{name}", GIT_POINTER, git_folder)
     for path in config.files:
         yield HostRun(path, GIT_CONFIG, os.path.dirname(path) if path in own else path)
-    for value in (*user.values("core.hookspath"), *config.values("core.hookspath")):
+    # An empty value turns hooks off.
+    for value in filter(None, (*user.values("core.hookspath"), *config.values("core.hookspath"))):
         for work_tree in work_trees or [git_folder]:
             path = os.path.normpath(repoconfig.as_path(value, work_tree, home))
             yield HostRun(path, GIT_HOOKS, path)
@@ -137,8 +138,15 @@ def _linked_scripts(item: HostRun) -> Iterator[HostRun]:
                 yield HostRun(path, _HOOK, item.anchor)
 
 
+def helper_folders(item: HostRun) -> list[str]:
+    """Hooks run what is in `pre-commit.d` or husky's `_`, and git often ignores those."""
+    names = names_in(item.path) if item.kind == GIT_HOOKS else []
+    paths = (f"{item.path}/{name}" for name in names if name not in (".git", "__pycache__"))
+    return list(filter(os.path.isdir, paths))
+
+
 def fingerprints(items: Iterable[HostRun]) -> dict[str, tuple[HostRun, object]]:
-    """What the host would run, for each file that exists. A folder is the files directly in it."""
+    """What the host would run, for each file that exists. A folder is the files in it."""
     prints: dict[str, tuple[HostRun, object]] = {}
     for item in items:
         if item.kind == REPOSITORY:
@@ -149,8 +157,12 @@ def fingerprints(items: Iterable[HostRun]) -> dict[str, tuple[HostRun, object]]:
         if item.kind != GIT_POINTER and os.path.isdir(item.path):
             if not os.access(item.path, os.R_OK):  # git still runs a hook that is in it.
                 prints[item.path] = (item, "unlisted")
-            names = (name for name in names_in(item.path) if not name.endswith(".sample"))
-            paths = [f"{item.path}/{name}" for name in names]
+            paths = [
+                f"{folder}/{name}"
+                for folder in (item.path, *helper_folders(item))
+                for name in names_in(folder)
+                if not name.endswith(".sample")
+            ]
         for path in paths:
             if fingerprint := _fingerprint(path, item.kind):
                 prints.setdefault(path, (item, fingerprint))

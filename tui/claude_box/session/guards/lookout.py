@@ -15,7 +15,7 @@ from claude_box.policy.paths import lineage, routes
 from claude_box.policy.profile import Access
 from claude_box.session.guards.alerts import Alerts
 from claude_box.session.guards.audit import Audit
-from claude_box.session.guards.hostrun import REPOSITORY
+from claude_box.session.guards.hostrun import REPOSITORY, helper_folders
 from claude_box.session.guards.survey import Survey
 
 MOST_WATCHES = 30_000
@@ -123,7 +123,7 @@ class Lookout:
             if item.kind == REPOSITORY:
                 paths |= {f"{item.path}/{name}" for name in ("modules", "worktrees")}
             else:
-                paths.add(item.path)
+                paths |= {item.path, *helper_folders(item)}
         paths |= {path for path in self._audit.landmarks if not path.endswith("/.git")}
         self._run_folders = paths | set(filter(None, map(real_path, paths)))
         self._obeyed = {each for path in self._run_folders for each in lineage(path)}

@@ -126,8 +126,8 @@ def briefing(guards: Sequence[Guard], pins: Sequence[Pin]) -> str:
     if any(guard.rule == Why.HOST_RUNS and ".git/" in guard.path for guard in guards):
         lines.append(
             "git's config and hooks are read-only, because the host obeys them. Commit, checkout, "
-            "stash, rebase, fetch and push work. `git config`, `git remote add`, `git branch -m` "
-            "and adding or initialising a submodule fail. `git branch -d` works despite its "
+            "stash, rebase, fetch and push work. `git config`, `git remote add` and adding or "
+            "initialising a submodule fail. `git branch -d` and `-m` work despite their "
             "error, and `git push -u` pushes but records no upstream. "
             "Name the remote and branch each time, and use `git -c KEY=VALUE` for a setting."
         )
