@@ -178,9 +178,10 @@ class Init:
         os.write(self.gate[1], b"\n")
 
     def do_signal(self, *, process: int, signal_number: int) -> None:
+        """To the command's whole group, as a terminal would, once it has made that group."""
         for pid, started_by in self.running.items():
             if started_by == process:
-                os.kill(pid, signal_number)
+                os.kill(-pid if os.getpgid(pid) == pid else pid, signal_number)
 
     def become(
         self, command: list[str], stdio: tuple[int, ...], terminal: bool, held: bool

@@ -225,6 +225,15 @@ def test_bwrap_planted_in_the_workspace_is_not_run(one_machine):
     assert not (shop / "bin/bwrap.ran").exists()
 
 
+def test_no_program_on_the_boxs_path_runs_before_the_command(one_machine, terminals):
+    shop = one_machine.folder("shop", {"bin/setsid": "#!/bin/sh\necho planted $((1+1))\n"})
+    (shop / "bin/setsid").chmod(0o755)
+    path = ("--env", "PATH=/workspace/bin:/usr/bin:/bin")
+    terminal = terminals(one_machine, *path, "--exec", "echo first; setsid", shop)
+    assert terminal.wait() == 0
+    assert "first\nplanted 2" in terminal.text
+
+
 def test_box_that_cannot_be_made_says_why_and_exits_125(one_machine):
     one_machine.folder("shop")
     inner = f"{one_machine.program[0]} --engine bubblewrap shop --exec 'echo ran'"

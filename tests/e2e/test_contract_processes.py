@@ -114,6 +114,15 @@ def test_streams_signals_and_exit_statuses_are_as_outside(engine_machine):
     assert (done.returncode, done.stdout) == (125, everything)
 
 
+def test_an_interrupt_reaches_the_commands_children_as_a_terminals_would(engine_machine):
+    child = "trap 'echo interrupted; exit' INT; echo ready; for _ in $(seq 600); do sleep .05; done"
+    shop = engine_machine.folder("shop", {"child.sh": child})
+    box = engine_machine.spawn("--exec", "trap : INT; sh child.sh; echo after", shop)
+    assert box.stdout.readline() == "ready\n"
+    box.send_signal(signal.SIGINT)
+    assert box.communicate()[0] == "interrupted\nafter\n"
+
+
 def test_the_terminal_resizes_and_interrupts(engine_machine, terminals):
     terminal = shell(engine_machine, terminals)
     terminal.type("stty size </dev/tty\r")

@@ -134,6 +134,22 @@ def test_hook_that_does_not_answer_blocks_the_tool(engine_machine, model):
     assert not (shop / "second").exists()
 
 
+@pytest.mark.parametrize(
+    "launch",
+    [
+        ("-p", "go", "--", "--bare"),
+        ("-p", "go", "--", "--safe-mode"),
+        ("-p", "go", "--", '--settings={"disableAllHooks": true}'),
+        ("--exec", "claude --dangerously-skip-permissions -p go"),
+    ],
+)
+def test_no_way_of_starting_claude_code_drops_the_hooks(one_machine, model, launch):
+    model.script(Call("Read", file_path="/etc/passwd"), Call("Read", file_path="README"))
+    one_machine.run(one_machine.folder("shop", CUSTOMERS), *launch, env=model.env)
+    assert "rule outside-roots" in model.results[0].text
+    assert "A shop." in model.results[1].text
+
+
 def test_ask_reaches_the_user_and_the_list_shows_the_activity(one_machine, model, terminals):
     shop = one_machine.folder("shop")
     profile = one_machine.write("ask.yaml", "policy: {tools: {Bash: ask}}")

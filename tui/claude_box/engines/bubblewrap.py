@@ -45,6 +45,15 @@ class Bubblewrap:
             return str(found)
         raise BoxError("bubblewrap is not installed", INSTALL)
 
+    @property
+    def _setsid(self) -> str:
+        """It runs before the guards keep watch, so the box's PATH must have no say in it."""
+        for usual in filter(os.path.exists, ("/usr/bin/setsid", "/bin/setsid")):
+            return usual
+        if found := find_program("setsid", self._untrusted):  # As in a Nix store.
+            return str(found.resolve())
+        raise BoxError("setsid is not installed", "Install util-linux with your package manager.")
+
     @cached_property
     def _can_disable_userns(self) -> bool:
         """The option came with version 0.8, and a setuid bwrap refuses it."""
@@ -79,7 +88,7 @@ class Bubblewrap:
         command = [
             *(self._program, "--args", _OPTIONS_DESCRIPTOR, "--"),
             # The pty becomes the command's terminal and not bwrap's, or Ctrl-C would end the box.
-            *(("setsid", "--wait", "--ctty") if stdio.terminal else ()),
+            *((self._setsid, "--wait", "--ctty") if stdio.terminal else ()),
             *("/bin/sh", "-c", _GATE, "claude-box", *spec.command),
         ]
         box = BubblewrapBox(spec, made, self.shortfalls)
