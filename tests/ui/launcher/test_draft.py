@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,15 @@ import pytest
 from claude_box.cli.grammar import parse_request
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
+from claude_box.policy.command_line import command_line
 from claude_box.session.guards.survey import survey
 from claude_box.session.planning import make_plan
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.report import Secret
+from claude_box.ui.launcher.unfolding import without_inherited
 from tests.support.launcher import DOTENV
+
+MOUNTS = "mounts: [{path: ~/reference, mode: ro}, {path: ~/notes, mode: rw}]\n"
 
 
 def draft_of(*arguments):
@@ -42,7 +47,7 @@ def profile(shop, one_machine):
     return lambda text: one_machine.write(".config/claude-box/profiles/mine.yaml", text)
 
 
-def test_a_profiles_mount_can_be_flipped_and_renamed_but_not_removed(profile, one_machine):
+def test_a_profiles_mount_can_be_flipped_and_renamed(profile, one_machine):
     one_machine.folder("reference")
     profile("mounts: [{path: ~/reference, mode: ro}]")
     draft = draft_of("--profile", "mine")
@@ -50,8 +55,40 @@ def test_a_profiles_mount_can_be_flipped_and_renamed_but_not_removed(profile, on
     draft = draft.renaming(draft.entries[1], "docs")
     assert modes(draft) == {"/workspace": True, "/mnt/docs": True}
     assert [entry.target for entry in draft.entries] == ["/workspace", "/mnt/docs"]
-    with pytest.raises(UsageError, match="The profile mine mounts it"):
-        draft.removing(draft.entries[1])
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "left"),
+    [
+        ("network: {allow: [a.test]}", (), "default"),
+        ("extends: governed\npaths: [{path: src, access: read}]", ("--ro", "~/notes"), "governed"),
+        ("extends: team\nlimits: {pids: 99}", ("--rw", "docs=~/reference"), "default"),
+        ("claude: {prompt: Hello, args: [--effort, low]}", ("-p", "--effort=high"), "default"),
+        ("engine: podman\nimage: mine", ("--engine", "bubblewrap"), "default"),
+    ],
+)
+def test_removing_a_profiles_mount_changes_nothing_else(profile, one_machine, text, flags, left):
+    reference, _ = map(one_machine.folder, ("reference", "notes"))
+    one_machine.write(".config/claude-box/profiles/team.yaml", MOUNTS)
+    profile(MOUNTS + text)
+    draft = draft_of("--profile", "mine", *flags)
+    before = plan_of(draft.request)
+    entry = next(each for each in draft.entries if each.mount.path == reference)
+    draft = without_inherited(draft, entry, Folders.of_user())
+    mounts = tuple(mount for mount in before.mounts if mount.host != reference)
+    assert len(mounts) == 2
+    for request in (draft.request, parse_request(command_line(draft.request))):
+        assert plan_of(request) == replace(before, mounts=mounts, profile=left)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("mine", "claude: {settings: {theme: dark}}"), ("default", "")]
+)
+def test_a_mount_stays_if_no_command_line_gives_the_rest(shop, one_machine, name, text):
+    one_machine.write(f".config/claude-box/profiles/{name}.yaml", MOUNTS + text)
+    draft = draft_of("--profile", name)
+    with pytest.raises(UsageError, match=f"Take it out of ~/.config/claude-box/profiles/{name}"):
+        without_inherited(draft, draft.entries[1], Folders.of_user())
 
 
 def test_a_read_only_profile_is_not_reopened(shop):

@@ -69,6 +69,7 @@ async def test_the_home_is_refused_and_the_tree_picks_a_project(shop, monkeypatc
     monkeypatch.chdir(shop.parent)
     async with launching() as user:
         await user.see("PROBLEM", "it is your home directory")
+        await user.see("Press w to pick")
         await user.press("w")
         await user.see("▸ shop")
         await user.press("down", "right")
@@ -123,6 +124,40 @@ async def test_saving_over_another_profile_asks_first(shop, one_machine):
         await user.see("There is already a profile shop")
         await user.press("y")
         await user.until(lambda: "haiku" not in file.read_text())
+
+
+async def test_a_profile_for_every_folder_does_not_get_a_workspace_unasked(shop, one_machine):
+    file = one_machine.write(".config/claude-box/profiles/default.yaml", "claude: {model: haiku}\n")
+    async with launching() as user:
+        await user.fill_in("s", "default")
+        await user.see("Every later launch that uses default")
+        await user.press("enter", "s", "enter")
+        await user.see("$ claude-box --profile shop")
+    assert "shop" not in file.read_text()
+
+
+async def test_a_saved_mount_can_be_removed_and_the_profile_saved_again(shop, one_machine):
+    file = one_machine.home / ".config/claude-box/profiles/shop.yaml"
+    async with launching("--ro", one_machine.folder("reference"), "--model", "opus") as user:
+        await user.press("s", "enter")
+        await user.see("$ claude-box --profile shop")
+        await user.press("down", "d")
+        assert user.command == "claude-box --model opus ~/shop"
+        assert "reference" in file.read_text()
+        await user.press("s", "enter", "y")
+        await user.until(lambda: user.command == "claude-box --profile shop")
+    assert "reference" not in file.read_text() and "opus" in file.read_text()
+
+
+async def test_only_the_notes_that_repeat_the_table_are_left_out(shop, one_machine):
+    for folder in ("watched", "tracked"):
+        one_machine.write(shop / folder / ".env", DOTENV)
+    one_machine.shell("git init -q && git add tracked", cwd=shop)
+    async with launching("--watch", "/workspace/watched/.env") as user:
+        report = await user.settled()
+    assert {each.treatment for each in report.secrets} == {"hidden", "watched", "in git"}
+    [note] = [note for note in report.notes if ".env" in note]
+    assert "/workspace/tracked/.env" in note
 
 
 async def test_choosing_review_makes_every_mount_read_only(shop):

@@ -43,10 +43,10 @@ async def test_a_missing_image_is_built_only_on_a_yes(shop, monkeypatch):
         return real_launch(plan, folders)
 
     monkeypatch.setattr(daemon, "launch", lacking_an_image)
-    monkeypatch.setattr(launch, "_run_command", lambda _, words: ran.append(words) or True)
+    monkeypatch.setattr(launch, "_build", lambda _, engine: ran.append(engine) or 0)
     async with launching("--detach", "--exec", "true") as user:
         monkeypatch.setattr(user.app, "lend_terminal", lambda work, _: work())
-        for answer, built in (("enter", []), ("y", [["build", "--engine", "podman"]])):
+        for answer, built in (("enter", []), ("y", ["podman"])):
             await user.press("enter")
             await user.see("Build it now?")
             await user.press(answer)

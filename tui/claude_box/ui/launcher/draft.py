@@ -41,6 +41,11 @@ class Entry:
     target: str
     mount: MountRequest
 
+    @property
+    def folder(self) -> str:
+        """The same for every spelling of one directory."""
+        return os.path.realpath(self.mount.path)
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -130,16 +135,15 @@ class Draft:
 
     def adding(self, path: Path) -> "Draft":
         for entry in self.entries:
-            if os.path.realpath(entry.mount.path) == os.path.realpath(path):
+            if entry.folder == os.path.realpath(path):
                 raise UsageError(f"{tilde(path)} is already at {entry.target}")
         return self.with_flags(mounts=(*self.flags.mounts, MountRequest(path, writable=False)))
 
+    def inherits(self, entry: Entry) -> bool:
+        return any(os.path.realpath(mount.path) == entry.folder for mount in self.base.mounts)
+
     def removing(self, entry: Entry) -> "Draft":
-        if entry.target == WORKSPACE:
-            raise UsageError("A box needs a workspace. Press w to pick another.")
-        inherited = {os.path.realpath(mount.path) for mount in self.base.mounts}
-        if os.path.realpath(entry.mount.path) in inherited:
-            raise UsageError(f"The profile {self.given.profile} mounts it. Edit that, or press p.")
+        """A mount that only a flag names."""
         others = tuple(mount for mount in self.flags.mounts if mount != entry.mount)
         return self._forgetting(entry.target).with_flags(mounts=others)
 

@@ -17,6 +17,8 @@ from claude_box.ui.launcher.draft import Draft, Entry
 from claude_box.ui.launcher.prompts import Ask, Choice, Choose, Menu
 from claude_box.ui.launcher.settings import MODES
 
+Editor = Callable[[Draft, Folders], Dialog[Draft]]
+
 _TITLE_WIDTH = 50
 _MODES = {
     NetworkMode.ASK: "hold the connection until you answer",
@@ -50,7 +52,7 @@ def _profile(draft: Draft, folders: Folders) -> Dialog[Draft]:
     return Choose("Profile", menu)
 
 
-def _hosts(field: str, title: str) -> Callable[[Draft, Folders], Dialog[Draft]]:
+def _hosts(field: str, title: str) -> Editor:
     def dialog(draft: Draft, _: Folders) -> Dialog[Draft]:
         def accept(text: str) -> Draft:
             rules = (checked(values.HOST_RULE, word) for word in text.replace(",", " ").split())
@@ -96,24 +98,17 @@ def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
     return Choose("Engine", menu)
 
 
-def _model(draft: Draft, _: Folders) -> Dialog[Draft]:
-    return Ask(
-        "Model",
-        ["An alias such as opus, sonnet or haiku, or a model's full name."],
-        lambda text: draft.with_flags(model=checked(values.TEXT, text) or None),
-        draft.flags.model or "",
-        draft.base.model or "Claude Code's default",
-    )
+def _text(field: str, value: values.Value, hint: str, unset: str) -> Editor:
+    def dialog(draft: Draft, _: Folders) -> Dialog[Draft]:
+        return Ask(
+            field.title(),
+            [hint],
+            lambda text: draft.with_flags(**{field: checked(value, text) if text else None}),
+            getattr(draft.flags, field) or "",
+            getattr(draft.base, field) or unset,
+        )
 
-
-def _prompt(draft: Draft, _: Folders) -> Dialog[Draft]:
-    return Ask(
-        "Prompt",
-        ["The first message that Claude Code gets."],
-        lambda text: draft.with_flags(prompt=checked(values.TEXT, text) or None),
-        draft.flags.prompt or "",
-        draft.base.prompt or "none",
-    )
+    return dialog
 
 
 def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
@@ -155,14 +150,19 @@ def _label(draft: Draft, _: Folders) -> Dialog[Draft]:
     )
 
 
-EDITORS: dict[str, Callable[[Draft, Folders], Dialog[Draft]]] = {
+EDITORS: dict[str, Editor] = {
     "Profile": _profile,
     "Allow": _hosts("allow", "Allowed hosts"),
     "Deny": _hosts("deny", "Denied hosts"),
     "Other hosts": _mode,
     "Engine": _engine,
-    "Model": _model,
-    "Prompt": _prompt,
+    "Model": _text(
+        "model",
+        values.WORD,
+        "An alias such as opus, sonnet or haiku, or a model's full name.",
+        "Claude Code's default",
+    ),
+    "Prompt": _text("prompt", values.TEXT, "The first message that Claude Code gets.", "none"),
     "Resume": _resume,
     "Label": _label,
 }

@@ -14,20 +14,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.claude.credentials import NoCredential
-from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Access, Label
+from claude_box.policy.profile import Access, Label, Profile
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.session.blueprint import Blueprint, prepare
+from claude_box.session.guards.notes import on_secrets
 from claude_box.session.guards.survey import Survey, survey
-from claude_box.session.planning import MountCollision, make_plan
+from claude_box.session.planning import make_plan
 from claude_box.session.verification import Verification, verify
-from claude_box.text import tilde
+from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.report import Probe, Report, Secret, Stage
 from claude_box.ui.launcher.watch import Watch
 
@@ -35,8 +34,6 @@ _LEAST_RECHECK_SECONDS = 15
 _RECHECK_TO_SCAN = 100
 """A rescan that no change asked for takes at most this part of the time."""
 _PROGRESS_SECONDS = 0.1
-_SAID_BY_THE_TABLE = ("hid ", "watching ")
-"""How the notes start that only list findings."""
 
 
 class Inspector:
@@ -95,16 +92,17 @@ class Inspector:
             finally:
                 self._scan_seconds = time.monotonic() - started
             report = replace(
-                self._scanned(report, plan, blueprint.survey),
+                report,
                 engine=blueprint.engine.name,
                 notes=(*blueprint.notes, *(each.reason for each in blueprint.engine.shortfalls)),
                 grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
             )
+            report = self._scanned(report, plan, blueprint.survey)
             blueprint.agent.require()
         except ClaudeBoxError as error:
-            report = replace(report, problem=_advice(error))
-        notes = (note for note in report.notes if not note.startswith(_SAID_BY_THE_TABLE))
-        return replace(report, notes=tuple(notes))
+            workspace = self._request.overrides.workspace or (report.base or Profile()).workspace
+            return replace(report, problem=advice(error, workspace, self._folders))
+        return report
 
     def _scanned(self, report: Report, plan: Plan, found: Survey) -> Report:
         # The index says which findings are tracked.
@@ -114,12 +112,14 @@ class Inspector:
         listed = {each.path for each in secrets}
         guards = sorted((each.path, each.access) for each in found.guards)
         writable = [mount.target for mount in plan.mounts if mount.writable]
+        notes = dict.fromkeys((*report.notes, *found.notes))
+        repeated = _said_by_the_table(plan, found)
         return replace(
             report,
             scanned=True,
             files=found.scan.files,
             unreadable=len(found.scan.unreadable),
-            notes=(*report.notes, *found.notes),
+            notes=tuple(note for note in notes if note not in repeated),
             secrets=tuple(Secret(s.path, s.kind, found.treatment(s)) for s in secrets),
             protected=tuple(
                 path
@@ -131,6 +131,13 @@ class Inspector:
         )
 
 
+def _said_by_the_table(plan: Plan, found: Survey) -> set[str]:
+    """The notes that only list hidden and watched findings. Those on the others are warnings."""
+    guarded = (f for f in found.scan.findings if found.treatment(f) in ("hidden", "watched"))
+    scan = replace(found.scan, findings=tuple(guarded), unreadable=())
+    return set(on_secrets(plan, found.policy, scan, found.in_git))
+
+
 def _mount_order(plan: Plan, path: str) -> tuple[list[bool], str]:
     return [not is_within(path, mount.target) for mount in plan.mounts], path
 
@@ -139,7 +146,7 @@ def _probed(report: Report, blueprint: Blueprint) -> Report:
     try:
         proof = verify(blueprint)
     except ClaudeBoxError as error:
-        return replace(report, problem=_advice(error))
+        return replace(report, problem=advice(error, None, blueprint.folders))
     tried = {each.path: each for each in proof.secrets}
     failures = tuple(_failures(proof))
     return replace(
@@ -165,18 +172,6 @@ def _failures(proof: Verification) -> Iterator[str]:
         if not secret.ok:
             yield f"{secret.path} is {'readable' if secret.readable else 'not readable'}"
     yield from (f"{check.name}: {check.reason}" for check in proof.checks if not check.ok)
-
-
-def _advice(error: ClaudeBoxError) -> tuple[str, ...]:
-    """The error, with the launcher's own way to fix it in place of the command line's."""
-    if isinstance(error, NoCredential):
-        return error.lines[0], "Press enter to log in, or to see the other ways."
-    if isinstance(error, ImageMissing):
-        return error.lines[0], "Press enter to build it; you are asked first."
-    if isinstance(error, MountCollision):
-        paths = " and ".join(map(tilde, error.paths))
-        return f"{paths} would both be at {error.target}", "Select one, and press n to rename it."
-    return error.lines
 
 
 def _throttled(call: Callable[[int], None]) -> Callable[[int], None]:

@@ -2,24 +2,30 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.widgets import Static
 
 from claude_box.claude.credentials import NoCredential
+from claude_box.claude.login import read_login
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.session import daemon
-from claude_box.session.login import trusted_path
-from claude_box.session.planning import MountCollision, make_plan
+from claude_box.session.login import LOG_IN, start_login_box, trusted_path
+from claude_box.session.planning import make_plan
 from claude_box.session.store import Record
 from claude_box.ui.dialogs import Confirm, Dialog
+from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.report import Report
 
@@ -51,20 +57,17 @@ async def launch(app: "ClaudeBoxApp", draft: Draft, report: Report) -> None:
             break
         except NoCredential as error:
             offer = Confirm(error.lines[0], *error.lines[1:], "", "Log in now?", verb="Log in")
-            fix = ["login"]
+            fix = partial(_log_in, draft, app.folders)
         except ImageMissing as error:
             cost = "Build it now? That downloads Debian's packages, and takes some minutes."
             offer = Confirm("No image yet", error.lines[0], "", cost, verb="Build")
-            fix = ["build", "--engine", error.engine]
-        except MountCollision as error:
-            app.tell("Could not launch", *error.lines[:-1], "Select one, and press n to rename it.")
-            return
+            fix = partial(_build, draft, error.engine)
         except ClaudeBoxError as error:
-            app.tell("Could not launch", *error.lines)
+            app.tell("Could not launch", *advice(error, draft.workspace, app.folders))
             return
         if not await app.push_screen_wait(offer):
             return
-        if not app.lend_terminal(partial(_run_command, draft, fix), f"Could not run {fix[0]}"):
+        if not app.lend_terminal(partial(_attended, fix), "Could not launch"):
             return
     app.open_monitor(record.id)
     if record.terminal and not draft.request.detach:
@@ -82,17 +85,42 @@ async def _start_behind_dialog(
 
 
 def _start(request: Request, folders: Folders) -> tuple[Record, tuple[str, ...]]:
-    return daemon.launch(make_plan(request, folders, os.environ, terminal=True), folders)
+    return daemon.launch(_plan(request, folders), folders)
 
 
-def _run_command(draft: Draft, arguments: list[str]) -> bool:
-    """One of claude-box's own, on the terminal. True if it worked."""
-    mounted = [entry.mount.path.resolve() for entry in draft.entries]
-    status = subprocess.call(
-        [sys.executable, "-P", "-m", "claude_box", *arguments],
+def _plan(request: Request, folders: Folders) -> Plan:
+    return make_plan(request, folders, os.environ, terminal=True)
+
+
+def _log_in(draft: Draft, folders: Folders) -> int:
+    """On the draft's engine, and by its way out to the network."""
+    like = _plan(draft.request, folders)
+    with start_login_box(LOG_IN, like, folders, os.environ, _projects(draft)) as process:
+        status = process.wait()
+    return status or int(read_login(folders) is None)  # An interrupted login ends with 0.
+
+
+def _build(draft: Draft, engine: str) -> int:
+    return subprocess.call(
+        [sys.executable, "-P", "-m", "claude_box", "build", "--engine", engine],
         cwd="/",
-        env={**os.environ, "PATH": trusted_path(os.environ.get("PATH", ""), mounted)},
+        env={**os.environ, "PATH": trusted_path(os.environ.get("PATH", ""), _projects(draft))},
     )
+
+
+def _projects(draft: Draft) -> list[Path]:
+    """Folders that a box may have written: the draft's, and the one that the user is in."""
+    mounted = [Path(entry.folder) for entry in draft.entries]
+    return mounted if Path.home().resolve().is_relative_to(draft.here) else [*mounted, draft.here]
+
+
+def _attended(work: Callable[[], int]) -> bool:
+    """True if it worked. If not, what it printed stays until the user has read it."""
+    usual = signal.signal(signal.SIGINT, lambda *_: None)  # The child gets it too, and clears up.
+    try:
+        status = work()
+    finally:
+        signal.signal(signal.SIGINT, usual)
     if status:
         print("Press enter to go back.", end=" ", flush=True)
         sys.stdin.readline()

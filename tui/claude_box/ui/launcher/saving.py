@@ -31,26 +31,28 @@ class Saving:
         own = [each.name for each in self._profiles.list() if not each.builtin]
         self._own = draft.given.profile if draft.given.profile in own else None
         """The user's profile that the draft started from. Saving to it adds to it."""
+        self._project = self._own if draft.base.workspace == draft.workspace else None
+        """The same, if it is this workspace's. Any other may serve launches elsewhere."""
 
     async def ask(self) -> None:
         question = Ask(
             "Save as a profile",
             ["It keeps the workspace, mounts, secrets' states and settings."],
             partial(checked, values.PROFILE_NAME),
-            self._own or self._draft.workspace.name,
+            self._project or self._draft.workspace.name,
         )
         await self._app.push_screen(question, self._named)
 
     def _named(self, name: str | None) -> None:
         if name is None:
             return
-        if name == self._own or name not in self._profiles.names():
+        if name == self._project or name not in self._profiles.names():
             self._save(name)
             return
         question = Confirm(
             f"There is already a profile {name}",
             f"Every later launch that uses {name} would get this workspace and these settings.",
-            verb="Replace",
+            verb="Add to it" if name == self._own else "Replace",
         )
         self._app.push_screen(question, lambda yes: self._save(name) if yes else None)
 

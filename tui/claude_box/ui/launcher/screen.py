@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.events import DescendantFocus
+from textual.events import DescendantFocus, ScreenResume
 from textual.screen import Screen
 from textual.worker import Worker
 
@@ -19,7 +19,7 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.request import Request
-from claude_box.text import plain
+from claude_box.text import plain, tilde
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.launcher.draft import Draft, Entry
 from claude_box.ui.launcher.panes import Panes
@@ -85,7 +85,9 @@ class LauncherScreen(Screen[None]):
         self._masthead.show(_TO_SESSIONS)
         self._show(self.report)
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        if not self.size:  # It has just been styled, and Textual would do it again.
+            event.refresh_styles = False
         self.call_after_refresh(self._wake)
 
     def on_screen_suspend(self) -> None:
@@ -130,7 +132,16 @@ class LauncherScreen(Screen[None]):
         self._edit(partial(self.draft.toggling, self.entry))
 
     def action_remove(self) -> None:
-        self._edit(partial(self.draft.removing, self.entry))
+        from claude_box.ui.launcher.unfolding import without_inherited
+
+        before, entry = self.draft, self.entry
+        if not before.inherits(entry):
+            self.change(before.removing(entry))
+            return
+        self._edit(partial(without_inherited, before, entry, self.folders))
+        if self.draft is not before:
+            said = f"{tilde(before.given.profile)} is unchanged; the rest of it is now flags."
+            self.notify(said, markup=False)
 
     async def action_rename(self) -> None:
         from claude_box.ui.launcher.editors import rename
