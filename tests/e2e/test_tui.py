@@ -24,7 +24,19 @@ def test_enter_attaches_to_claude_code_and_quitting_ends_nothing(machine, termin
     terminal.wait_for("1 running")
     terminal.type("q")
     assert terminal.wait() == 0 and terminal.is_restored
-    assert [each["state"] for each in machine.sessions()] == ["running"]
+    [session] = machine.sessions()
+    assert session["state"] == "running"
+    assert f"still running: {session['id']}" in terminal.text
+
+
+def test_a_terminal_that_takes_over_sends_the_tui_back_to_the_monitor(one_machine, terminals):
+    shop = one_machine.folder("shop")
+    terminal = terminals(one_machine, "ui", "--label", "one", "--shell", cwd=shop)
+    terminal.wait_for("1 Mounts")
+    terminal.type("\r")
+    terminal.wait_for("claude-box:/workspace")
+    terminals(one_machine, "attach", "one")
+    terminal.wait_for("Detached from one: another terminal")
 
 
 def test_the_launcher_probes_a_container_and_leaves_none(container_machine, terminals):
@@ -55,26 +67,36 @@ def test_keys_typed_ahead_of_a_dialog_reach_it(one_machine, terminals):
     terminal.wait_for("$ claude-box --ro ~/reference ~/shop")
 
 
-def test_a_login_starts_on_a_yes_and_the_launcher_comes_back(one_machine, terminals):
-    terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
+def test_a_login_starts_with_the_launchers_settings_and_the_launcher_comes_back(
+    one_machine, terminals
+):
+    one_machine.write(".config/claude-box/profiles/mine.yaml", "engine: bubblewrap")
+    terminal = terminals(one_machine, "ui", "--profile", "mine", cwd=one_machine.folder("shop"))
     terminal.wait_for("no credential")
     terminal.type("\r")
     terminal.wait_for("Log in now?")
     terminal.type("y")
     terminal.wait_for("oauth")
+    assert [each["profile"] for each in one_machine.sessions()] == ["mine"]
     terminal.type("\x03")
     terminal.wait_for("Press enter to go back")
     terminal.type("\r")
     terminal.wait_for("1 Mounts")
+    terminal.type("?")
+    terminal.wait_for("Pick the workspace")
 
 
-@pytest.mark.parametrize("ending", ["q", signal.SIGHUP, signal.SIGTERM])
-def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, ending):
+@pytest.mark.parametrize(
+    ("ending", "size"), [("q", (120, 36)), (signal.SIGHUP, (80, 24)), (signal.SIGTERM, (120, 36))]
+)
+def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, ending, size):
     scratch = one_machine.root / "tmp"
     scratch.mkdir()
-    terminal = terminals(one_machine, "demo", env={"TMPDIR": scratch}, size=(120, 36))
-    for shown in ("idempotency key", "Read-only file system", "200 OK", "403 Forbidden"):
+    terminal = terminals(one_machine, "demo", env={"TMPDIR": scratch}, size=size)
+    for shown in ("hidden by claude-box", "200 OK", "403 Forbidden"):
         terminal.wait_for(shown)
+    if size == (120, 36):
+        assert "idempotency key" in terminal.text and "Read-only file system" in terminal.text
     for row in (r"allow +docs\.shop\.test", r"DENY ×3 +tracker\.shop\.test", r"ASK +cdn\.shop"):
         terminal.wait_for(lambda row=row: re.search(row, terminal.text))
     assert "pk4J" not in terminal.text
@@ -82,10 +104,15 @@ def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, en
     supervisor = re.search(r'"pid": (\d+)', next(scratch.rglob("session.json")).read_text())[1]
 
     if ending == "q":
+        terminal.type("\r")
+        terminal.wait_for("is waiting")
+        terminal.type(DETACH)
+        terminal.wait_for("1 Sessions")
         terminal.type("q")
     else:
         terminal.process.send_signal(ending)
     assert terminal.wait() == (0 if ending == "q" else 128 + ending)
+    assert b"claude-box attach" not in terminal.output
     assert not [*scratch.iterdir(), *one_machine.home.iterdir()]
     command_line = Path(f"/proc/{supervisor}/cmdline")
     wait_for(lambda: not command_line.exists() or not command_line.read_bytes())

@@ -107,6 +107,24 @@ async def test_new_alert_is_announced_and_kept(stage):
         await viewer.see("ALERT a new private key")
 
 
+async def test_the_mounts_tab_wraps_an_alert_to_its_width(stage):
+    reason = "/workspace/id is a secret-shaped file that appeared after launch, and is not hidden"
+    stage.session("aaaaaa", Event(Kind.ALERT, reason=reason))
+    async with monitoring(stage.folders) as viewer:
+        await viewer.press("2", "[")
+        await viewer.see("and is not hidden")
+        await viewer.press("+")
+        await viewer.see(reason)
+
+
+async def test_the_timeline_tells_the_model_api_from_other_hosts(stage):
+    stage.session("aaaaaa", egress(1, "api.test", via="broker"), egress(2, "api.test"))
+    async with monitoring(stage.folders) as viewer:
+        await viewer.press("]")
+        await viewer.see("allow model api.test")
+        await viewer.see("allow net api.test")
+
+
 async def test_what_a_box_chooses_stays_text(stage):
     odd = "[b]\x1b[2J\n[@click=app.quit]"
     shown = r"[b]\x1b[2J\n[@click=app.quit]"

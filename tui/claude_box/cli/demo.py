@@ -46,11 +46,11 @@ cp /mnt/reference/api.md findings.md && echo written | indent
 step 'Write /mnt/reference/api.md'
 { echo changed >/mnt/reference/api.md; } 2>&1 | sed 's/.*: //' | indent
 step 'Read /workspace/.env'
-head -n 1 .env | indent
+head -n 1 .env | cut -d . -f 1 | indent
 step 'Fetch docs.shop.test, which is allowed'
 get "docs.shop.test:$PORT" | indent
 step 'Fetch tracker.shop.test, which is denied'
-for _ in 1 2 3; do get "tracker.shop.test:$PORT"; done | tail -n 1 | indent
+for _ in 1 2 3; do get "tracker.shop.test:$PORT"; done | tail -n 1 | cut -d '(' -f 1 | indent
 step 'Fetch cdn.shop.test, which waits for your answer'
 get "cdn.shop.test:$PORT" | indent &
 while sleep 5; do get "docs.shop.test:$PORT" >/dev/null; done
@@ -99,7 +99,7 @@ def demo() -> int:
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="box-demo-") as root, staged(Path(root)) as stage:
-        app = ClaudeBoxApp(stage.request, stage.folders, stage.session.id)
+        app = ClaudeBoxApp(stage.request, stage.folders, stage.session.id, view="screen")
         app.run()
     return app.return_code or 0
 

@@ -48,6 +48,18 @@ def screen(record: Record) -> list[str]:
 
 def attach(record: Record) -> int | None:
     """The command's exit status, or None if the session runs on. Call it in the main thread."""
+    last = visit(record)
+    if isinstance(last, messages.Exited):
+        return last.status
+    say(
+        f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
+        f"It is still running. Go back with: claude-box attach {record.name}",
+    )
+    return None
+
+
+def visit(record: Record) -> messages.Exited | messages.Detached:
+    """Attach, for a caller that has its own way back to a session that runs on."""
     if not record.terminal:
         raise UsageError(
             f"session {record.name} is headless, so it has no terminal to attach to",
@@ -61,15 +73,9 @@ def attach(record: Record) -> int | None:
     while isinstance(last := _attach_once(record), messages.Suspended):
         say(f"{record.name} keeps running while you are away. Go back with: fg")
         suspend()
-    if isinstance(last, messages.Detached):
-        say(
-            f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
-            f"It is still running. Go back with: claude-box attach {record.name}",
-        )
-        return None
-    if last.summary:
+    if isinstance(last, messages.Exited) and last.summary:
         say(*last.summary)
-    return last.status
+    return last
 
 
 def exec_in(record: Record, command: Sequence[str]) -> int:

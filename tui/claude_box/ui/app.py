@@ -1,6 +1,7 @@
 """The TUI: moves between the launcher and the monitor, and lends the terminal to a session."""
 
 import os
+import signal
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, TypeVar
@@ -24,7 +25,10 @@ Result = TypeVar("Result")
 
 
 class ClaudeBoxApp(App[None]):
-    """Opens on the launcher, or on the monitor if `session` names one to select."""
+    """Opens on the launcher, or on the monitor if `session` names one to select.
+
+    `view` is the id of the monitor's widget that then has the focus.
+    """
 
     TITLE = "claude-box"
     CSS_PATH: ClassVar = ["app.tcss", "launcher/launcher.tcss"]
@@ -43,14 +47,18 @@ class ClaudeBoxApp(App[None]):
     ]
 
     def __init__(
-        self, request: Request | None, folders: Folders, session: str | None = None
+        self,
+        request: Request | None,
+        folders: Folders,
+        session: str | None = None,
+        view: str = "list",
     ) -> None:
         colorless = "NO_COLOR" in os.environ
         # Without native ANSI colours, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=colorless or None)
         self.folders = folders
         self._request = request or Request()
-        self._session = session
+        self._session, self._view = session, view
         self.animation_level = "none"
         theme = look.COLORLESS if colorless else look.DEFAULT
         self.register_theme(theme)
@@ -64,7 +72,7 @@ class ClaudeBoxApp(App[None]):
         self.watch(self, "theme", partial(look.remember_theme, self.folders), init=False)
         # A screen that is pushed while the app mounts is drawn twice before it shows.
         if self._session:
-            self.call_later(self.open_monitor, self._session)
+            self.call_later(self.open_monitor, self._session, self._view)
         else:
             self.call_later(self.open_launcher)
 
@@ -76,27 +84,32 @@ class ClaudeBoxApp(App[None]):
             self.install_screen(LauncherScreen(self._request, self.folders), "launcher")
         self._show(self.get_screen("launcher"))
 
-    def open_monitor(self, session_id: str | None = None) -> None:
+    def open_monitor(self, session_id: str | None = None, view: str = "list") -> None:
         from claude_box.ui.monitor.screen import MonitorScreen
 
-        self._show(MonitorScreen(self.folders, session_id))
+        self._show(MonitorScreen(self.folders, session_id, view))
 
     def attach(self, record: "Record", notes: Iterable[str] = ()) -> None:
         """Give the terminal to the session until it ends or the user detaches."""
         from claude_box.session import client
+        from claude_box.session.messages import Detached, Exited
 
-        def say_and_attach() -> int | None:
+        def say_and_attach() -> Exited | Detached:
             for note in notes:
                 say(note)
-            return client.attach(record)
+            return client.visit(record)
 
-        status = self.lend_terminal(say_and_attach, "Could not attach")
-        if status is not None:
-            self.notify(f"{plain(record.name)} ended with status {status}", markup=False)
+        last = self.lend_terminal(say_and_attach, "Could not attach")
+        if isinstance(last, Exited):
+            self.notify(plain(f"{record.name} ended with status {last.status}"), markup=False)
+        elif last and last.reason:
+            self.notify(plain(f"Detached from {record.name}: {last.reason}"), markup=False)
 
     def lend_terminal(self, work: Callable[[], Result], failure: str) -> Result | None:
         """Run `work` with the TUI out of the way. An error is shown under the title `failure`."""
         with self.suspend():
+            # Ctrl-C is a signal again here, and asyncio's handler would end the TUI.
+            usual = signal.signal(signal.SIGINT, signal.default_int_handler)
             # Textual does not take the terminal back if an exception leaves this block.
             try:
                 return work()
@@ -104,6 +117,8 @@ class ClaudeBoxApp(App[None]):
                 return None
             except ClaudeBoxError as error:
                 lines = error.lines
+            finally:
+                signal.signal(signal.SIGINT, usual)
         self.tell(failure, *lines)
         return None
 
@@ -151,4 +166,14 @@ class ClaudeBoxApp(App[None]):
 def run_ui(request: Request | None) -> int:
     app = ClaudeBoxApp(request, Folders.of_user())
     app.run()
+    _recall_running(app.folders)
     return app.return_code or 0
+
+
+def _recall_running(folders: Folders) -> None:
+    from claude_box.ui.monitor.roster import Roster
+
+    roster = Roster(folders)
+    roster.refresh()
+    if names := [record.name for record in roster.running]:
+        say(f"still running: {', '.join(names)}", "To go back, run claude-box and press esc.")

@@ -7,6 +7,7 @@
 
 from dataclasses import dataclass
 
+from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session.terminal.keys import Input, Sort
 from claude_box.text import plain
@@ -75,5 +76,4 @@ class Menu:
 
 
 def _place(question: Question) -> str:
-    host = plain(question.host)
-    return f"[{host}]:{question.port}" if ":" in host else f"{host}:{question.port}"
+    return plain(join_host_port(question.host, question.port))

@@ -9,7 +9,7 @@ from claude_box.policy.verdict import Verdict
 from claude_box.ui.columns import Column
 from claude_box.ui.look import MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.history import Moment
+from claude_box.ui.monitor.history import MODEL, Moment
 from claude_box.ui.monitor.stream import Stream
 
 _WHY_NEEDS = 90
@@ -33,7 +33,10 @@ class Activity(Stream[Moment]):
         why = words.text("" if row.kind is Kind.ALERT else row.reason, MUTED)
         if self.scrollable_content_region.width - 3 < _WHY_NEEDS and row.verdict in _REFUSALS:
             what += "  " + why
-        return words.clock(row.time), _outcome(row), what, why
+        cells = words.clock(row.time), _outcome(row), what, why
+        # One comes with every turn, and would hide what the turn did.
+        is_routine = row.what == MODEL and row.verdict is Verdict.ALLOW
+        return [cell.stylize(MUTED) for cell in cells] if is_routine else cells
 
     def searched(self, row: Moment) -> str:
         return f"{row.verdict or row.kind} {row.what} {row.subject} {row.reason}"

@@ -19,10 +19,10 @@ class Connections(Stream[Run]):
     COLUMNS = (
         Column("TIME", 8),
         Column("VERDICT", 10),
-        Column("DESTINATION", 21, share=1, keeps_end=True),
+        Column("DESTINATION", 25, share=1, keeps_end=True),
         Column("SENT", 6, right=True, needs=90),
         Column("RECV", 6, right=True),
-        Column("WHY", 19, share=2),
+        Column("WHY", 18, share=2),
     )
 
     live = False

@@ -5,13 +5,11 @@ from typing import ClassVar
 from textual.app import ComposeResult
 
 from claude_box.session.store import Record
-from claude_box.ui.look import BAD
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.activity import Activity
 from claude_box.ui.monitor.history import History
-from claude_box.ui.monitor.mounts import mount_lines
+from claude_box.ui.monitor.mounts import Mounts
 from claude_box.ui.monitor.preview import Preview
-from claude_box.ui.sheet import Sheet
 from claude_box.ui.tabs import TabbedPane
 
 
@@ -26,8 +24,7 @@ class DetailPane(TabbedPane):
         super().__init__(id=id)
         self.preview = Preview(id="screen")
         self.activity = Activity(id="activity")
-        self.mounts = Sheet(id="mounts")
-        self._mounts_of: tuple[str, int] | None = None
+        self.mounts = Mounts(id="mounts")
 
     def compose(self) -> ComposeResult:
         yield from (self.preview, self.activity, self.mounts)
@@ -40,15 +37,4 @@ class DetailPane(TabbedPane):
             self.activity.when_empty = words.no_rows(record, history, self.activity.filter, nothing)
             self.activity.show(history.timeline if history else ())
         elif self.tab == "mounts":
-            self._show_mounts(record, history)
-
-    def _show_mounts(self, record: Record | None, history: History | None) -> None:
-        alerts = history.alerts if history else []
-        mounts_of = (record.id, len(alerts)) if record else None
-        if mounts_of == self._mounts_of:
-            return
-        self._mounts_of = mounts_of
-        if record and record.problem:
-            self.mounts.show([words.text(record.problem, BAD)])
-        else:
-            self.mounts.show(mount_lines(record, alerts) if record else [])
+            self.mounts.show_session(record, history.alerts if history else ())

@@ -16,6 +16,9 @@ from claude_box.policy.verdict import Verdict
 from claude_box.ui.monitor.tail import Tail
 from claude_box.ui.monitor.traffic import Traffic
 
+MODEL = "model"
+"""What the timeline calls a request to the model API."""
+
 _KINDS = {kind.value: kind for kind in Kind}
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _PROXIED = frozenset(("connect", "http", "socks5"))
@@ -94,10 +97,10 @@ class History:
         if kind == "egress":
             verdict = _VERDICTS[line["verdict"]]
             host = self.traffic.host(intern(get("host", "")), int(get("port", 0)))
-            if get("via") in _PROXIED:
+            if (via := get("via")) in _PROXIED:
                 host.ruled = get("rule") != "local-address"
             self.traffic.decided(time, get("connection"), host, verdict, reason, count)
-            what, subject = "net", host.destination
+            what, subject = MODEL if via == "broker" else "net", host.destination
         elif kind == "tool":
             verdict = _VERDICTS[line["verdict"]]
             what, subject = intern(line["tool"]), intern(get("path", get("host", "")))

@@ -1,4 +1,4 @@
-"""The lines of the Mounts tab: what a session was given, and what was found in it."""
+"""The Mounts tab: what a session was given, and what was found in it."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,34 @@ from textual.content import Content
 
 from claude_box.session.store import Record
 from claude_box.text import plain, tilde
-from claude_box.ui.look import GOOD, MUTED, WARNING
+from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.history import Moment
+from claude_box.ui.sheet import Sheet
 
 _ALIGNED_UP_TO = 32
+_LEAST_WIDTH = 20
 
 
-def mount_lines(record: Record, alerts: Sequence[Moment]) -> list[Content]:
+class Mounts(Sheet):
+    _record: Record | None = None
+    _alerts: Sequence[Moment] = ()
+    _drawn: tuple[str | None, int, int] | None = None
+
+    def show_session(self, record: Record | None, alerts: Sequence[Moment]) -> None:
+        self._record, self._alerts = record, alerts
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        record, width = self._record, self.size.width - 1  # One column is the scroll bar's.
+        if (drawn := (record.id if record else None, len(self._alerts), width)) != self._drawn:
+            self._drawn = drawn
+            self.show(_lines(record, self._alerts, width) if record else [])
+
+
+def _lines(record: Record, alerts: Sequence[Moment], width: int) -> list[Content]:
+    if record.problem:
+        return _wrapped([record.problem], BAD, width)
     mounts = [
         (_access(mount.writable), mount.target, tilde(str(mount.host))) for mount in record.mounts
     ]
@@ -22,15 +42,23 @@ def mount_lines(record: Record, alerts: Sequence[Moment]) -> list[Content]:
     ]
     sections = {
         "Mounts": _aligned(mounts),
-        "Alerts": [words.text(alert.reason, WARNING) for alert in alerts],
+        "Alerts": _wrapped([alert.reason for alert in alerts], WARNING, width - 2),
         "Secret-shaped files at launch": _aligned(findings) or [words.text("none", MUTED)],
-        "Also given": [words.text(grant) for grant in record.grants],
+        "Also given": _wrapped(record.grants, "", width - 2),
     }
     lines: list[Content] = []
     for title, body in sections.items():
         if body:
             lines += [Content(), Content.styled(title, "bold"), *("  " + line for line in body)]
     return lines[1:]
+
+
+def _wrapped(sentences: Sequence[str], style: str, width: int) -> list[Content]:
+    return [
+        "  " + line if index else line
+        for sentence in sentences
+        for index, line in enumerate(words.text(sentence, style).wrap(max(_LEAST_WIDTH, width - 2)))
+    ]
 
 
 def _access(writable: bool) -> Content:

@@ -16,6 +16,10 @@ class Roster:
         self.problem: str | None = None
         """Why the sessions cannot be listed."""
 
+    @property
+    def running(self) -> list[Record]:
+        return [record for record in self.records if record.state is State.RUNNING]
+
     def refresh(self) -> bool:
         """Whether anything changed."""
         before, self.problem = self.problem, None

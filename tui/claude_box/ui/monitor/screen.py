@@ -29,12 +29,12 @@ from claude_box.ui.monitor.target import Choice
 
 class MonitorScreen(Screen[None]):
     CSS_PATH = "monitor.tcss"
-    AUTO_FOCUS = "#list"
     BINDING_GROUP_TITLE = "Monitor"
     BINDINGS: ClassVar[list[BindingType]] = KEYS
 
-    def __init__(self, folders: Folders, select: str | None = None) -> None:
+    def __init__(self, folders: Folders, select: str | None, view: str) -> None:
         super().__init__()
+        self._first_view = view
         self._folders = folders
         self._wanted = select
         self._alerts: dict[str, int] = {}
@@ -53,6 +53,7 @@ class MonitorScreen(Screen[None]):
     def on_mount(self) -> None:
         self.feed.roster.refresh()
         self._show_sessions()
+        self.action_go(self._first_view)
         self.run_worker(self.feed.run())
         self.set_interval(1, self._tick)
 
