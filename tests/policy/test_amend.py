@@ -82,6 +82,11 @@ def test_a_value_that_an_alias_shares_changes_alone_and_its_comment_moves_up():
     assert result == "# alike\nversion: 1\nenv:\n  A: y\n  B: x\n"
 
 
+def test_a_line_that_is_commented_out_stays_in_its_section():
+    text = "network:\n  mode: ask\n  # allow: [npm]\n"
+    assert with_added(text, Profile(ssh_agent=True)) == text + "ssh_agent: true\n"
+
+
 @given(strategies.profiles)
 def test_no_addition_loses_a_comment(addition):
     kept = comments(with_added(WRITTEN, addition))

@@ -1,5 +1,6 @@
 """Changes what a profile says, and leaves the rest of its text as the user wrote it."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
@@ -84,8 +85,10 @@ def _appended(text: str, node: yaml.CollectionNode, more: object) -> _Edit:
     at = _end(text, _last(node))
     if node.flow_style:
         return _Edit(at, at, ", " + to_yaml(more, on_one_line=True)[1:-1])
-    at += len(text[at:].partition("\n")[0])
-    lines = textwrap.indent(to_yaml(more), " " * node.start_mark.column)
+    indent = " " * node.start_mark.column
+    # Comments that are indented further belong to the last entry.
+    at += len(re.split(rf"\n(?!{indent} +#)", text[at:], maxsplit=1)[0])
+    lines = textwrap.indent(to_yaml(more), indent)
     return _Edit(at, at, "\n" + lines.removesuffix("\n"))
 
 
