@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from claude_box.claude.credentials import NoCredential
 from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.policy.plan import Claude, Mount, Network, Plan, Policy
 from claude_box.policy.profile import Auth, NetworkMode
 from claude_box.policy.verdict import Verdict
-from claude_box.session.agent import Agent, NoCredential
+from claude_box.session.agent import Agent
 from claude_box.session.login import trusted_path
 
 KEY = {"ANTHROPIC_API_KEY": "made-up-key"}

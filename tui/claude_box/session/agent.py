@@ -30,8 +30,6 @@ from claude_box.policy.verdict import Verdict
 if TYPE_CHECKING:
     from claude_box.session.renewal import Renewal
 
-__all__ = ["Agent", "NoCredential"]
-
 
 class Agent:
     """Until `start`, it only reads the host."""
