@@ -59,6 +59,13 @@ def test_with_stderr_redirected_help_is_printed_and_not_a_blank_screen(one_machi
     assert b"--ro" in terminal.output
 
 
+def test_sigterm_restores_the_terminal(one_machine, terminals):
+    terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
+    terminal.wait_for("1 Mounts")
+    terminal.process.terminate()
+    assert terminal.wait() == 128 + signal.SIGTERM and terminal.is_restored
+
+
 def test_keys_typed_ahead_of_a_dialog_reach_it(one_machine, terminals):
     one_machine.folder("reference")
     terminal = terminals(one_machine, cwd=one_machine.folder("shop"))

@@ -1,9 +1,13 @@
 """What every screen shares: help, the palette, themes and NO_COLOR."""
 
+import asyncio
 import re
 import subprocess
 import sys
 
+import pytest
+
+from claude_box.ui.app import ClaudeBoxApp
 from tests.support.launcher import launching
 
 
@@ -50,6 +54,20 @@ async def test_every_theme_draws_the_launcher_and_a_dialog(shop):
             user.app.theme = theme
             await user.pilot.pause()
             await user.see("An alias such as opus")
+
+
+@pytest.mark.parametrize("turns", [0, 1, 2, 4, 8])
+@pytest.mark.parametrize("first", [None, "aaaaaa"], ids=["monitor", "launcher"])
+async def test_quitting_while_a_screen_opens_is_no_error(shop, stage, first, turns):
+    stage.session("aaaaaa")
+    app = ClaudeBoxApp(None, stage.folders, first)
+    async with app.run_test() as pilot:
+        await pilot.pause()
+        (app.open_launcher if first else app.open_monitor)()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        app.exit()
+    assert app.return_code == 0
 
 
 def test_no_color_sends_no_colour_and_still_shows_the_cursor(one_machine, terminals):

@@ -25,6 +25,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def age(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(seconds, 0) // 1:.0f}s"
+
+
 def size(limit: int) -> str:
     """A memory limit, in the binary units that it is given in."""
     return f"{limit >> 30} GiB" if limit % (1 << 30) == 0 else f"{limit / (1 << 20):g} MiB"

@@ -23,6 +23,15 @@ async def test_enter_starts_one_box_whose_egress_the_monitor_shows(shop, one_mac
     assert [each["state"] for each in one_machine.sessions()] == ["running"]
 
 
+async def test_a_detached_launch_tells_the_notes_that_the_summary_had_not(shop):
+    async with launching("--detach", "--env", "UNSET", "--exec", "true") as user:
+        await user.see("NOTE UNSET is not set")
+        await user.settled()
+        await user.press("enter")
+        [toast] = await user.until(lambda: user.toasts)
+        assert "/workspace/.env" in toast and "UNSET" not in toast
+
+
 async def test_a_missing_credential_is_offered_a_login_that_does_not_start_unasked(shop):
     async with launching() as user:
         await user.see("PROBLEM Claude Code has no credential")

@@ -5,8 +5,6 @@ All of it lives in a temporary folder, sessions and settings too, and ends with 
 
 import contextlib
 import os
-import signal
-import sys
 import tempfile
 import threading
 import time
@@ -94,10 +92,9 @@ class _Docs(BaseHTTPRequestHandler):
 def demo() -> int:
     if not has_terminal():
         raise UsageError("the demo opens the TUI, so it needs a terminal")
-    from claude_box.ui.app import ClaudeBoxApp
+    from claude_box.ui.app import ClaudeBoxApp, exit_on_signals
 
-    for number in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    exit_on_signals()
     with tempfile.TemporaryDirectory(prefix="box-demo-") as root, staged(Path(root)) as stage:
         app = ClaudeBoxApp(stage.request, stage.folders, stage.session.id, view="screen")
         app.run()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from claude_box.policy.hosts import join_host_port
 from claude_box.session.store import Activity, Record, State
-from claude_box.text import plain, tilde
+from claude_box.text import age, plain, tilde
 
 _HEADINGS = ("ID", "LABEL", "STATE", "AGE", "ALLOWED", "DENIED", "TAINT", "WORKSPACE")
 
@@ -54,7 +54,7 @@ def _row(record: Record, now: float) -> tuple[str, ...]:
         plain(record.id),
         plain(record.label or "-"),
         _state(record),
-        _age(now - record.started),
+        age(now - record.started),
         str(record.allowed),
         str(record.denied),
         ",".join(sorted({each.kind for each in record.taint})) or "-",
@@ -68,13 +68,6 @@ def _state(record: Record) -> str:
     if record.questions or record.activity is Activity.WAITING:
         return "needs you"
     return record.activity or record.state
-
-
-def _age(seconds: float) -> str:
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= length:
-            return f"{seconds // length:.0f}{unit}"
-    return f"{max(seconds, 0) // 1:.0f}s"
 
 
 def _moment(seconds: float | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, TypeVar
@@ -164,10 +165,17 @@ class ClaudeBoxApp(App[None]):
 
 
 def run_ui(request: Request | None) -> int:
+    exit_on_signals()
     app = ClaudeBoxApp(request, Folders.of_user())
     app.run()
     _recall_running(app.folders)
     return app.return_code or 0
+
+
+def exit_on_signals() -> None:
+    """By default they end the process at once, and leave the terminal as the TUI has set it."""
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def _recall_running(folders: Folders) -> None:

@@ -36,8 +36,8 @@ class TabbedPane(Pane):
 
     def switch_to(self, tab: str) -> None:
         self.tab = tab
-        for each in self.TABS:
-            self.get_child_by_id(each).display = each == tab
+        for child in self.children:  # None is mounted once the app is quitting.
+            child.display = child.id == tab or child.id not in self.TABS
 
     def neighbour(self, step: int) -> str:
         tabs = list(self.TABS)

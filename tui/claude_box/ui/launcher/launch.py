@@ -24,6 +24,7 @@ from claude_box.session import daemon
 from claude_box.session.login import LOG_IN, start_login_box, trusted_path
 from claude_box.session.planning import make_plan
 from claude_box.session.store import Record
+from claude_box.text import plain
 from claude_box.ui.dialogs import Confirm, Dialog
 from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.draft import Draft
@@ -72,6 +73,8 @@ async def launch(app: "ClaudeBoxApp", draft: Draft, report: Report) -> None:
     app.open_monitor(record.id)
     if record.terminal and not draft.request.detach:
         app.attach(record, notes)
+    elif unseen := [note for note in notes if note not in report.notes]:
+        app.notify("\n".join(map(plain, unseen)), severity="warning", timeout=15, markup=False)
 
 
 async def _start_behind_dialog(

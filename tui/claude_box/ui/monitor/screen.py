@@ -47,10 +47,17 @@ class MonitorScreen(Screen[None]):
     def record(self) -> Record | None:
         return self.panes.sessions.table.selected
 
+    @property
+    def _is_quitting(self) -> bool:
+        """Textual then mounts no more widgets, but still tells the screen that it is mounted."""
+        return not (self.is_attached and self.app.is_running)
+
     def compose(self) -> ComposeResult:
         yield from (self._masthead, self.panes, self._filter, KeyBar())
 
     def on_mount(self) -> None:
+        if self._is_quitting:
+            return
         self.feed.roster.refresh()
         self._show_sessions()
         self.action_go(self._first_view)
@@ -70,8 +77,9 @@ class MonitorScreen(Screen[None]):
         self.refresh_bindings()
 
     def _show(self) -> None:
-        self.feed.select(self.record)
-        self.panes.show(self.record, self.feed.history)
+        if not self._is_quitting:
+            self.feed.select(self.record)
+            self.panes.show(self.record, self.feed.history)
 
     def _tick(self) -> None:
         self.panes.sessions.table.tick()

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from claude_box.session.store import Record, State
-from claude_box.text import counted, plain, tilde
+from claude_box.text import age, counted, plain, tilde
 from claude_box.ui.chrome import Pane
 from claude_box.ui.columns import Column
 from claude_box.ui.look import BAD, MUTED
@@ -36,7 +36,7 @@ class SessionTable(Table[Record]):
             words.text(row.name),
             words.text(os.path.basename(row.workspace)),
             words.state(row),
-            words.text("" if row.problem else words.age(time.time() - row.started), MUTED),
+            words.text("" if row.problem else age(time.time() - row.started), MUTED),
             words.tally(row.denied, BAD),
             words.taint_badge(row.taint),
         )
@@ -44,9 +44,9 @@ class SessionTable(Table[Record]):
     def tick(self) -> None:
         """Redraw only the rows in view whose age has changed."""
         top, now = self.scroll_offset.y, time.time()
-        ages = [words.age(now - row.started) for row in self.rows[top : top + self.page]]
-        for place, (age, before) in enumerate(zip_longest(ages, self._ages)):
-            if age != before:
+        ages = [age(now - row.started) for row in self.rows[top : top + self.page]]
+        for place, (shown, before) in enumerate(zip_longest(ages, self._ages)):
+            if shown != before:
                 self.refresh_line(top + place + 1)
         self._ages = ages
 
