@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_box.policy.egress import Egress, decide
+from claude_box.policy.egress import Egress
 from claude_box.policy.hosts import parse_rule
 from claude_box.policy.plan import Network
 from claude_box.policy.profile import NetworkMode
@@ -26,13 +26,13 @@ def egress(*allow, deny=(), mode=NetworkMode.ALLOWLIST, **more):
 
 
 def test_mode_decides_on_an_unlisted_host():
-    verdicts = [decide(Network(mode), "shop.test", 443).verdict for mode in MODES]
+    verdicts = [Egress(Network(mode)).decide("shop.test", 443).verdict for mode in MODES]
     assert verdicts == ["deny", "ask", "allow"]
 
 
 def test_allow_names_the_group_behind_it():
     network = Network(allow=(parse_rule("github.com", "group github"),))
-    decision = decide(network, "github.com", 443)
+    decision = Egress(network).decide("github.com", 443)
     assert (decision.rule, decision.reason) == ("allowlist", "group github")
 
 
@@ -74,10 +74,10 @@ def test_denied_address_is_denied_by_every_name(address):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_api_host_has_no_tunnel_without_a_rule_of_its_own(mode):
+def test_api_host_has_no_tunnel_but_under_auth_inside(mode):
     api = ("api.anthropic.com", 443)
     assert egress("*.anthropic.com", mode=mode).decide(*api).rule == "api-tunnel"
-    assert egress("api.anthropic.com", mode=mode).decide(*api).verdict is Verdict.ALLOW
+    assert egress("api.anthropic.com", mode=mode).decide(*api).rule == "api-tunnel"
     assert Egress(Network(mode), direct=rules(api[0])).decide(*api).rule == "model-api"
 
 
@@ -100,7 +100,7 @@ def test_deny_rule_of_the_plan_always_wins(network, later, target):
 
 @given(any_rules, targets)
 def test_nothing_is_allowed_without_a_rule(allow, target):
-    allowed = decide(Network(allow=allow), *target).verdict is Verdict.ALLOW
+    allowed = Egress(Network(allow=allow)).decide(*target).verdict is Verdict.ALLOW
     assert allowed == any(rule.allows(*target) for rule in allow)
 
 

@@ -19,7 +19,7 @@ ANTHROPIC_API = HostRule("api.anthropic.com")
 
 MODEL_API = Decision(Verdict.ALLOW, "model-api", "model API")
 _API_TUNNEL = Decision(
-    Verdict.DENY, "api-tunnel", "the model API is reached through the broker, not by a tunnel"
+    Verdict.DENY, "api-tunnel", "the model API has no tunnel, except with --auth inside"
 )
 _UNLISTED = {
     NetworkMode.UNRESTRICTED: Decision(Verdict.ALLOW, "unrestricted", "any public host (-n)"),
@@ -67,7 +67,7 @@ class Egress:
         askable = listed is None and self.network.mode is NetworkMode.ASK
         if address and (refusal := self._judge_address(host, port, address, askable=askable)):
             return refusal
-        if any(rule.denies(host, port) for rule in self.brokered) and not self._exact(host, port):
+        if any(rule.denies(host, port) for rule in self.brokered):
             return _API_TUNNEL
         return self._under_floor(listed or _UNLISTED[self.network.mode], (host,), port)
 
@@ -139,11 +139,6 @@ class Egress:
                 return Decision(Verdict.ALLOW, "user-allow", reason)
         stricter = decision.verdict.strictness > self.floor.verdict.strictness
         return decision if stricter else self.floor
-
-
-def decide(network: Network, host: str, port: int) -> Decision:
-    """The verdict at the start of a session, for a canonical host. No name is resolved."""
-    return Egress(network).decide(host, port)
 
 
 def _evident_address(host: str) -> str | None:

@@ -121,6 +121,8 @@ class Agent:
 
     @property
     def direct(self) -> tuple[HostRule, ...]:
+        if self._is_login_box:
+            return self._plan.network.allow
         if self._plan.auth is not Auth.INSIDE or not self._credential or not self._endpoint:
             return ()
         return () if self._endpoint.is_loopback else (self._endpoint.rule,)
