@@ -1,6 +1,6 @@
 """Path rules, as the kernel enforces them in a real box."""
 
-from tests.support.workspaces import SECRET, STAND_IN, attempts, repository
+from tests.support.workspaces import DOTENV, SECRET, STAND_IN, attempts, repository
 
 
 def test_hide_protect_and_write_each_hold(machine):
@@ -59,6 +59,15 @@ def test_a_rule_cannot_be_shed_by_renaming_a_parent(machine):
     blocked = ["mv a z", "mv a/b a/z", "mv a/b/plan a/b/z", "rm a/b/plan", "ln a/b/plan a/b/z"]
     assert attempts(machine, ["--hide", "a/b/plan", shop], *allowed, *blocked) == allowed
     assert (shop / "a/b/plan").read_text() == SECRET
+
+
+def test_files_are_renamed_into_and_out_of_a_folder_that_holds_a_guard(machine):
+    tracked = {"api/conf/a": "a", "src/b": "b", "db/new/x/c": "c"}
+    shop = repository(machine, tracked=tracked, untracked={"api/conf/.env": DOTENV})
+    rules = ["--protect", "db", "--write", "db/new", "--protect", "db/new/x/c"]
+    allowed = ["git mv api/conf/a a", "git mv src api/conf/", "ln a api/link", "touch db/new/x/d"]
+    blocked = ["mv api old", "mv api/conf api/old", "mv .git old", "mv db/new/x db/new/z"]
+    assert attempts(machine, [*rules, shop], *allowed, *blocked) == allowed
 
 
 def test_a_planted_symlink_does_not_widen_a_write_rule(one_machine):

@@ -1,7 +1,7 @@
 """A box's specification as bwrap's options."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -56,7 +56,7 @@ def options(spec: BoxSpec, *, disable_userns: bool) -> Options:
     if program := seccomp.program():
         words += ["--seccomp", descriptor(program)]
     placements, aliases = _with_system(spec)
-    for placement in placements:
+    for placement in _with_pins_beneath(placements):
         match placement:
             case Bind(source, target, writable):
                 words += ["--bind" if writable else "--ro-bind", str(source), target]
@@ -75,6 +75,29 @@ def options(spec: BoxSpec, *, disable_userns: bool) -> Options:
     # A box started by root is root to /proc/sys, unless /proc is read-only.
     words += ["--remount-ro", "/proc", "--remount-ro", "/", "--chdir", spec.workdir]
     return Options(tuple(words), tuple(inputs), files, aliases)
+
+
+def _with_pins_beneath(placements: tuple[Placement, ...]) -> Iterator[Placement]:
+    """A folder that is bound onto itself cannot be renamed, but no rename crosses into it either.
+
+    The kernel refuses to rename a mount point even by way of another mount. So these pins are
+    covered by a second bind of the folder that holds them, in which files move freely.
+    """
+    pins: dict[Placement, list[Bind]] = {}
+    holders: dict[str, Placement] = {}
+    for placement in placements:
+        above = placement.target
+        while above and above not in holders:
+            above = above.rpartition("/")[0]
+        holder = holders.get(above)
+        if isinstance(holder, Bind) and holder.writable:
+            source = holder.source / placement.target[len(holder.target) + 1 :]
+            if placement == (pin := Bind(source, placement.target, writable=True)):
+                pins[holder].append(pin)
+                continue
+        holders[placement.target], pins[placement] = placement, []
+    for holder, beneath in pins.items():
+        yield from (holder, *beneath, holder) if beneath else (holder,)
 
 
 def _with_system(spec: BoxSpec) -> tuple[tuple[Placement, ...], dict[str, str]]:

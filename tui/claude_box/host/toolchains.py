@@ -7,9 +7,8 @@ from pathlib import Path
 
 from claude_box.folders import Folders
 from claude_box.host.installations import matching
-from claude_box.host.programs import find_program
 from claude_box.host.toolfinder import MAX_PARTS, ToolFinder
-from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Placement, is_within
+from claude_box.policy.layout import Bind, File, Grant, Placement, is_within
 from claude_box.policy.plan import Plan
 from claude_box.text import plain, tilde
 
@@ -25,8 +24,6 @@ def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     finder = ToolFinder(plan.home, (*(mount.host for mount in plan.mounts), *own), named)
     entries = {entry: finder.add_entry(entry) for entry in dict.fromkeys(os.get_exec_path(environ))}
     mounted = [entry for entry in entries if _is_mounted(entry, plan)]
-    shield = _system_setsid(plan, finder) if mounted else ()
-    mounted = mounted if shield else []
     entries |= {entry: entry for entry in mounted}
     path = tuple(dict.fromkeys(filter(None, entries.values())))
     env, files = _companions(finder, path, str(plan.home), environ)
@@ -51,7 +48,7 @@ def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     return Grant(
         "toolchains",
         "; ".join(summary),
-        (*finder.placements, *files, *shield),
+        (*finder.placements, *files),
         env,
         path,
         briefing="The user's toolchains are read-only: install into the project." if roots else "",
@@ -88,14 +85,6 @@ def _is_mounted(entry: str, plan: Plan) -> bool:
     """As an active virtualenv is. The box has a link to each mount from its path on the host."""
     spellings = (path for mount in plan.mounts for path in (mount.host, mount.spelled) if path)
     return any(is_within(os.path.normpath(entry), str(path)) for path in spellings)
-
-
-def _system_setsid(plan: Plan, finder: ToolFinder) -> tuple[Link, ...]:
-    """A box starts setsid by PATH before its guards are armed, so no mount may supply it."""
-    program = find_program("setsid", (mount.host for mount in plan.mounts))
-    if program is None or not finder.has(real := os.path.realpath(program)):
-        return ()
-    return (Link(f"{TOOLS}/bin/setsid", real),)
 
 
 def _variables(
