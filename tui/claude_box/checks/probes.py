@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+UNTRIED = "untried"
+"""The answer of a probe whose tool the box lacks. Nothing is claimed then."""
 _COMPARED = 1 << 16
 
 # rmdir asks the mount for write access before it looks for the name. So on a name that is not
@@ -35,7 +37,7 @@ content() {{
 present() {{ for each; do [ -e "$each" ] || [ -L "$each" ] && echo yes && return; done; echo no; }}
 status() {{ sed -n "s/^$1:[[:space:]]*//p" /proc/self/status; }}
 interfaces() {{ sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev; }}
-nests() {{ command -v unshare >/dev/null && {{ unshare -U true && echo yes || echo no; }}; }}
+nests() {{ unshare -U true; case $? in 0) echo yes ;; 127) echo {UNTRIED} ;; *) echo no ;; esac; }}
 """
 
 # The kernel puts these in every network namespace once their modules are loaded. All are down.

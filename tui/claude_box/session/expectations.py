@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.checks.probes import IDLE_INTERFACES, Probe, host_content
+from claude_box.checks.probes import IDLE_INTERFACES, UNTRIED, Probe, host_content
 from claude_box.checks.results import Check, MountResult, SecretResult
 from claude_box.policy.layout import Bind, is_within
 from claude_box.policy.profile import Access
@@ -59,7 +59,8 @@ class Expectations:
 
     def checks(self, answers: Answers) -> Iterator[Check]:
         for each in self._checks:
-            yield Check(each.name, each.holds(answers[each.probe]), each.reason)
+            if answers[each.probe] != UNTRIED:
+                yield Check(each.name, each.holds(answers[each.probe]), each.reason)
 
 
 def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
@@ -85,7 +86,7 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
         "no-user-namespaces",
         "no nested user namespaces",
         Probe("nests"),
-        lambda answer: answer != "yes",
+        "no".__eq__,
     )
     yield _not_writable("system-read-only", "the system is read-only", "/usr")
     own = [folder.resolve() for folder in blueprint.folders.all]
