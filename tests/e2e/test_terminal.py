@@ -18,7 +18,9 @@ def test_resize_ctrl_c_ctrl_z_and_exit_status_behave_as_outside(machine, termina
     terminal = shell(machine, terminals)
     terminal.type("stty size\r")
     terminal.wait_for("30 100")
-    terminal.type("sh -c 'trap \"stty size\" WINCH; echo sleep$?; while :; do sleep .1; done'\r")
+    # No fork is under way at Ctrl-Z: dash hangs if its child stops in the middle of one.
+    script = 'trap "stty size" WINCH; sleep 600 & echo sleep$?; while :; do wait; done'
+    terminal.type(f"sh -c '{script}'\r")
     terminal.wait_for("sleep0")
     terminal.resize(90, 25)
     terminal.wait_for("25 90")

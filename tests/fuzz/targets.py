@@ -23,7 +23,6 @@ from claude_box.policy.hosts import canonical_host, is_address, join_host_port, 
 from claude_box.policy.profile import Profile
 from claude_box.policy.schema import Layer, read_layer, write_layer
 from claude_box.policy.settings import SETTINGS
-from claude_box.policy.verdict import Answer
 from claude_box.session import messages
 from tests.support.gateway import client_hello, in_records
 
@@ -190,7 +189,6 @@ _MESSAGES = (
     messages.Stdin(b"ls\n"),
     messages.Stop(),
     messages.Allow("shop.test:22", True),
-    messages.Reply(7, Answer.ONCE),
     messages.Attach(80, 24),
     messages.Exec(("sh", "-c", "é"), False, 80, 24),
     messages.Failed(("no",), 2),

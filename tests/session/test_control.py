@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_box.errors import ClaudeBoxError, UsageError
-from claude_box.policy.verdict import Answer
 from claude_box.session import client, control, messages
 from claude_box.session.address import short_address
 from claude_box.session.store import Record
@@ -23,9 +22,6 @@ class Notes(list):
 
     def deny(self, rule):
         raise UsageError(f"{rule} is no rule", "Try another.")
-
-    def answer(self, connection, answer):
-        self.append((connection, answer))
 
 
 @pytest.fixture
@@ -47,9 +43,8 @@ async def connect(record):
 async def test_requests_reach_the_supervisor_through_a_private_socket(session):
     record, notes = session
     await asyncio.to_thread(client.allow, record, "a.test", True)
-    await asyncio.to_thread(client.answer, record, 7, Answer.DENY)
     await asyncio.to_thread(client.stop, record)
-    assert notes == [("a.test", True), (7, Answer.DENY), "stop"]
+    assert notes == [("a.test", True), "stop"]
     assert stat.S_IMODE(record.control.stat().st_mode) == 0o600
 
 

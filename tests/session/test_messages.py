@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_box.policy.verdict import Answer
 from claude_box.session import messages as m
 
 NUMBERS = st.integers(0, 2**63 - 1)
@@ -13,7 +12,6 @@ MESSAGES = st.one_of(
     *(st.builds(kind) for kind in (m.Stdin, m.Stdout, m.Stderr, m.Stop, m.Look, m.Done)),
     *(st.builds(kind) for kind in (m.Allow, m.Deny, m.Detached)),
     *(st.builds(kind, NUMBERS, NUMBERS) for kind in (m.Attach, m.Resize)),
-    st.builds(m.Reply, NUMBERS, st.sampled_from(Answer)),
     st.builds(m.Exec, WORDS, st.booleans(), NUMBERS, NUMBERS),
     st.builds(m.Failed, WORDS, NUMBERS),
     st.builds(m.Exited, NUMBERS, WORDS),
@@ -46,7 +44,7 @@ def test_any_bytes_are_a_message_or_a_refusal(kind, body):
 
 
 @given(
-    st.sampled_from([m.Allow("a", True), m.Reply(1, Answer.ONCE), m.Exec(("sh",), True, 1, 1)]),
+    st.sampled_from([m.Allow("a", True), m.Exec(("sh",), True, 1, 1)]),
     st.data(),
     JSON,
 )

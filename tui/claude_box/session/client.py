@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
-from claude_box.policy.verdict import Answer
 from claude_box.session import messages
 from claude_box.session.line import Line, NotRunning
 from claude_box.session.relay import relay_streams, relay_terminal, suspend
@@ -29,10 +28,6 @@ def allow(record: Record, rule: str, once: bool = False) -> None:
 
 def deny(record: Record, rule: str) -> None:
     _ask(record, messages.Deny(rule))
-
-
-def answer(record: Record, connection: int, answer: Answer) -> None:
-    _ask(record, messages.Reply(connection, answer))
 
 
 def screen(record: Record) -> list[str]:

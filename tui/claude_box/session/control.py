@@ -116,8 +116,6 @@ class ControlServer:
                 self._handlers.allow(rule, once)
             case messages.Deny(rule):
                 self._handlers.deny(rule)
-            case messages.Reply(connection, answer):
-                self._handlers.answer(connection, answer)
             case messages.Look() if self._console:
                 channel.send(messages.Stdout("\n".join(self._console.lines()).encode()))
             case messages.Attach(columns, rows) if self._console:

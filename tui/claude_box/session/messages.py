@@ -9,8 +9,6 @@ import json
 import struct
 from dataclasses import dataclass
 
-from claude_box.policy.verdict import Answer
-
 HEADER = struct.Struct("!BI")
 LONGEST_BODY = 256 << 10
 
@@ -49,12 +47,6 @@ class Allow:
 @dataclass(frozen=True)
 class Deny:
     rule: str
-
-
-@dataclass(frozen=True)
-class Reply:
-    connection: int
-    answer: Answer
 
 
 @dataclass(frozen=True)
@@ -110,13 +102,13 @@ class Exited:
 
 
 Stream = Stdin | Stdout | Stderr
-Request = Stop | Allow | Deny | Reply | Look | Attach | Exec
+Request = Stop | Allow | Deny | Look | Attach | Exec
 Parting = Detached | Suspended | Exited
 Message = Stream | Request | Parting | Resize | Done | Failed
 
 # A kind's number is its place here. Sessions outlive upgrades, so new kinds go at the end.
 _KINDS: tuple[type[Message], ...] = (
-    *(Stdin, Stdout, Stderr, Stop, Allow, Deny, Reply, Look, Attach, Exec),
+    *(Stdin, Stdout, Stderr, Stop, Allow, Deny, Look, Attach, Exec),
     *(Resize, Done, Failed, Detached, Exited, Suspended),
 )
 
@@ -156,8 +148,6 @@ def parse_body(kind: type[Message], body: bytes) -> Message:
 
 
 def _checked(name: str, value: object, expected: object) -> object:
-    if expected is Answer and value in list(Answer):
-        return Answer(str(value))
     if expected == tuple[str, ...] and isinstance(value, list):
         return tuple(_checked(name, item, str) for item in value)
     if type(value) is expected and not (isinstance(value, int) and not 0 <= value < 1 << 63):
