@@ -1,6 +1,7 @@
 """Keeps every test away from this machine's network, home and environment."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 enter_loopback_only_network()
+
+# A run in the background or under nohup ignores these, and what the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
