@@ -10,7 +10,7 @@ from claude_box.text import size
 
 _FLOORS = {
     Verdict.DENY: "only the model API stays reachable",
-    Verdict.ASK: "the user is asked about every host",
+    Verdict.ASK: "every host needs approval",
 }
 
 
@@ -26,7 +26,7 @@ def describe_network(
     else:
         reach = ", ".join(["the model API", *spell(network.allow)])
         asks = network.mode is NetworkMode.ASK
-        reach += "; the user is asked about other hosts" if asks else "; no other host"
+        reach += "; other hosts need approval" if asks else "; no other host"
     return reach + (f"; never {', '.join(spell(network.deny))}" if network.deny else "")
 
 
