@@ -50,7 +50,7 @@ def members(kind):
 
 
 path_rules = st.builds(
-    lambda rule, pattern: replace(rule, pattern=pattern),
+    lambda rule, pattern: rule._replace(pattern=pattern),
     st.sampled_from(list(PATH_FLAGS.values())),
     patterns,
 )

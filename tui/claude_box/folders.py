@@ -1,16 +1,15 @@
 """Where claude-box keeps its own files, and how it writes them."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 _NAME = "claude-box"
 
 
-@dataclass(frozen=True)
-class Folders:
+class Folders(NamedTuple):
     """None of these is ever visible in a box."""
 
     config: Path

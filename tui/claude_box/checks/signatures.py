@@ -6,7 +6,7 @@ Names are compared in lower case.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 CONFIRM_BYTES = 64 << 10
 GIT_LOGIN = "git-login"
@@ -95,8 +95,7 @@ def _not_empty(content: bytes) -> bool:
     return bool(content.strip())
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     kind: str
     """A stable id."""
     confirm: Callable[[bytes], bool]

@@ -27,7 +27,7 @@ _PROGRESS_FOLDERS = 100
 _NOTABLE = NAMES | {name.lower() for name in LANDMARKS}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Sightings:
     """Host paths."""
 

@@ -7,8 +7,8 @@ leads to files that the box does not have, so it is passed over for the next cho
 import contextlib
 import importlib.util
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.claude.documents import encoded, read_document
 from claude_box.folders import private_folder, write_atomically
@@ -26,8 +26,7 @@ _PACKAGE = "@anthropic-ai/claude-code"
 _NATIVE_NAME = re.compile(r"claude(\.exe)?|\d+\.\d+\.\d+.*")
 
 
-@dataclass(frozen=True)
-class Binary:
+class Binary(NamedTuple):
     path: Path
     """With symlinks resolved."""
     package: Path | None = None

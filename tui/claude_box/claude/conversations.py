@@ -8,8 +8,8 @@ import os
 import re
 import stat
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.claude.documents import Document, parse_document, section
 from claude_box.claude.settings import config_folder
@@ -25,8 +25,7 @@ _FILE_NAME = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl"
 _TITLE_KEYS = ("customTitle", "aiTitle", "summary")
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(NamedTuple):
     id: str
     title: str
     """One line of plain text."""

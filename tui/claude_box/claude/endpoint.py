@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from claude_box.policy.hosts import HostRule, canonical_host, join_host_port
@@ -13,9 +13,9 @@ CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _PORTS = {"http": 80, "https": 443}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Endpoint:
-    url: str = field(repr=False)
+    url: str
     """Its path may hold a secret, so only `str()` of the endpoint is ever shown."""
     host: str
     port: int

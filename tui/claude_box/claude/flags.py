@@ -1,10 +1,9 @@
 """The flags of Claude Code's that claude-box recognises before `--`."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class ClaudeFlag:
+class ClaudeFlag(NamedTuple):
     name: str
     value: str = ""
     """What the help calls its value, in brackets if that is optional."""

@@ -6,7 +6,7 @@ Any process in the box can post a payload, so one is never trusted to make a ses
 import json
 import posixpath
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.policy.plan import HOOK_PORT, WORKSPACE
 from claude_box.policy.verdict import Decision, Verdict
@@ -50,8 +50,7 @@ def version_notes(version: tuple[int, ...] | None) -> tuple[str, ...]:
     )
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(NamedTuple):
     event: str
     conversation: str = ""
     tool: str = ""

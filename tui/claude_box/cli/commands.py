@@ -6,7 +6,7 @@ Each function imports what it needs when it is called, so that a launch pays for
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from claude_box.cli.grammar import SESSION_OPTIONS, read, to_request
 from claude_box.cli.words import Option, Words
@@ -23,13 +23,12 @@ CHOICES = {"ACTION": _ACTION.choices, "SHELL": _SHELL.choices, "RULE": values.GR
 """What to offer for an operand."""
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     summary: str
     call: Callable[[Words], int]
     operands: tuple[str, ...] = ()
     """The bare words that it needs. One in brackets may be left out."""
-    options: Mapping[str, Option] = field(default_factory=dict)
+    options: Mapping[str, Option] = {}
     plans: bool = False
     """It also takes the options and directories that describe a session."""
     takes_command: bool = False
@@ -43,7 +42,7 @@ class Command:
 def without_operands(words: Words, count: int) -> Words:
     """What is left to describe a session, after a command's first bare words."""
     operands = [index for index, (name, _) in enumerate(words.items) if name is None][:count]
-    return replace(words, items=tuple(x for i, x in enumerate(words.items) if i not in operands))
+    return words._replace(items=tuple(x for i, x in enumerate(words.items) if i not in operands))
 
 
 def _run(words: Words) -> int:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from claude_box.claude.flags import PASSED_ON
@@ -111,7 +110,7 @@ def _take(given: dict[str, Any], flag: str | None, text: str) -> None:
     elif flag in ("--ro", "--rw"):
         add("mounts", _mount(text, writable=flag == "--rw"))
     elif flag in PATH_FLAGS:
-        add("paths", replace(PATH_FLAGS[flag], pattern=values.PATTERN.read(text)))
+        add("paths", PATH_FLAGS[flag]._replace(pattern=values.PATTERN.read(text)))
     elif flag == "--print":
         given["prompt"] = values.TEXT.read(text)
     elif setting := _VALUED.get(flag):

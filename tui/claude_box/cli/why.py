@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import asdict
 
 from claude_box.cli.verify import one_host
 from claude_box.folders import Folders
@@ -24,5 +23,5 @@ def why(request: Request, action: str, subject: str, as_json: bool) -> int:
     else:
         decision = explain_path(blueprint, subject, writes=action == "write")
     line = f"{decision.verdict}: {decision.reason} (rule {decision.rule})"
-    print(json.dumps(asdict(decision)) if as_json else plain(line))
+    print(json.dumps(decision._asdict()) if as_json else plain(line))
     return 0

@@ -7,7 +7,7 @@ the order of options and directories among each other matters.
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.errors import UsageError
 from claude_box.policy.values import nearest
@@ -22,8 +22,7 @@ SHORT = {
 }
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     value: str = ""
     """What its value is called: in brackets if optional, and empty if it takes none."""
     choices: tuple[str, ...] = ()
@@ -33,8 +32,7 @@ class Option:
         return bool(self.value) and not self.value.startswith("[")
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(NamedTuple):
     items: tuple[tuple[str | None, str | None], ...]
     """In order: an option's long name and its value, or None and a bare word."""
     rest: tuple[str, ...] = ()

@@ -17,8 +17,7 @@ from claude_box.engines.bwrap_options import Options, environment, options, othe
 from claude_box.engines.cgroups import Limiter
 from claude_box.engines.children import Child, Handle
 from claude_box.engines.diagnosis import INSTALL, explain
-from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
-from claude_box.engines.joining import Joiner
+from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.errors import BoxError
 from claude_box.host.programs import find_program
 
@@ -80,7 +79,9 @@ class Bubblewrap:
         words = options(spec, disable_userns=self._can_disable_userns).words
         return [self._program, *words, "--", *spec.command]
 
-    def start(self, spec: BoxSpec, stdio: Stdio) -> "BubblewrapBox":
+    def start(
+        self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = lambda: None
+    ) -> "BubblewrapBox":
         made = options(spec, disable_userns=self._can_disable_userns)
         for path, file in made.files.items():
             path.write_bytes(file.content)
@@ -93,7 +94,7 @@ class Bubblewrap:
         ]
         box = BubblewrapBox(spec, made, self.shortfalls)
         try:
-            box.make(command, stdio, self._untrusted)
+            box.make(command, stdio, self._untrusted, meanwhile)
         except BaseException:
             box.close()
             raise
@@ -110,8 +111,10 @@ class BubblewrapBox:
         self._cleanup.callback(self._limiter.close)
         self._processes: list[Handle] = []
 
-    def make(self, command: list[str], stdio: Stdio, untrusted: tuple[Path, ...]) -> None:
-        pid = self._run_to_gate([*self._limiter.prefix(untrusted), *command], stdio)
+    def make(
+        self, command: list[str], stdio: Stdio, untrusted: tuple[Path, ...], meanwhile: Meanwhile
+    ) -> None:
+        pid = self._run_to_gate([*self._limiter.prefix(untrusted), *command], stdio, meanwhile)
         # The command, what started it, and last the box's pid 1.
         inside = [pid]
         while (parent := _parent(inside[-1])) != self._bwrap.pid:
@@ -126,7 +129,7 @@ class BubblewrapBox:
         for listener in self.listeners.values():
             self._cleanup.enter_context(listener)
 
-    def _run_to_gate(self, command: list[str], stdio: Stdio) -> int:
+    def _run_to_gate(self, command: list[str], stdio: Stdio, meanwhile: Meanwhile) -> int:
         """Start bwrap, and return the process id of the waiting command."""
         words = list(self._options.words)
         for name, value in environment(self._spec).items():
@@ -147,6 +150,7 @@ class BubblewrapBox:
                 for descriptor in handed:
                     os.close(descriptor)
             self._cleanup.callback(self._end)
+            meanwhile()
             if not _is_readable((self._gate, self._bwrap), START_SECONDS):
                 raise BoxError(f"bubblewrap made no box in {START_SECONDS} s")
             ready = b""
@@ -174,6 +178,8 @@ class BubblewrapBox:
             os.killpg(group, number)
 
     async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
+        from claude_box.engines.joining import Joiner
+
         env = environment(self._spec)
         return Joiner(self._namespaces, self._limiter, env, self._spec.workdir).run(command, stdio)
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.engines import seccomp, system
 from claude_box.engines.interface import BoxSpec
@@ -13,8 +14,7 @@ FIRST_INPUT = 6
 """The descriptor of the first of `Options.inputs`."""
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     words: tuple[str, ...]
     inputs: tuple[bytes, ...]
     """What bwrap reads from descriptors."""

@@ -1,8 +1,7 @@
 """Picks the engine for a plan, and says which engines work on this machine."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.engines.interface import Engine
 from claude_box.errors import BoxError, UsageError
@@ -33,8 +32,7 @@ class ImageMissing(BoxError):
         return type(self), (self.engine, self._passed_over)
 
 
-@dataclass(frozen=True)
-class EngineStatus:
+class EngineStatus(NamedTuple):
     name: EngineName
     version: str | None
     problem: str | None

@@ -1,16 +1,16 @@
 """What every engine does. Nothing outside this package asks which one is running."""
 
 import socket
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from claude_box.policy.layout import Placement
 from claude_box.policy.plan import Limits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BoxSpec:
     """The engine adds a read-only system, /proc, /dev, and an empty /tmp and home."""
 
@@ -23,7 +23,7 @@ class BoxSpec:
     placements: tuple[Placement, ...]
     """Parents first, one to a target."""
     command: tuple[str, ...]
-    env: Mapping[str, str] = field(repr=False)
+    env: Mapping[str, str]
     """May hold a credential, so it never goes on a command line. It has no PATH by default."""
     path: tuple[str, ...]
     """Folders that come before the system's on PATH."""
@@ -32,8 +32,7 @@ class BoxSpec:
     """Where the supervisor listens on the box's 127.0.0.1."""
 
 
-@dataclass(frozen=True)
-class Stdio:
+class Stdio(NamedTuple):
     """Descriptors that the caller keeps and closes. With `terminal`, all are one pty's slave."""
 
     stdin: int
@@ -41,6 +40,9 @@ class Stdio:
     stderr: int
     terminal: bool = False
 
+
+Meanwhile = Callable[[], object]
+"""The caller's own work, done while it would only wait for the engine's program."""
 
 LASTING_GUARDS = "lasting-guards"
 """The shortfall of a box whose `cover` never works."""
@@ -113,7 +115,7 @@ class Engine(Protocol):
     def command_line(self, spec: BoxSpec) -> list[str]:
         """For `--dry-run`: it changes nothing and shows no value from the environment."""
 
-    def start(self, spec: BoxSpec, stdio: Stdio) -> Box:
+    def start(self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = ...) -> Box:
         """Make the box and hold its command. Raises BoxError.
 
         The box ends when the calling process does, even by SIGKILL.

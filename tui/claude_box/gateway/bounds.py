@@ -1,10 +1,9 @@
 """Every limit that the gateway puts on a box. docs/network.md lists them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(NamedTuple):
     """Sizes are in bytes and times in seconds."""
 
     # Each listener has its own count, so that a flood on one leaves the others working.

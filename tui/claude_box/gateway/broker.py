@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from claude_box.errors import BoxError
 from claude_box.gateway.failures import Malformed
@@ -18,15 +18,15 @@ _HEADER = re.compile(
 _CREDENTIAL = re.compile(rb"auth|cookie|secret|api-?key|[-_]token$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Upstream:
     base_url: str
-    credential: Callable[[], Awaitable[tuple[str, str]]] = field(repr=False)
+    credential: Callable[[], Awaitable[tuple[str, str]]]
     """A header's name and value, asked for at each request. May raise ClaudeBoxError."""
     web_search: bool
     refused_hint: str = ""
     """What the user is told if the API answers 401."""
-    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    headers: tuple[tuple[str, str], ...] = ()
     """Added to each request, from the host's own settings."""
 
     @property

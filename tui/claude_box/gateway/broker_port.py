@@ -7,7 +7,6 @@ is judged by the floor, and no part of a refused one has left.
 import asyncio
 import json
 import time
-from dataclasses import replace
 
 import h11
 
@@ -128,7 +127,7 @@ class BrokerPort:
         self, passage: Passage, client: Peer, request: h11.Request, body: bytearray
     ) -> None:
         name, value = await self._upstream.credential()
-        url = replace(self._url, path=self._url.path.rstrip(b"/") + request.target)
+        url = self._url._replace(path=self._url.path.rstrip(b"/") + request.target)
         route, wire, passage.address = await self._open()
         headers: Headers = [
             *passed_on(request.headers.raw_items()),

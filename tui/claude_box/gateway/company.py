@@ -5,6 +5,7 @@ import contextlib
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from claude_box.errors import BoxError
@@ -26,8 +27,7 @@ class Proxy:
         return [(b"Proxy-Authorization", b"Basic " + self.token)] if self.token else []
 
 
-@dataclass(frozen=True)
-class Company:
+class Company(NamedTuple):
     for_tunnels: Proxy | None
     for_http: Proxy | None
     exceptions: tuple[str, ...]

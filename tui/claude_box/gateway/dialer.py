@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.company import Company, Proxy
@@ -19,8 +19,7 @@ _PATIENCE = 3
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] ([0-9]{3})")
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     port: int
     addresses: tuple[str, ...]
     """Without a proxy, only these are dialled. With one, there may be none."""

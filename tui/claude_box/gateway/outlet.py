@@ -1,6 +1,5 @@
 """The one way from a host that a box has named to a route that may be dialled."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from claude_box.gateway.bounds import Bounds
@@ -54,6 +53,6 @@ class Outlet(NamedTuple):
             # A proxy picks among the addresses itself, so there one bad address is enough.
             if refusals and (route.proxy or not usable):
                 raise Refused(refusals[0])
-            route = replace(route, addresses=tuple(usable))
+            route = route._replace(addresses=tuple(usable))
         gate.let_through(passage, decision)
         return route

@@ -1,7 +1,7 @@
 """Where an HTTP proxy request wants to go, read with no I/O."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.gateway.failures import Malformed
 from claude_box.policy.hosts import join_host_port, split_host_port
@@ -13,8 +13,7 @@ _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _URL = re.compile(rb"(https?)://([^/?#]*)([^#]*)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Url:
+class Url(NamedTuple):
     tls: bool
     host: str
     port: int

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Link, is_within
 from claude_box.policy.roots import resolve
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     end: str
     links: tuple[Link, ...]
 

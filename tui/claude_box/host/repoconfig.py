@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.host.untrusted import read_start, real_path
 
@@ -19,8 +19,7 @@ _LINE = r"""(?xs)
 _ESCAPES = {"n": "\n", "t": "\t", "b": "\b", "\n": ""}
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     files: tuple[str, ...]
     """Each that git would read, whether or not it exists."""
     settings: tuple[tuple[str, str], ...]

@@ -4,15 +4,14 @@ git obeys a repository's configuration, which a box may have written.
 """
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.host import gitindex, repoconfig
 from claude_box.host.gitindex import Entry
 from claude_box.host.untrusted import read_start, real_path
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     root: str
     """The top of the work tree."""
     git_folder: str

@@ -3,7 +3,7 @@
 The text of a shell command is never judged. The kernel and the gateway confine Bash.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.policy.plan import Policy
 from claude_box.policy.profile import Access
@@ -15,8 +15,7 @@ from claude_box.policy.verdict import Decision, Verdict
 _UNGOVERNED = Decision(Verdict.ALLOW, "default", "no rule applies; the box confines it")
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     tool: str
     paths: tuple[str | None, ...] = ()
     """Resolved in the box. None stands for one that cannot be."""

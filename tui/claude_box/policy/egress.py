@@ -7,7 +7,7 @@
 5. the other allow rules and then the mode, but never more than the floor permits.
 """
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from claude_box.policy.addresses import Reach, destination, reach_of
 from claude_box.policy.hosts import LOOPBACK_NAMES, HostRule, is_address
@@ -28,8 +28,7 @@ _UNLISTED = {
 }
 
 
-@dataclass(frozen=True)
-class Egress:
+class Egress(NamedTuple):
     """The plan's network, with what has happened to it during a session. Hosts are canonical."""
 
     network: Network
@@ -43,17 +42,17 @@ class Egress:
 
     def allowing(self, rule: HostRule) -> "Egress":
         changes = (*self.changes, (Verdict.ALLOW, rule))
-        return replace(self, changes=changes, lifted=(*self.lifted, rule))
+        return self._replace(changes=changes, lifted=(*self.lifted, rule))
 
     def denying(self, rule: HostRule) -> "Egress":
-        return replace(self, changes=(*self.changes, (Verdict.DENY, rule)))
+        return self._replace(changes=(*self.changes, (Verdict.DENY, rule)))
 
     def floored(self, verdict: Verdict, reason: str) -> "Egress":
         """The floor never falls, and what was let through before it rose is closed again."""
         floor = Decision(verdict, "taint-floor", reason)
         if self.floor and self.floor.verdict.strictness > verdict.strictness:
             floor = self.floor
-        return replace(self, floor=floor, lifted=())
+        return self._replace(floor=floor, lifted=())
 
     def decide(self, host: str, port: int) -> Decision:
         """All that can be said before a name is resolved."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 TOOLS = "/opt/claude-box"
 """Where claude-box's own files are in a box."""
@@ -27,15 +28,13 @@ class File:
     executable: bool = False
 
 
-@dataclass(frozen=True)
-class Scratch:
+class Scratch(NamedTuple):
     """An empty, writable folder that ends with the session."""
 
     target: str
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     target: str
     points_to: str
 

@@ -9,8 +9,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from claude_box.policy import patterns
 from claude_box.policy.layout import is_within
@@ -36,8 +36,7 @@ class Why(StrEnum):
     OUTSIDE = "outside-roots"
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     access: Access
     rule: Why
     labels: frozenset[Label] = frozenset()
@@ -47,8 +46,7 @@ class Ruling:
         return next((label for label in Label if label in self.labels), None)
 
 
-@dataclass(frozen=True)
-class Protection:
+class Protection(NamedTuple):
     """A built-in rule for one host path."""
 
     rule: Why
@@ -132,8 +130,7 @@ def _access(rule: PathRule) -> Access | None:
     return Access.READ if rule.label and rule.access is not Access.HIDE else rule.access
 
 
-@dataclass(frozen=True)
-class PathPolicy:
+class PathPolicy(NamedTuple):
     mounts: tuple[Mount, ...]
     states: Mapping[str, State]
     """Where patterns start, by host path: at mounts, and where a named symlink leads."""
@@ -178,7 +175,7 @@ class PathPolicy:
         if ruling.access is Access.HIDE:
             return ruling
         if labels:
-            return replace(ruling, access=Access.READ, labels=labels)
+            return ruling._replace(access=Access.READ, labels=labels)
         if not writable and ruling.access is Access.WRITE:
             return Ruling(Access.READ, Why.READ_ONLY_MOUNT)
         return ruling

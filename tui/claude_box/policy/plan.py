@@ -7,6 +7,7 @@ disagree. It holds no credential of Claude Code's.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.profile import Auth, EngineName, NetworkMode, PathRule, Secrets
@@ -20,8 +21,7 @@ BROKER_PORT = 24681
 HOOK_PORT = 24682
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(NamedTuple):
     host: Path
     """With symlinks resolved."""
     target: str
@@ -30,29 +30,26 @@ class Mount:
     """The absolute path that the user gave, if a symlink makes it another than `host`."""
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     mode: NetworkMode = NetworkMode.ALLOWLIST
     """Never `AUTO`."""
     allow: tuple[HostRule, ...] = ()
     deny: tuple[HostRule, ...] = ()
-    hosts: Mapping[str, str] = field(default_factory=dict)
+    hosts: Mapping[str, str] = {}
     """Canonical name to IP address."""
     host_ports: tuple[int, ...] = ()
     publish: tuple[int, ...] = ()
     ca_file: Path | None = None
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(NamedTuple):
     outside_roots: Verdict = Verdict.DENY
     after_secret: Verdict = Verdict.DENY
     after_untrusted: Verdict = Verdict.ALLOW
-    tools: Mapping[str, Verdict] = field(default_factory=dict)
+    tools: Mapping[str, Verdict] = {}
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """None is no limit."""
 
     memory: int | None = 4 << 30
@@ -60,8 +57,7 @@ class Limits:
     timeout: float | None = None
 
 
-@dataclass(frozen=True)
-class Claude:
+class Claude(NamedTuple):
     print: bool = False
     prompt: str | None = None
     model: str | None = None
@@ -70,9 +66,9 @@ class Claude:
     args: tuple[str, ...] = ()
     """Passed on verbatim."""
     user_config: bool = True
-    settings: Mapping[str, object] = field(default_factory=dict)
+    settings: Mapping[str, object] = {}
     plugins: tuple[Path, ...] = ()
-    mcp_servers: Mapping[str, object] = field(default_factory=dict)
+    mcp_servers: Mapping[str, object] = {}
 
 
 @dataclass(frozen=True)

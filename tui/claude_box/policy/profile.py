@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.policy.verdict import Verdict
 
@@ -51,16 +52,14 @@ class EngineName(StrEnum):
     DOCKER = "docker"
 
 
-@dataclass(frozen=True)
-class MountRequest:
+class MountRequest(NamedTuple):
     path: Path
     """Absolute, with symlinks not yet resolved."""
     writable: bool
     name: str | None = None
 
 
-@dataclass(frozen=True)
-class PathRule:
+class PathRule(NamedTuple):
     pattern: str
     """In gitignore's syntax. A leading `/` starts at the box's root, others at /workspace."""
     access: Access | None = None

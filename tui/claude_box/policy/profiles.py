@@ -32,7 +32,7 @@ def names_a_file(reference: str) -> bool:
     return "/" in reference or reference.endswith(_SUFFIXES)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Profiles:
     """Every method raises UsageError for a profile that is missing or not valid."""
 

@@ -22,7 +22,7 @@ _PER_PROCESS = re.compile(r"/proc/[^/]+/(task/[^/]+/)?(root|cwd|fd|exe|map_files
 ReadLink = Callable[[str], str | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Roots:
     home: str
     in_mounts: Callable[[str], tuple[Access | None, Label | None, str]]

@@ -4,9 +4,9 @@ The loader, the saver, the argument grammar, the help and completion all read th
 setting that is added here exists in each of them.
 """
 
-import dataclasses
 from collections.abc import Mapping
 from enum import Enum, auto
+from typing import NamedTuple
 
 from claude_box.policy import values
 from claude_box.policy.profile import (
@@ -32,8 +32,7 @@ class Shape(Enum):
     PATHS = auto()
 
 
-@dataclasses.dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     field: str
     key: str
     """With a dot after its section, if it is in one."""
@@ -41,7 +40,7 @@ class Setting:
     shape: Shape = Shape.ONE
     flag: str | None = None
     """A flag that takes the value."""
-    switches: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    switches: Mapping[str, object] = {}
     """Flags that each stand for one value."""
     name: Value = values.WORD
     """In a map, what the names are."""

@@ -4,10 +4,9 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from claude_box.policy.hosts import canonical_host, parse_rule
 from claude_box.policy.paths import check_pattern
@@ -22,8 +21,7 @@ _LEAST_MEMORY = 1 << 20
 _MOST_PIDS = 1 << 22  # The kernel's PID_MAX_LIMIT.
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     read: Callable[[str], Any]
     """Raises ValueError with the reason."""
     spell: Callable[[Any], str] = str

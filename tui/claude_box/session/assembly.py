@@ -2,13 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.claude.briefing import briefing
 from claude_box.engines.interface import Box, BoxSpec, Stdio
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
-from claude_box.gateway.gateway import Gateway
 from claude_box.gateway.grant import ports
 from claude_box.policy.events import Emit
 from claude_box.policy.plan import HOOK_PORT
@@ -17,6 +16,16 @@ from claude_box.policy.verdict import Question
 from claude_box.session.blueprint import Blueprint
 from claude_box.session.claim import Claim, delete_folder
 from claude_box.session.guards.warden import Warden
+
+if TYPE_CHECKING:
+    from claude_box.gateway.gateway import Gateway
+
+
+def _load_gateway() -> type["Gateway"]:
+    """Importing it takes about as long as bubblewrap needs for a box, so the two overlap."""
+    from claude_box.gateway.gateway import Gateway
+
+    return Gateway
 
 
 @contextlib.contextmanager
@@ -31,8 +40,7 @@ def as_box_error(doing: str) -> Iterator[None]:
         ) from error
 
 
-@dataclass(frozen=True)
-class Assembly:
+class Assembly(NamedTuple):
     blueprint: Blueprint
     spec: BoxSpec
     warden: Warden
@@ -48,10 +56,10 @@ class Assembly:
             for grant in self.blueprint.grants:
                 for folder in grant.folders:
                     private_folder(folder)
-            return self.blueprint.engine.start(self.spec, stdio)
+            return self.blueprint.engine.start(self.spec, stdio, meanwhile=_load_gateway)
 
-    def gateway(self, on_questions: Callable[[tuple[Question, ...]], None]) -> Gateway:
-        return Gateway(
+    def gateway(self, on_questions: Callable[[tuple[Question, ...]], None]) -> "Gateway":
+        return _load_gateway()(
             self.blueprint.plan.network,
             self.emit,
             self.blueprint.environ,

@@ -5,7 +5,7 @@ what a launch would use.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from claude_box.claude.hooks import hook_settings, version_notes
 from claude_box.engines.choice import choose
@@ -23,14 +23,14 @@ _PASSED_ON = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ")
 _NO_LINKS = ("/proc", "/dev", "/sys", "/etc")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Blueprint:
     plan: Plan
     folders: Folders
-    environ: Mapping[str, str] = field(repr=False)
+    environ: Mapping[str, str]
     engine: Engine
     survey: Survey
-    agent: Agent = field(repr=False)
+    agent: Agent
     grants: tuple[Grant, ...]
     notes: tuple[str, ...]
 

@@ -12,7 +12,6 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from claude_box.claude.binary import PROGRAM
@@ -68,7 +67,7 @@ def _login_plan(like: Plan, command: tuple[str, ...]) -> Plan:
         mounts=(),
         profile=like.profile,
         network=Network(allow=allow, hosts=like.network.hosts, ca_file=like.network.ca_file),
-        limits=replace(like.limits, timeout=REFRESH_TIMEOUT if command == REFRESH else None),
+        limits=like.limits._replace(timeout=REFRESH_TIMEOUT if command == REFRESH else None),
         engine=like.engine,
         image=like.image,
         selinux_label=like.selinux_label,

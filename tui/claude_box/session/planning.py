@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ def make_plan(
         profile=str(files[0]) if names_a_file(request.profile) else request.profile,
         paths=tuple(dict.fromkeys(profile.paths)),
         network=network,
-        policy=Policy(**_given(profile, *(each.name for each in fields(Policy)))),
+        policy=Policy(**_given(profile, *Policy._fields)),
         limits=_limits(profile),
         env=env,
         toolchains=plan_toolchains(profile.toolchains, mounts, folders, home),

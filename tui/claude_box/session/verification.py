@@ -39,7 +39,7 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
     expected, plan = Expectations(blueprint), blueprint.plan
     # Nobody is there to be asked, and a published port may belong to a running session.
     mode = NetworkMode.ALLOWLIST if plan.network.mode is NetworkMode.ASK else plan.network.mode
-    network = replace(plan.network, mode=mode, publish=())
+    network = plan.network._replace(mode=mode, publish=())
     probing = replace(
         blueprint,
         plan=replace(plan, command=("/bin/sh", _SCRIPT), terminal=False, network=network),

@@ -22,7 +22,7 @@ from claude_box.engines.container.arguments import SOCKET, container_name
 from claude_box.engines.container.channel import Call, Channel
 from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.container.mounts import Mounts, mount_points
-from claude_box.engines.interface import BoxSpec, Process, Shortfall, Stdio
+from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.namespaces import Namespaces, read_link
 from claude_box.errors import EXIT_NO_BOX, BoxError
 from claude_box.policy.layout import File, Link
@@ -70,9 +70,9 @@ class ContainerBox:
         self._init: Handle | None = None
         self._namespaces: Namespaces | None = None
 
-    def make(self, stdio: Stdio) -> None:
+    def make(self, stdio: Stdio, meanwhile: Meanwhile) -> None:
         recipe = self._recipe
-        self._meet()
+        self._meet(meanwhile)
         self._root = self._prepare()
         self._cleanup.callback(os.close, self._root)
         points = mount_points(self._channel.pid)
@@ -96,7 +96,7 @@ class ContainerBox:
             self.listeners[port] = self._cleanup.enter_context(listener)
         self._command = self._run(recipe.spec.command, stdio, main=True)
 
-    def _meet(self) -> None:
+    def _meet(self, meanwhile: Meanwhile) -> None:
         """Start the container and connect to its entry point."""
         meeting = self._recipe.meeting
         meeting.mkdir(mode=0o700)
@@ -114,6 +114,7 @@ class ContainerBox:
             start_new_session=True,
         )
         self._cleanup.callback(self._end)
+        meanwhile()
         assert self._engine.stdout
         if self._engine.stdout.readline(80) != b"ready\n":
             raise self._failure()

@@ -10,7 +10,7 @@ from claude_box.engines.container.box import ContainerBox, Recipe
 from claude_box.engines.container.client import Client
 from claude_box.engines.container.image import OWN_IMAGE, Image, build_image, find_image
 from claude_box.engines.container.mounts import arrange, mount_points
-from claude_box.engines.interface import BoxSpec, Shortfall, Stdio
+from claude_box.engines.interface import BoxSpec, Meanwhile, Shortfall, Stdio
 from claude_box.errors import BoxError
 from claude_box.folders import shipped
 from claude_box.policy.layout import Bind, File, Placement, Scratch
@@ -56,10 +56,12 @@ class ContainerEngine:
     def command_line(self, spec: BoxSpec) -> list[str]:
         return [self._client.program, *self._recipe(spec).arguments]
 
-    def start(self, spec: BoxSpec, stdio: Stdio) -> ContainerBox:
+    def start(
+        self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = lambda: None
+    ) -> ContainerBox:
         box = ContainerBox(self._client, self._abilities, self._recipe(spec))
         try:
-            box.make(stdio)
+            box.make(stdio, meanwhile)
         except BaseException as error:
             box.close()
             if isinstance(error, OSError):

@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.errors import BoxError
 from claude_box.policy.layout import is_within
@@ -17,8 +17,7 @@ MOST_MOUNTS = 1000
 """bubblewrap's start time grows with the square of their number, and is about a second here."""
 
 
-@dataclass(frozen=True)
-class Guard:
+class Guard(NamedTuple):
     """A path whose access or labels differ from its folder's."""
 
     path: str
@@ -30,8 +29,7 @@ class Guard:
     labels: frozenset[Label] = frozenset()
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(NamedTuple):
     """A writable folder that is bound onto itself, since a mount point cannot be renamed.
 
     A guard moves with its folder. The host would then run another `.git`, and the next launch

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from claude_box.host import repoconfig
 from claude_box.host.repository import common_folder, git_folder_of, is_git_folder
@@ -48,8 +48,7 @@ _MOST_BYTES = 1 << 20
 _DEEPEST_SUBMODULE = 16
 
 
-@dataclass(frozen=True)
-class HostRun:
+class HostRun(NamedTuple):
     path: str
     """On the host, as the tool spells it: it may be a symlink, or not exist."""
     kind: str

@@ -6,8 +6,8 @@ there is the id of content that it has never seen.
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.folders import private_folder
 from claude_box.host.gitindex import Entry
@@ -17,8 +17,7 @@ from claude_box.host.untrusted import read_start
 _MOST_BYTES = 16 << 20
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(NamedTuple):
     folder: Path
 
     def remember(self, hidden: Iterable[Path]) -> None:

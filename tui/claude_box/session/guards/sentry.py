@@ -24,7 +24,7 @@ _USED = _READ | inotify.MODIFY
 _MOST_ROUNDS = 16
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Post:
     """A host path that has guards on it, or on the way to one."""
 

@@ -3,9 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from claude_box.checks.scan import Finding, ScanReport, report
 from claude_box.checks.walk import Progress, Walk
@@ -24,8 +23,7 @@ from claude_box.session.guards.ledger import Ledger
 Treatment = Literal["hidden", "watched", "shown", "in git"]
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     scan: ScanReport
     guards: tuple[Guard, ...]
     """Within a mount, parents first."""

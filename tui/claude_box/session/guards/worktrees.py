@@ -6,8 +6,8 @@ names the mount in return, which takes a write outside the mount.
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.host.repository import common_folder, is_git_folder, pointed_at, settings_of
 from claude_box.host.untrusted import names_in, real_path
@@ -17,8 +17,7 @@ from claude_box.policy.plan import Mount
 from claude_box.text import tilde
 
 
-@dataclass(frozen=True)
-class GitFolders:
+class GitFolders(NamedTuple):
     mounts: tuple[Mount, ...]
     """Each at its host path, where git's own pointers expect it."""
     grants: tuple[Grant, ...]

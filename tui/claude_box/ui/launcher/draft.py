@@ -152,20 +152,20 @@ class Draft:
             raise UsageError("Every mount is read-only under this profile. Press p for another.")
         writable = not entry.mount.writable
         if entry.target != WORKSPACE:
-            return self._changing(entry, replace(entry.mount, writable=writable))
+            return self._changing(entry, entry.mount._replace(writable=writable))
         inherited = self.base.workspace_writable is not False
         return self.with_flags(workspace_writable=None if writable == inherited else writable)
 
     def renaming(self, entry: Entry, name: str) -> "Draft":
         if any(each != entry and each.target == f"/mnt/{name}" for each in self.entries):
             raise UsageError(f"/mnt/{name} is taken")
-        mount = replace(entry.mount, name=None if name == entry.mount.path.name else name)
+        mount = entry.mount._replace(name=None if name == entry.mount.path.name else name)
         renamed = self._changing(entry, mount)
         if [each.target for each in self.entries].count(entry.target) > 1:
             return renamed  # Rules for the name stay with the directory that keeps it.
         old, new = literal(entry.target) + "/", literal(f"/mnt/{name}") + "/"
         paths = (
-            replace(rule, pattern=new + rule.pattern.removeprefix(old))
+            rule._replace(pattern=new + rule.pattern.removeprefix(old))
             if rule.pattern.startswith(old)
             else rule
             for rule in self.flags.paths

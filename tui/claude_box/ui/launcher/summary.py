@@ -1,7 +1,6 @@
 """What the session could write, read and reach, in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -103,7 +102,7 @@ def _lines(report: Report) -> Iterator[Line]:
         return
     yield from _files(plan, report)
     yield _line("REACH", describe_network(plan.network, _hosts))
-    policy = plan.policy if report.watches else replace(plan.policy, after_secret=Verdict.ALLOW)
+    policy = plan.policy if report.watches else plan.policy._replace(after_secret=Verdict.ALLOW)
     for floor in describe_floor(policy):
         yield _line("", floor)
     for note in report.notes:
