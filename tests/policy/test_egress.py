@@ -17,7 +17,7 @@ any_rules = st.lists(
     max_size=4,
 ).map(tuple)
 MODES = [NetworkMode.ALLOWLIST, NetworkMode.ASK, NetworkMode.UNRESTRICTED]
-networks = st.builds(Network, st.sampled_from(MODES), any_rules, any_rules)
+networks = st.tuples(st.sampled_from(MODES), any_rules, any_rules).map(lambda f: Network(*f))
 targets = st.tuples(st.sampled_from(HOSTS), st.sampled_from([80, 443, 22]))
 
 
