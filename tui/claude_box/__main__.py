@@ -2,6 +2,6 @@
 
 import sys
 
-from claude_box.cli.main import main
+from claude_box.cli.main import run_program
 
-sys.exit(main())
+sys.exit(run_program())

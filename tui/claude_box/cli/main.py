@@ -1,5 +1,6 @@
 """The entry point: finds the command, checks its arguments, and turns errors into messages."""
 
+import atexit
 import gc
 import os
 import signal
@@ -13,6 +14,20 @@ from claude_box.cli.words import Option, Words, split
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
 from claude_box.policy.values import nearest
 from claude_box.text import say
+
+
+def run_program() -> int:
+    """`main` for a process that ends with it. Taking the interpreter apart would cost 10 ms."""
+    status: int | None = None
+
+    @atexit.register  # The first to be registered runs last, after all threads have ended.
+    def leave() -> None:
+        if status is not None:
+            _finish_output()
+            os._exit(status)
+
+    status = main()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,9 +50,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _finish_output()
         say(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
         return EXIT_NO_BOX
-    finally:
-        if arguments is None:  # The process is about to end, and need not collect first.
-            gc.freeze()
 
 
 def _finish_output() -> None:
