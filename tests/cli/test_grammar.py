@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_box.cli.grammar import SESSION_OPTIONS, parse_request
+from claude_box.cli.grammar import SESSION_OPTIONS
 from claude_box.errors import UsageError
 from claude_box.policy.command_line import command_line
 from claude_box.policy.profile import UNLIMITED, MountRequest, NetworkMode, Profile
 from claude_box.policy.settings import SETTINGS
 from tests.support import strategies
+from tests.support.arguments import parse_request
 
 
 @pytest.fixture(autouse=True)

@@ -104,10 +104,12 @@ def test_planning_a_default_launch_imports_nothing_heavy(one_machine):
     script = """
 import os, sys
 from claude_box.cli.main import parse
-from claude_box.cli.grammar import parse_request
+from claude_box.cli.grammar import SESSION_OPTIONS, to_request
+from claude_box.cli.words import split
 from claude_box.folders import Folders
 from claude_box.session.planning import make_plan
-make_plan(parse_request(["--exec", "true"]), Folders.of_user(), os.environ, terminal=False)
+request = to_request(split(["--exec", "true"], SESSION_OPTIONS))
+make_plan(request, Folders.of_user(), os.environ, terminal=False)
 print(*sys.modules)
 """
     options = one_machine.options(cwd=one_machine.folder("shop"), text=True)

@@ -17,7 +17,7 @@ FILE = Path("/srv/profiles/shop.yaml")
 WRITTEN = """\
 # The café
 description: |  # kept short
-  Issue #4
+  Aisle #4
 mounts:
   - ../docs  # the reference
 
@@ -54,7 +54,7 @@ def test_only_what_changes_is_written(newline):
     expected = """\
 # The café
 description: |  # kept short
-  Issue #4
+  Aisle #4
 mounts:
   - ../docs  # the reference
   - path: /srv/notes

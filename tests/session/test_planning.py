@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from claude_box.cli.grammar import parse_request
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.plan import PROXY_PORT, Limits, Mount
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Verdict
 from claude_box.session.planning import MountCollision, make_plan
+from tests.support.arguments import parse_request
 
 
 @pytest.fixture(autouse=True)

@@ -6,10 +6,10 @@ import shutil
 import pytest
 from textual.events import Paste
 
-from claude_box.cli.grammar import parse_request
 from claude_box.folders import Folders
 from claude_box.ui.app import ClaudeBoxApp
 from claude_box.ui.launcher.report import Stage
+from tests.support.arguments import parse_request
 from tests.support.monitor import Viewer
 
 DOTENV = "PAYMENTS_API_KEY=pk4Jm9Qz7Lw2Vn8Rt5Yb3Hd6\n"

@@ -1,11 +1,11 @@
 """The options that describe a session, and how they become a request."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from claude_box.claude.flags import PASSED_ON
-from claude_box.cli.words import Option, Words, split
+from claude_box.cli.words import Option, Words
 from claude_box.errors import UsageError
 from claude_box.policy import values
 from claude_box.policy.profile import MountRequest, Profile
@@ -53,12 +53,6 @@ SESSION_OPTIONS = {
     "--print": Option("[PROMPT]"),
     **_CLAUDE,
 }
-
-
-def parse_request(arguments: Sequence[str]) -> Request:
-    """`[run] [OPTIONS] [WORKSPACE [DIR ...]] [-- CLAUDE_ARGS]`. Raises UsageError."""
-    skipped = 1 if arguments and arguments[0] == "run" else 0
-    return to_request(split(arguments[skipped:], SESSION_OPTIONS))
 
 
 def to_request(words: Words) -> Request:
