@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from claude_box.cli.grammar import parse_request
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.command_line import command_line
@@ -16,6 +15,7 @@ from claude_box.session.planning import make_plan
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.report import Secret
 from claude_box.ui.launcher.unfolding import without_inherited
+from tests.support.arguments import parse_request
 from tests.support.launcher import DOTENV
 
 MOUNTS = "mounts: [{path: ~/reference, mode: ro}, {path: ~/notes, mode: rw}]\n"

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from claude_box.cli.grammar import parse_request
 from claude_box.folders import Folders
 from claude_box.session.planning import make_plan
 from claude_box.ui.app import ClaudeBoxApp
 from claude_box.ui.launcher import inspection
 from claude_box.ui.launcher.report import Probe, Report, Secret, Stage
+from tests.support.arguments import parse_request
 from tests.support.launcher import User
 
 ARGUMENTS = "--allow docs.example.org --model opus --ro ~/reference ~/shop ~/notes"
