@@ -206,3 +206,29 @@ async def test_floor_cuts_a_running_search_and_not_a_running_answer(rig):
     answering.send("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
     assert REASON in (await search.message()).body.decode()
     assert (await answer.message()).status == 200
+
+
+async def test_removed_floor_opens_the_network_and_the_same_taint_closes_it_again(rig):
+    server = await rig.server()
+    await rig.start(server.target)
+    statuses = []
+    for _ in range(2):
+        rig.gateway.raise_floor(Verdict.DENY, "a secret may have been read")
+        statuses.append((await rig.connect(server.target)).status)
+        rig.gateway.lower_floor(Verdict.ALLOW)
+        statuses.append((await rig.connect(server.target)).status)
+    assert statuses == [403, 200, 403, 200]
+
+
+async def test_lowered_floor_releases_what_only_the_floor_was_holding(rig):
+    server = await rig.server()
+    await rig.start(server.target, mode=NetworkMode.ASK)
+    rig.gateway.raise_floor(Verdict.DENY, "a secret may have been read")
+    rig.gateway.lower_floor(Verdict.ASK, "untrusted input was read")
+    listed = await rig.ask(server.target)
+    await rig.ask(f"other.test:{server.port}")
+    await until(lambda: len(rig.questions) == 2)
+    assert rig.questions[0].reason == "untrusted input was read"
+    rig.gateway.lower_floor(Verdict.ALLOW)
+    assert (await listed.head()).status == 200
+    assert [question.host for question in rig.questions] == ["other.test"]

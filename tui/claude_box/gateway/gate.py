@@ -27,6 +27,8 @@ class Gate:
         self._passages: set[Passage] = set()
         self._passes: list[HostRule] = []
         """Each is good for one connection."""
+        self._judges: dict[Passage, Callable[[Egress], Decision]] = {}
+        """How each held connection is judged."""
         self._floors: set[tuple[Verdict, str]] = set()
 
     @contextlib.contextmanager
@@ -75,8 +77,12 @@ class Gate:
             egress = egress.allowing(once)
             decision = judge(egress)
         if decision.verdict is Verdict.ASK:
-            rule = await self._held.ask(passage, decision)
-            egress = self.egress.allowing(rule)
+            self._judges[passage] = judge
+            try:
+                rule = await self._held.ask(passage, decision)
+            finally:
+                del self._judges[passage]
+            egress = self.egress.allowing(rule) if rule else self.egress
             decision = judge(egress)
         if decision.verdict is not Verdict.ALLOW:
             raise Refused(decision)
@@ -139,6 +145,18 @@ class Gate:
         for passage in self._passages:
             if not passage.model_only:
                 passage.cut(Decision(Verdict.DENY, "taint-floor", reason))
+
+    def lower_floor(self, verdict: Verdict, reason: str) -> None:
+        """Replace the floor with a milder one, or with none for ALLOW, and judge what is held."""
+        floor = self.egress.floor
+        if floor is None or verdict.strictness > floor.verdict.strictness:
+            self.raise_floor(verdict, reason)
+            return
+        self._floors = {(verdict, reason)}  # A cleared reason must count if it comes again.
+        self.egress = self.egress.lowered(verdict, reason)
+        for passage in self._held.passages:
+            if self._judges[passage](self.egress).verdict is Verdict.ALLOW:
+                self._held.release(passage, None)
 
     def _take_pass(self, passage: Passage) -> HostRule | None:
         rule = next((rule for rule in self._passes if _covers(rule, passage)), None)

@@ -121,6 +121,13 @@ class Gateway:
         """
         self._gate.raise_floor(verdict, reason)
 
+    def lower_floor(self, verdict: Verdict, reason: str = "") -> None:
+        """Set the floor to what the remaining taint demands. ALLOW removes it.
+
+        Nothing is cut, and connections that only the floor was holding go through.
+        """
+        self._gate.lower_floor(verdict, reason)
+
     async def check_upstream(self) -> str | None:
         """Why the model API cannot be reached, if so. It connects, and sends no request."""
         return await self._broker.check() if self._upstream else None

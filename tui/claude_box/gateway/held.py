@@ -23,15 +23,15 @@ class Held:
         self._journal = journal
         self._on_questions = on_questions
         self._bounds = bounds
-        self._waiting: dict[Passage, tuple[Question, asyncio.Future[HostRule]]] = {}
+        self._waiting: dict[Passage, tuple[Question, asyncio.Future[HostRule | None]]] = {}
 
     @property
     def passages(self) -> list[Passage]:
         """Those with no answer yet, oldest first."""
         return [passage for passage, (_, answer) in self._waiting.items() if not answer.done()]
 
-    async def ask(self, passage: Passage, decision: Decision) -> HostRule:
-        """The rule by which the user lets it through. Raises Refused."""
+    async def ask(self, passage: Passage, decision: Decision) -> HostRule | None:
+        """Return the rule that lets it through, or None if it now needs none. Raises Refused."""
         if len(self._waiting) >= self._bounds.held:
             reason = f"{decision.reason}, and {self._bounds.held} others wait for an answer"
             raise Refused(Decision(Verdict.DENY, "too-many-held", reason))
@@ -41,7 +41,7 @@ class Held:
         question = Question(
             passage.number, passage.host, passage.port, decision.reason, time.time() + seconds
         )
-        answer: asyncio.Future[HostRule] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[HostRule | None] = asyncio.get_running_loop().create_future()
         self._waiting[passage] = question, answer
         try:
             self._announce()
@@ -54,7 +54,7 @@ class Held:
             del self._waiting[passage]
             self._announce()
 
-    def release(self, passage: Passage, rule: HostRule) -> None:
+    def release(self, passage: Passage, rule: HostRule | None) -> None:
         self._waiting[passage][1].set_result(rule)
 
     def _announce(self) -> None:

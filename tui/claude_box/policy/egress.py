@@ -48,11 +48,16 @@ class Egress(NamedTuple):
         return self._replace(changes=(*self.changes, (Verdict.DENY, rule)))
 
     def floored(self, verdict: Verdict, reason: str) -> "Egress":
-        """The floor never falls, and what was let through before it rose is closed again."""
+        """Return the rules with a floor at least this strict. Hosts let through close again."""
         floor = Decision(verdict, "taint-floor", reason)
         if self.floor and self.floor.verdict.strictness > verdict.strictness:
             floor = self.floor
         return self._replace(floor=floor, lifted=())
+
+    def lowered(self, verdict: Verdict, reason: str) -> "Egress":
+        """Return the rules with this floor in place of the old one. ALLOW means no floor."""
+        floor = None if verdict is Verdict.ALLOW else Decision(verdict, "taint-floor", reason)
+        return self._replace(floor=floor)
 
     def decide(self, host: str, port: int) -> Decision:
         """All that can be said before a name is resolved."""
