@@ -42,7 +42,8 @@ def start(folders, name, **values):
 def test_version_1_record_opens_whole(tmp_path):
     record = decode(VERSION_1, tmp_path)
     assert (record.name, record.exit_code, record.mounts[0].writable) == ("shop", 3, True)
-    assert json.loads(encode(record)) == json.loads(VERSION_1)
+    assert json.loads(encode(record)).items() >= json.loads(VERSION_1).items()
+    assert (record.outcome, record.paused) == ("exit 3", False)
 
 
 def test_newer_record_says_to_upgrade(tmp_path):

@@ -16,6 +16,7 @@ class Folders(NamedTuple):
     state: Path
     cache: Path
     runtime: Path
+    """In memory on most hosts. A logout deletes it, so a session must be able to do without it."""
 
     @classmethod
     def of_user(cls) -> "Folders":
@@ -40,6 +41,11 @@ class Folders(NamedTuple):
     @property
     def sessions(self) -> Path:
         return self.state / "sessions"
+
+    @property
+    def running(self) -> Path:
+        """Holds each running session's control socket and staged files. It survives a logout."""
+        return self.state / "run"
 
     def workspace_state(self, workspace: Path) -> Path:
         """What is kept for one host workspace and never pruned, such as its conversations."""

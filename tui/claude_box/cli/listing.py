@@ -17,6 +17,8 @@ def as_object(record: Record) -> dict[str, object]:
         "state": record.state,
         "activity": record.activity,
         "exit_code": record.exit_code,
+        "end_reason": record.end_reason,
+        "paused": record.paused,
         "workspace": record.workspace,
         "taint": [{"kind": each.kind, "source": each.source} for each in record.taint],
         "started": _moment(record.started),
@@ -64,7 +66,9 @@ def _row(record: Record, now: float) -> tuple[str, ...]:
 
 def _state(record: Record) -> str:
     if record.state is State.EXITED:
-        return f"exit {record.exit_code}"
+        return record.outcome
+    if record.paused:
+        return "paused"
     if record.questions or record.activity is Activity.WAITING:
         return "needs you"
     return record.activity or record.state

@@ -77,13 +77,13 @@ def assemble(
     emit: Emit = lambda event: None,
     taint: Callable[[Label, str], None] = lambda kind, source: None,
 ) -> Iterator[Assembly]:
-    """Stage the guards in the session's runtime folder, which is removed afterwards."""
+    """Stage the guards in a folder of the session's own, which is removed afterwards."""
     plan = blueprint.plan
     with contextlib.ExitStack() as cleanup:
         with as_box_error("prepare the session's files"):
             for folder in blueprint.folders.all:
                 private_folder(folder)
-            claim = Claim(blueprint.folders.runtime / session_id)
+            claim = Claim(blueprint.folders.running / session_id)
             cleanup.callback(claim.close)
             cleanup.callback(delete_folder, claim.folder)
             staging = private_folder(claim.folder / "guards")

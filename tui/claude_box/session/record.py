@@ -25,6 +25,29 @@ class Activity(StrEnum):
     WAITING = "waiting"
 
 
+class EndReason(StrEnum):
+    """Why a session ended, if its command did not end by itself."""
+
+    STOPPED = "stopped"
+    """The user asked for it, with `stop` or in the TUI."""
+    SIGNAL = "signal"
+    """The supervisor got a signal from outside, as at a logout."""
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out-of-memory"
+    GUARD_LOST = "guard-lost"
+    FAULT = "fault"
+
+
+_END_WORDS = {
+    EndReason.STOPPED: "stopped",
+    EndReason.SIGNAL: "terminated",
+    EndReason.TIMEOUT: "timed out",
+    EndReason.OUT_OF_MEMORY: "out of memory",
+    EndReason.GUARD_LOST: "guard lost",
+    EndReason.FAULT: "failed",
+}
+
+
 @dataclass(frozen=True)
 class MountRecord:
     host: str
@@ -44,6 +67,7 @@ class Record:
     id: str
     folder: Path
     runtime: Path
+    """The folder of the control socket."""
     label: str | None = None
     state: State = State.RUNNING
     activity: Activity | None = None
@@ -67,12 +91,20 @@ class Record:
     denied: int = 0
     alerts: int = 0
     questions: tuple[Question, ...] = ()
+    end_reason: EndReason | None = None
+    paused: bool = False
+    """The box and its supervisor are suspended, as by Ctrl-Z."""
     problem: str | None = None
     """Why the stored record could not be read. Only `id` and `state` are known then."""
 
     @property
     def name(self) -> str:
         return self.label or self.id
+
+    @property
+    def outcome(self) -> str:
+        """How an exited session ended, in a word or two: `stopped`, `exit 3`."""
+        return _END_WORDS[self.end_reason] if self.end_reason else f"exit {self.exit_code}"
 
     @property
     def log(self) -> Path:
@@ -138,6 +170,9 @@ def _record(values: dict[str, Any], folder: Path) -> Record:
         denied=int(values["denied"]),
         alerts=int(values["alerts"]),
         questions=tuple(map(_question, values["questions"])),
+        # These may be absent, and a later release may know more reasons.
+        end_reason=next((each for each in EndReason if each == values.get("end_reason")), None),
+        paused=bool(values.get("paused")),
     )
 
 

@@ -63,10 +63,11 @@ class Store:
         self.prune()
 
     def prune(self) -> None:
-        """Drop old sessions, and what killed supervisors left in the runtime folder."""
+        """Drop old sessions, and what killed supervisors left of their staged files."""
         now = time.time()
         for parent, seconds in (
             (self._folders.sessions, KEEP_DAYS * 86400),
+            (self._folders.running, 0),
             (self._folders.runtime, 0),
         ):
             for folder in _children(parent):
@@ -85,10 +86,10 @@ class Store:
             return None
         except (OSError, ValueError) as error:
             problem = f"{folder / _RECORD} cannot be read: {error}"
-            record = Record(folder.name, folder, self._folders.runtime / folder.name)
+            record = Record(folder.name, folder, self._folders.running / folder.name)
             record = replace(record, problem=problem)
         if record.state is State.RUNNING and not alive:
-            return replace(record, state=State.LOST, activity=None, questions=())
+            return replace(record, state=State.LOST, activity=None, questions=(), paused=False)
         return record
 
 

@@ -228,7 +228,7 @@ def _first_record(blueprint: Blueprint) -> Record:
     return Record(
         id=session_id,
         folder=blueprint.folders.sessions / session_id,
-        runtime=blueprint.folders.runtime / session_id,
+        runtime=blueprint.folders.running / session_id,
         label=plan.label,
         workspace=str(plan.workspace.host) if plan.mounts else "",
         started=time.time(),
