@@ -1,6 +1,10 @@
-"""What a session has read, and the floor that this puts under its network. Taint never falls."""
+"""What a session has read, and the floor that this puts under its network.
 
-from collections.abc import Iterable
+Taint is certain when the box is known to have read its source, and possible when that cannot be
+told. Certain taint never falls. The user can clear possible taint, from outside the box.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from claude_box.policy.plan import Policy
@@ -8,18 +12,37 @@ from claude_box.policy.profile import Label
 from claude_box.policy.verdict import Verdict
 
 MAX_SOURCES = 16
-"""Of each kind. Further sources change no verdict, and are not kept."""
+"""Of each kind and certainty. Further sources change no verdict, and are not kept."""
 
 
 @dataclass(frozen=True)
 class Taint:
     kind: Label
     source: str
+    certain: bool = True
+
+    @property
+    def reason(self) -> str:
+        return (
+            f"{self.kind} input {'was' if self.certain else 'may have been'} read ({self.source})"
+        )
+
+
+OnTaint = Callable[[Label, str], None]
+"""Is told of each taint that a session gains."""
 
 
 def tainted(taint: tuple[Taint, ...], more: Taint) -> tuple[Taint, ...]:
-    known = more in taint or sum(each.kind is more.kind for each in taint) >= MAX_SOURCES
-    return taint if known else (*taint, more)
+    """`taint` with `more` added. Certain taint replaces possible taint from the same source."""
+    alike = [each for each in taint if (each.kind, each.certain) == (more.kind, more.certain)]
+    if more in taint or Taint(more.kind, more.source) in taint or len(alike) >= MAX_SOURCES:
+        return taint
+    replaced = Taint(more.kind, more.source, certain=False)
+    return (*(each for each in taint if each != replaced), more)
+
+
+def only_certain(taint: Iterable[Taint]) -> tuple[Taint, ...]:
+    return tuple(each for each in taint if each.certain)
 
 
 def floor(policy: Policy, taint: Iterable[Taint]) -> Verdict:

@@ -12,9 +12,21 @@ from claude_box.policy.paths import PathPolicy, Ruling, Why, lineage
 from claude_box.policy.patterns import literal
 from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label
+from claude_box.text import tilde
 
 MOST_MOUNTS = 1000
 """bubblewrap's start time grows with the square of their number, and is about a second here."""
+
+
+class ChangedDuringLaunch(BoxError):
+    """The host replaced a guarded path while the box was being made. Another try may work."""
+
+    @classmethod
+    def at(cls, host: str) -> "ChangedDuringLaunch":
+        return cls(
+            f"{tilde(host)} was moved or replaced while the box was being made",
+            "Nothing was run. Launch again.",
+        )
 
 
 class Guard(NamedTuple):

@@ -15,9 +15,8 @@ from claude_box.policy.layout import is_within
 from claude_box.policy.paths import Why, lineage
 from claude_box.policy.profile import Access, Label
 from claude_box.session.guards.alerts import Alerts
-from claude_box.session.guards.guard import Guard
+from claude_box.session.guards.guard import ChangedDuringLaunch, Guard
 from claude_box.session.guards.tripwire import Taint
-from claude_box.text import tilde
 
 _READ = inotify.OPEN | inotify.ACCESS
 _USED = _READ | inotify.MODIFY
@@ -74,7 +73,7 @@ class Sentry:
         for path, post in self._posts.items():
             status = _status(path)
             if status is None or not _fits(status, post):
-                raise _changed(path)
+                raise ChangedDuringLaunch.at(path)
             post.identity, post.links = _identity(status, post), status.st_nlink
 
     def fileno(self) -> int | None:
@@ -92,11 +91,11 @@ class Sentry:
         for watch, mask, name in self._inotify.read() if self._inotify else ():
             path = f"{self._folders.get(watch)}/{name}"
             if mask & inotify.OVERFLOW:
-                raise _changed(next(iter(self._posts)))
+                raise ChangedDuringLaunch.at(next(iter(self._posts)))
             if mask & (inotify.ARRIVED | inotify.LEFT) and path in self._posts:
-                raise _changed(path)
+                raise ChangedDuringLaunch.at(path)
         for path in self._replaced() if self.blind else ():
-            raise _changed(path)
+            raise ChangedDuringLaunch.at(path)
 
     def drain(self) -> None:
         fallen = self._fallen | self._read()
@@ -242,10 +241,3 @@ def _identity(status: os.stat_result, post: _Post) -> tuple[int, int]:
 
 def _fits(status: os.stat_result, post: _Post) -> bool:
     return not stat.S_ISLNK(status.st_mode) and stat.S_ISDIR(status.st_mode) == post.is_folder
-
-
-def _changed(path: str) -> BoxError:
-    return BoxError(
-        f"{tilde(path)} was moved or replaced while the box was being made",
-        "Nothing was run. Launch again.",
-    )

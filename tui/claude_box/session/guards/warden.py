@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from claude_box.engines.interface import Box
@@ -30,7 +30,16 @@ POLL_SECONDS = 0.25
 
 
 class Warden:
-    def __init__(self, plan: Plan, survey: Survey, folder: Path, emit: Emit, taint: Taint) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        survey: Survey,
+        folder: Path,
+        emit: Emit,
+        taint: Taint,
+        end: Callable[[str], None] = lambda reason: None,
+    ) -> None:
+        self._end = end
         self._plan, self._survey, self._taint = plan, survey, taint
         folder = folder.resolve()
         self._places = (folder / str(number) for number in itertools.count())
@@ -117,6 +126,16 @@ class Warden:
             if self._sentry.blind:
                 reason = f"guards are now checked every {POLL_SECONDS} s, and not at once"
                 self._alert("watch-limit", None, f"{reason}, because {self._sentry.blind}")
+
+    def confirm(self) -> None:
+        """Raises ChangedDuringLaunch if a guarded path was replaced since `stage`."""
+        self._sentry.confirm()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Put every guard right after the block."""
+        yield
+        self.drain()
 
     def close(self) -> None:
         """Take the last look, if the box ran. Safe to call twice."""
