@@ -8,7 +8,7 @@ import signal
 import socket
 import stat
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from claude_box.engines.cgroups import Limiter
 from claude_box.engines.children import Child, Handle
 from claude_box.engines.diagnosis import INSTALL, explain
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
+from claude_box.engines.pausing import Pauser
 from claude_box.errors import BoxError
 from claude_box.host.programs import find_program
 
@@ -110,6 +111,7 @@ class BubblewrapBox:
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._limiter.close)
         self._processes: list[Handle] = []
+        self._pauser = Pauser(self.kill)
 
     def make(
         self, command: list[str], stdio: Stdio, untrusted: tuple[Path, ...], meanwhile: Meanwhile
@@ -122,6 +124,7 @@ class BubblewrapBox:
         self._processes = [Handle(each) for each in inside]
         self._namespaces = namespaces.Namespaces(pid)
         self._cleanup.callback(self._namespaces.close)
+        self._pauser.attach(self._processes[-1], self._namespaces.root)
         self.shortfalls += self._limiter.impose(inside)
         # These are the host's own device files, and root owns them.
         devices = _DEVICES if os.getuid() == 0 else ()
@@ -180,6 +183,7 @@ class BubblewrapBox:
     async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
         from claude_box.engines.joining import Joiner
 
+        await self._pauser.admit()
         env = environment(self._spec)
         return Joiner(self._namespaces, self._limiter, env, self._spec.workdir).run(command, stdio)
 
@@ -193,10 +197,24 @@ class BubblewrapBox:
         for route in (target, *other_routes(target, self._options.aliases)):
             self._namespaces.cover(source, route)
 
+    def pause(self) -> None:
+        self._pauser.pause()
+
+    def resume(self) -> None:
+        self._pauser.resume()
+
+    def progress(self) -> Hashable | None:
+        return self._pauser.progress()
+
+    @property
+    def out_of_memory(self) -> bool:
+        return False
+
     def kill(self) -> None:
         # The kernel ends a pid namespace with its pid 1, whatever the box has done to that.
         for process in (*self._processes[-1:], self._bwrap):
             process.signal(signal.SIGKILL)
+        self._pauser.killed()
 
     def close(self) -> None:
         self._cleanup.close()

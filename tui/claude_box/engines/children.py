@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import select
 import signal
 from collections.abc import Sequence
 
@@ -73,6 +74,11 @@ class Handle:
     def fileno(self) -> int:
         """Readable once the process has ended."""
         return self._descriptor
+
+    def has_ended(self) -> bool:
+        poller = select.poll()
+        poller.register(self, select.POLLIN)
+        return bool(poller.poll(0))
 
     def signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):

@@ -1,11 +1,12 @@
 """What every engine does. Nothing outside this package asks which one is running."""
 
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
+from claude_box.errors import BoxError
 from claude_box.policy.layout import Placement
 from claude_box.policy.plan import Limits
 
@@ -65,8 +66,8 @@ class Process(Protocol):
         """Does nothing once the process has ended."""
 
 
-class Box(Process, Protocol):
-    """A box that is made. As a process, it is the box's command."""
+class BasicBox(Process, Protocol):
+    """What an engine must provide of a box. As a process, a box is its command."""
 
     @property
     def listeners(self) -> Mapping[int, socket.socket]:
@@ -95,6 +96,46 @@ class Box(Process, Protocol):
 
     def close(self) -> None:
         """Kill the box and free all that it holds. Safe to call twice."""
+
+
+class Box(BasicBox, Protocol):
+    """A box that is made. The members below are optional: each has a safe default."""
+
+    def pause(self) -> None:
+        """Return once no process of the box runs. Calls nest, and `spawn` waits meanwhile.
+
+        A box that cannot be paused is killed, and BoxError says why.
+        """
+        self.kill()
+        raise BoxError("the box could not be paused, so it was ended: its engine has no pause")
+
+    def resume(self) -> None:
+        """Undo one `pause`. A process that was stopped before the pause stays stopped."""
+        return
+
+    def progress(self) -> Hashable | None:
+        """Two equal values prove that nothing ran between the calls. None proves nothing."""
+        return None
+
+    @property
+    def out_of_memory(self) -> bool:
+        """Whether the kernel has killed a process of the box for memory. Ask before `close`."""
+        return False
+
+
+class _WithDefaults:
+    def __init__(self, box: BasicBox) -> None:
+        self._box = box
+
+    def __getattr__(self, name: str) -> object:
+        if hasattr(self._box, name) or name not in vars(Box):
+            return getattr(self._box, name)
+        return vars(Box)[name].__get__(self._box)
+
+
+def with_defaults(box: BasicBox) -> Box:
+    """The box, with the default for each optional member that its engine left out."""
+    return cast(Box, _WithDefaults(box))
 
 
 class Engine(Protocol):

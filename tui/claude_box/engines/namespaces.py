@@ -91,6 +91,11 @@ class Namespaces:
         self._held["owner"] = fcntl.ioctl(self._held["net"], _NS_GET_USERNS)
         self._held["root"] = os.open(f"/proc/{pid}/root", os.O_PATH)
 
+    @property
+    def root(self) -> int:
+        """A descriptor of the box's root folder."""
+        return self._held["root"]
+
     def close(self) -> None:
         while self._held:
             os.close(self._held.popitem()[1])
@@ -132,7 +137,7 @@ class Namespaces:
         return socket.socket(fileno=in_child(make, "enter the box's network")[0])
 
     def read_link(self, path: str) -> str | None:
-        return read_link(self._held["root"], path)
+        return read_link(self.root, path)
 
     def cover(self, source: Path, target: str) -> None:
         """Bind a resolved host path read-only over a path in the box. Needs Linux 5.12."""

@@ -10,7 +10,7 @@ import shutil
 import signal
 import socket
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.container.mounts import Mounts, mount_points
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.namespaces import Namespaces, read_link
+from claude_box.engines.pausing import Pauser
 from claude_box.errors import EXIT_NO_BOX, BoxError
 from claude_box.policy.layout import File, Link
 
@@ -69,12 +70,15 @@ class ContainerBox:
         self._cleanup = contextlib.ExitStack()
         self._init: Handle | None = None
         self._namespaces: Namespaces | None = None
+        self._pauser = Pauser(self.kill)
 
     def make(self, stdio: Stdio, meanwhile: Meanwhile) -> None:
         recipe = self._recipe
         self._meet(meanwhile)
         self._root = self._prepare()
         self._cleanup.callback(os.close, self._root)
+        assert self._init
+        self._pauser.attach(self._init, self._root)
         points = mount_points(self._channel.pid)
         staging.confirm(recipe.mounts, self._root, points)
         for path in recipe.mounts.files:  # The mounts keep them, for just as long as the box.
@@ -173,6 +177,7 @@ class ContainerBox:
         self._command.signal(number)
 
     async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
+        await self._pauser.admit()
         return self._run(command, stdio)
 
     async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
@@ -187,9 +192,23 @@ class ContainerBox:
             raise BoxError(f"cannot mount over {target}: only root can, in a Docker container")
         self._namespaces.cover(source, target)
 
+    def pause(self) -> None:
+        self._pauser.pause()
+
+    def resume(self) -> None:
+        self._pauser.resume()
+
+    def progress(self) -> Hashable | None:
+        return self._pauser.progress()
+
+    @property
+    def out_of_memory(self) -> bool:
+        return False
+
     def kill(self) -> None:
         if self._init:
             self._init.signal(signal.SIGKILL)
+        self._pauser.killed()
 
     def close(self) -> None:
         self._cleanup.close()
