@@ -11,6 +11,7 @@ from claude_box.engines import cgroups, namespaces
 from claude_box.engines.bubblewrap import Bubblewrap
 from claude_box.engines.cgroups import Limiter
 from claude_box.engines.interface import BoxSpec, Stdio
+from claude_box.host import systemd
 from claude_box.policy.plan import Limits
 
 LIMITS = Limits(memory=1000, pids=50)
@@ -29,14 +30,13 @@ def scope(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("is_new", [False, True])
 def test_systemd_neither_records_nor_expands_the_command(scope, monkeypatch, is_new):
-    (scope / "systemd").mkdir()
-    (scope / "systemd/private").touch()
     (scope / "systemd-run").write_bytes(b"\0expand-environment\0" if is_new else b"\0quiet\0")
     (scope / "systemd-run").chmod(0o755)
     monkeypatch.setenv("PATH", str(scope))
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(scope))
+    monkeypatch.setattr(systemd, "find_manager", lambda untrusted: systemd.Manager(scope, ()))
     monkeypatch.setattr(os, "getuid", lambda: 1000)
-    words = set(Limiter("shop", LIMITS).prefix(()))
+    with contextlib.closing(Limiter("shop", LIMITS)) as limiter:
+        words = set(limiter.prefix(()))
     assert {"--user", "--description=claude-box", "MemoryMax=1000", "TasksMax=50"} <= words
     assert ("--expand-environment=no" in words) == ("OOMPolicy=continue" in words) == is_new
 
@@ -50,6 +50,18 @@ def test_a_limit_that_the_scope_lacks_is_named(scope):
     assert lacking() == ["swap-limit"]
     (scope / "memory.max").write_text("max")
     assert lacking() == ["memory-limit"]
+
+
+def test_only_a_kill_since_the_box_was_made_is_its_own(scope):
+    events = scope / "memory.events"
+    events.write_text("oom 5\noom_kill 2\noom_group_kill 0\n")
+    limiter = Limiter("shop", LIMITS)
+    limiter.impose([os.getpid()])
+    assert not limiter.out_of_memory
+    events.write_text("oom 6\noom_kill 3\noom_group_kill 0\n")
+    limiter.close()
+    events.unlink()
+    assert limiter.out_of_memory
 
 
 def test_exec_runs_and_says_so_when_it_may_not_enter_the_cgroup(scope, monkeypatch):

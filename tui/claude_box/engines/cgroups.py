@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from claude_box.engines.interface import Shortfall
-from claude_box.host.programs import find_program
+from claude_box.host import systemd
 from claude_box.policy.plan import Limits
 
 NO_SWAP_LIMIT = Shortfall("swap-limit", "no swap limit: this kernel does not account for swap")
@@ -16,8 +16,14 @@ _ROOT = Path("/sys/fs/cgroup")
 _PREFIX = "claude-box-"
 # A thread that moves itself takes no global lock. Moving another process can take 20 ms.
 _ENTER = 'while [ "$1" != -- ]; do echo 0 >"$1"; shift; done; shift; exec /usr/bin/env -i "$@"'
-# Without these, systemd may expand `$` in the command, and one process out of memory ends the box.
-_SINCE_SYSTEMD_254 = ("--expand-environment=no", "-p", "OOMPolicy=continue")
+# systemd removes a scope, and its count of kills, as soon as it is empty. So a process outside the
+# box stays in it until the supervisor closes a pipe. It keeps none of the box's streams open.
+_HOLD_SCOPE = (
+    '(trap "" HUP INT QUIT TERM; read -r _ <"$1") >&- 2>&- 3>&- 4>&- & '
+    'shift; exec /usr/bin/env -i "$@"'
+)
+_NO_ANSWER = "systemd's user manager does not answer. Start it: sudo systemctl restart user@{}"
+_KILL_COUNT_FILES = ("memory.events", "memory.oom_control")
 _SWAP_FILES = ("memory.memsw.limit_in_bytes", "memory.swap.max")
 _V1_FILES = {
     "memory": ("memory.limit_in_bytes", "memory.memsw.limit_in_bytes"),
@@ -34,24 +40,18 @@ def _cgroup(pid: int | str, controller: str) -> Path | None:
     return None
 
 
-def _scope_command(limits: Limits, untrusted: Sequence[Path]) -> list[str]:
-    """Under cgroup v2, systemd owns the tree: this prefix asks it for a scope with the limits."""
-    is_root = os.getuid() == 0
-    runtime = "/run" if is_root else os.environ.get("XDG_RUNTIME_DIR", "/nonexistent")
-    if not (limits.memory or limits.pids) or not (_ROOT / "cgroup.controllers").exists():
-        return []
-    env, run = find_program("env", untrusted), find_program("systemd-run", untrusted)
-    if not (env and run and os.path.exists(f"{runtime}/systemd/private")):
-        return []
-    return [
-        *(str(env), f"XDG_RUNTIME_DIR={runtime}", str(run), "--scope", "--quiet", "--collect"),
-        "--description=claude-box",  # Or it is the command line, and the journal keeps the prompt.
-        *(() if is_root else ("--user",)),
-        *(_SINCE_SYSTEMD_254 if b"expand-environment" in run.read_bytes() else ()),
-        *(("-p", f"MemoryMax={limits.memory}", "-p", "MemorySwapMax=0") if limits.memory else ()),
-        *(("-p", f"TasksMax={limits.pids}") if limits.pids else ()),
-        *(str(env), "-i"),
-    ]
+def memory_cgroup(pid: int) -> Path | None:
+    """The cgroup that accounts for a process's memory, under either version."""
+    return _cgroup(pid, "memory") or _cgroup(pid, "")
+
+
+def oom_kills(cgroup: Path) -> int:
+    """How many of the cgroup's processes the kernel has killed for memory. 0 once it is gone."""
+    for name in _KILL_COUNT_FILES:
+        with contextlib.suppress(OSError, KeyError):
+            counts = dict(map(str.split, (cgroup / name).read_text().splitlines()))
+            return int(counts["oom_kill"])
+    return 0
 
 
 class Limiter:
@@ -62,7 +62,13 @@ class Limiter:
         self._limits = limits
         wanted = {"memory": limits.memory, "pids": limits.pids}
         self._wanted = {controller: value for controller, value in wanted.items() if value}
-        self._joined: list[Path] = []
+        self._joined: dict[str, Path] = {}
+        self._manager: systemd.Manager | None = None
+        self._hold: tuple[int, ...] = ()
+        """Both ends of the pipe that keeps the scope."""
+        self._obstacle = ""
+        self._earlier_kills = 0
+        self._out_of_memory = False
         self._made: list[Path] = []
         self._process_limit: int | None = None
 
@@ -74,14 +80,14 @@ class Limiter:
                 if parent := _cgroup("self", controller):
                     tasks.append(str(self._make(parent, controller, value) / "tasks"))
         if not tasks:
-            return _scope_command(self._limits, untrusted)
+            return self._scope_prefix(untrusted)
         return ["/bin/sh", "-c", _ENTER, "claude-box", *tasks, "--"]
 
     def impose(self, pids: Sequence[int]) -> tuple[Shortfall, ...]:
         shortfalls = []
         for controller, value in self._wanted.items():
             if self._is_in_cgroup(controller, value, pids[-1]):
-                swap = (self._joined[-1] / name for name in _SWAP_FILES)
+                swap = (self._joined[controller] / name for name in _SWAP_FILES)
                 if controller == "memory" and not any(map(Path.exists, swap)):
                     shortfalls.append(NO_SWAP_LIMIT)
             elif controller == "pids" and os.getuid() != 0:
@@ -89,32 +95,67 @@ class Limiter:
                 ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
                 self._process_limit = value if ceiling < 0 else min(value, ceiling)
             else:
-                reason = f"no {controller} limit: this user has no {controller} cgroup here"
-                shortfalls.append(Shortfall(f"{controller}-limit", reason))
+                why = self._obstacle or f"this user has no {controller} cgroup here"
+                shortfalls.append(Shortfall(f"{controller}-limit", f"no {controller} limit: {why}"))
+        # The limit may be that of a cgroup that the box shares with its caller.
+        self._earlier_kills = self._kills()
         for pid in pids:
             self.limit_processes(pid)
         return tuple(shortfalls)
 
-    def enter_cgroups(self) -> bool:
-        """For a process that is about to join the box. Whether it could.
+    @property
+    def out_of_memory(self) -> bool:
+        """Whether the kernel has killed a process of the box for memory. It outlasts `close`."""
+        return self._out_of_memory or self._kills() > self._earlier_kills
 
-        Under cgroup v2, a process of an ssh login may not move itself into the user's own scope.
-        """
-        try:
-            for folder in self._joined:
-                (folder / "cgroup.procs").write_bytes(b"0")
-        except PermissionError:
-            return False
-        return True
+    def enter_cgroups(self) -> bool:
+        """For a process that is about to join the box. Whether it could."""
+        return all(map(self._enter, set(self._joined.values())))
 
     def limit_processes(self, pid: int) -> None:
         if self._process_limit:
             resource.prlimit(pid, resource.RLIMIT_NPROC, (self._process_limit,) * 2)
 
     def close(self) -> None:
+        self._out_of_memory = self.out_of_memory
+        for descriptor in self._hold:
+            os.close(descriptor)
+        self._hold = ()
         while self._made:
             with contextlib.suppress(OSError):  # Still in use: a later launch sweeps it.
                 self._made.pop().rmdir()
+
+    def _scope_prefix(self, untrusted: Sequence[Path]) -> list[str]:
+        """Under cgroup v2, systemd owns the tree, and is asked for a scope with the limits."""
+        if not (self._wanted and (_ROOT / "cgroup.controllers").exists()):
+            return []
+        self._manager = systemd.find_manager(untrusted)
+        if self._manager is None:
+            if os.getuid() != 0 and systemd.has_manager_socket():
+                self._obstacle = _NO_ANSWER.format(os.getuid())
+            return []
+        memory, pids = self._limits.memory, self._limits.pids
+        properties = (
+            "Delegate=pids",  # Only then does the manager let more processes in.
+            *((f"MemoryMax={memory}", "MemorySwapMax=0") if memory else ()),
+            *((f"TasksMax={pids}",) if pids else ()),
+        )
+        if not (command := self._manager.scope_command("claude-box", properties)):
+            return []
+        self._hold = os.pipe()
+        pipe = f"/proc/{os.getpid()}/fd/{self._hold[0]}"
+        return [*command, "/bin/sh", "-c", _HOLD_SCOPE, "claude-box", pipe]
+
+    def _enter(self, cgroup: Path) -> bool:
+        try:
+            (cgroup / "cgroup.procs").write_bytes(b"0")
+        except PermissionError:
+            # Only root may move a process from a login's scope, as of ssh, to the user's manager.
+            return bool(self._manager and self._manager.attach(os.getpid(), cgroup.name))
+        return True
+
+    def _kills(self) -> int:
+        return oom_kills(self._joined["memory"]) if "memory" in self._joined else 0
 
     def _is_in_cgroup(self, controller: str, value: int, pid: int) -> bool:
         try:
@@ -126,7 +167,7 @@ class Limiter:
         except (OSError, ValueError):
             return False
         if holds:
-            self._joined.append(folder)
+            self._joined[controller] = folder
         return holds
 
     def _make(self, parent: Path, controller: str, value: int) -> Path:
