@@ -52,6 +52,15 @@ def test_a_limit_that_the_scope_lacks_is_named(scope):
     assert lacking() == ["memory-limit"]
 
 
+def test_what_is_foreseen_is_what_a_box_then_lacks(scope, monkeypatch):
+    monkeypatch.setattr(systemd, "find_manager", lambda untrusted: None)
+    assert cgroups.foreseen(LIMITS, ()) == ()
+    (scope / "memory.max").write_text("max")
+    (lacking,) = cgroups.foreseen(LIMITS, ())
+    assert Limiter("shop", LIMITS).impose([os.getpid()]) == (lacking,)
+    assert cgroups.foreseen(Limits(memory=None, pids=50), ()) == ()
+
+
 def test_only_a_kill_since_the_box_was_made_is_its_own(scope):
     events = scope / "memory.events"
     events.write_text("oom 5\noom_kill 2\noom_group_kill 0\n")

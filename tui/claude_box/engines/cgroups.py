@@ -1,6 +1,7 @@
 """Memory and process limits for a bubblewrap box, by whichever means the host has."""
 
 import contextlib
+import math
 import os
 import resource
 from collections.abc import Sequence
@@ -54,19 +55,61 @@ def oom_kills(cgroup: Path) -> int:
     return 0
 
 
+def foreseen(limits: Limits, untrusted: Sequence[Path]) -> tuple[Shortfall, ...]:
+    """The limits that a box would lack, as far as that is known without making a cgroup."""
+    has_scopes = _is_unified() and systemd.find_manager(untrusted) is not None
+
+    def can_hold(controller: str, value: int) -> bool:
+        if parent := _cgroup("self", controller):
+            return os.access(parent, os.W_OK)
+        return has_scopes or _unified_limit("self", controller) <= value
+
+    return tuple(
+        _lacking(controller, has_scopes)
+        for controller, value in _wanted(limits).items()
+        if not (can_hold(controller, value) or _has_rlimit(controller))
+    )
+
+
+def _wanted(limits: Limits) -> dict[str, int]:
+    values = {"memory": limits.memory, "pids": limits.pids}
+    return {controller: value for controller, value in values.items() if value}
+
+
+def _is_unified() -> bool:
+    return (_ROOT / "cgroup.controllers").exists()
+
+
+def _unified_limit(pid: int | str, controller: str) -> float:
+    try:
+        return int(((_cgroup(pid, "") or _ROOT) / f"{controller}.max").read_text())
+    except (OSError, ValueError):  # No such controller, or "max".
+        return math.inf
+
+
+def _has_rlimit(controller: str) -> bool:
+    """RLIMIT_NPROC counts inside the box's user namespace alone. The kernel exempts root."""
+    return controller == "pids" and os.getuid() != 0
+
+
+def _lacking(controller: str, has_scopes: bool) -> Shortfall:
+    why = f"this user has no {controller} cgroup here"
+    if not has_scopes and os.getuid() != 0 and _is_unified() and systemd.has_manager_socket():
+        why = _NO_ANSWER.format(os.getuid())
+    return Shortfall(f"{controller}-limit", f"no {controller} limit: {why}")
+
+
 class Limiter:
     """Puts the processes of a box under its limits, and finds out which of them hold."""
 
     def __init__(self, name: str, limits: Limits) -> None:
         self._name = f"{_PREFIX}{os.getpid()}-{name}"
         self._limits = limits
-        wanted = {"memory": limits.memory, "pids": limits.pids}
-        self._wanted = {controller: value for controller, value in wanted.items() if value}
+        self._wanted = _wanted(limits)
         self._joined: dict[str, Path] = {}
         self._manager: systemd.Manager | None = None
         self._hold: tuple[int, ...] = ()
         """Both ends of the pipe that keeps the scope."""
-        self._obstacle = ""
         self._earlier_kills = 0
         self._out_of_memory = False
         self._made: list[Path] = []
@@ -90,13 +133,11 @@ class Limiter:
                 swap = (self._joined[controller] / name for name in _SWAP_FILES)
                 if controller == "memory" and not any(map(Path.exists, swap)):
                     shortfalls.append(NO_SWAP_LIMIT)
-            elif controller == "pids" and os.getuid() != 0:
-                # Counted inside the box's user namespace alone. The kernel exempts root.
+            elif _has_rlimit(controller):
                 ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
                 self._process_limit = value if ceiling < 0 else min(value, ceiling)
             else:
-                why = self._obstacle or f"this user has no {controller} cgroup here"
-                shortfalls.append(Shortfall(f"{controller}-limit", f"no {controller} limit: {why}"))
+                shortfalls.append(_lacking(controller, self._manager is not None))
         # The limit may be that of a cgroup that the box shares with its caller.
         self._earlier_kills = self._kills()
         for pid in pids:
@@ -127,12 +168,10 @@ class Limiter:
 
     def _scope_prefix(self, untrusted: Sequence[Path]) -> list[str]:
         """Under cgroup v2, systemd owns the tree, and is asked for a scope with the limits."""
-        if not (self._wanted and (_ROOT / "cgroup.controllers").exists()):
+        if not (self._wanted and _is_unified()):
             return []
         self._manager = systemd.find_manager(untrusted)
         if self._manager is None:
-            if os.getuid() != 0 and systemd.has_manager_socket():
-                self._obstacle = _NO_ANSWER.format(os.getuid())
             return []
         memory, pids = self._limits.memory, self._limits.pids
         properties = (
@@ -163,8 +202,8 @@ class Limiter:
                 holds = folder.name == self._name
             else:
                 folder = _cgroup(pid, "") or _ROOT
-                holds = int((folder / f"{controller}.max").read_text()) <= value
-        except (OSError, ValueError):
+                holds = _unified_limit(pid, controller) <= value
+        except OSError:
             return False
         if holds:
             self._joined[controller] = folder
