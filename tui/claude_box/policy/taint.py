@@ -41,6 +41,10 @@ def tainted(taint: tuple[Taint, ...], more: Taint) -> tuple[Taint, ...]:
     return (*(each for each in taint if each != replaced), more)
 
 
+def every_kind(source: str) -> tuple[Taint, ...]:
+    return tuple(Taint(kind, source) for kind in Label)
+
+
 def only_certain(taint: Iterable[Taint]) -> tuple[Taint, ...]:
     return tuple(each for each in taint if each.certain)
 

@@ -1,4 +1,4 @@
-"""Answers a session's hooks, keeps its taint, and tells the gateway when the floor rises."""
+"""Gives a verdict on each tool call, keeps a session's taint, and sets the gateway's floor."""
 
 import time
 from collections.abc import Callable
@@ -8,28 +8,28 @@ from claude_box.policy.calls import Call, judge
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.roots import ReadLink, resolve
-from claude_box.policy.taint import Taint, floor, tainted
+from claude_box.policy.taint import Taint, floor, only_certain, tainted
 from claude_box.policy.verdict import Decision, Verdict
+from claude_box.session.activity import ActivityTracker
 from claude_box.session.blueprint import Blueprint
 from claude_box.session.journal import Journal
 from claude_box.session.lineage import Lineage
-from claude_box.session.store import Activity
+from claude_box.session.record import Activity
+from claude_box.session.untaint import cleared_event, not_cleared
 
 CALLS_A_SECOND, CALLS_AT_ONCE = 50, 2000
 """Past this rate calls are refused, which bounds what a process that forges them can log."""
 
-_WORKING = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
-_ASKS_THE_USER = ("AskUserQuestion", "ExitPlanMode")
+SetFloor = Callable[[Verdict, str], None]
 
 
 class Governor:
     def __init__(self, blueprint: Blueprint, journal: Journal) -> None:
         self._plan, self._journal = blueprint.plan, journal
         self._roots = blueprint.roots
-        self._lineage = Lineage(blueprint.plan, blueprint.folders)
+        self._conversations = Lineage(blueprint.plan, blueprint.folders, journal.record.id)
         self._taint: tuple[Taint, ...] = ()
-        self._activity: Activity | None = None
-        self._holding = self._asks_permission = False
+        self._activity = ActivityTracker(lambda activity: journal.update(activity=activity))
         self._last_call: tuple[str, str | None, Decision] | None = None
         self._last_web_tool: str | None = None
         self._allowance, self._counted = float(CALLS_AT_ONCE), time.monotonic()
@@ -38,47 +38,81 @@ class Governor:
         self,
         read_link: ReadLink,
         drain: Callable[[], None],
-        raise_floor: Callable[[Verdict, str], None],
+        raise_floor: SetFloor,
+        lower_floor: SetFloor = lambda verdict, reason: None,
     ) -> None:
-        """Before the box is released."""
-        self._read_link, self._drain, self._raise_floor = read_link, drain, raise_floor
-        self._gain(self._lineage.at_launch())
+        """Connect to the box and the gateway, and inherit taint. Call it before the box runs.
+
+        `drain` reports every open of a guarded file that has happened by then.
+        """
+        self._read_link, self._drain = read_link, drain
+        self._raise_floor, self._lower_floor = raise_floor, lower_floor
+        self._gain(*self._conversations.at_launch())
         if self._plan.command is None:
             claude = self._plan.claude
-            self._show(Activity.WORKING if claude.print or claude.prompt else Activity.IDLE)
+            self._activity.set(Activity.WORKING if claude.print or claude.prompt else Activity.IDLE)
 
-    def taint(self, kind: Label, source: str) -> None:
-        self._gain((Taint(kind, source),))
+    def taint(self, kind: Label, source: str, certain: bool = True) -> None:
+        self._gain(Taint(kind, source, certain))
+
+    def _gain(self, *more: Taint) -> None:
+        """Add taint: log it, raise the floor, and store it for the session's conversations."""
+        for each in more:
+            if each in self._taint or Taint(each.kind, each.source) in self._taint:
+                continue
+            before, self._taint = self._taint, tainted(self._taint, each)
+            if self._taint != before:
+                event = Event(Kind.TAINT, taint=each.kind, source=each.source, reason=each.reason)
+                self._journal.note(event)
+            # Another secret closes what the user has let through since. Another page does not.
+            is_news = each.kind is Label.SECRET or all(old.kind is not each.kind for old in before)
+            if is_news and floor(self._plan.policy, [each]) is not Verdict.ALLOW:
+                self._raise_floor(floor(self._plan.policy, self._taint), each.reason)
+            if self._taint != before:
+                self._journal.update(taint=self._taint)
+                self._gain(*self._conversations.record(self._taint))
+
+    def untaint(self) -> tuple[Taint, ...]:
+        """Clear the possible taint at the user's word, and return what was cleared."""
+        cleared = tuple(each for each in self._taint if not each.certain)
+        if not cleared:
+            return ()
+        try:
+            self._journal.emit(cleared_event(cleared))
+            self._conversations.clear(cleared)
+        except OSError as error:
+            raise not_cleared(error) from error
+        self._taint = only_certain(self._taint)
+        self._journal.update(taint=self._taint)
+        self._journal.save()
+        policy = self._plan.policy
+        verdict = floor(policy, self._taint)
+        reasons = (each.reason for each in self._taint if floor(policy, [each]) is verdict)
+        self._lower_floor(verdict, next(reasons, ""))
+        return cleared
 
     def hold(self, holding: bool) -> None:
-        """Whether a connection waits for the user."""
-        self._holding = holding
-        self._show(self._activity)
+        """Note whether a connection waits for the user."""
+        self._activity.hold(holding)
 
     def see_keys(self, keys: bytes) -> None:
-        """No hook says that a permission prompt was answered until the tool has finished."""
-        if self._asks_permission and (keys == b"\r" or keys.isdigit()):
-            self._asks_permission = False
-            self._show(Activity.WORKING)
+        self._activity.see_keys(keys)
 
     def answer(self, body: bytes) -> bytes:
+        """Reply to a hook. Raises ValueError or OSError if the call must not go ahead."""
         hook = parse_hook(body, self._roots.home)
         self._drain()
-        self._gain(self._lineage.meet(hook.conversation, self._taint))
+        self._gain(*self._conversations.use(hook.conversation, self._taint))
         decision = self._judge(hook) if hook.event == "PreToolUse" else None
         if self._has_brought_untrusted_input(hook):
-            self.taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip())
-        if activity := _activity(hook, decision):
-            if activity is not Activity.WAITING or hook.tool:
-                is_a_choice = hook.tool in _ASKS_THE_USER
-                self._asks_permission = activity is Activity.WAITING and not is_a_choice
-            self._show(activity)
+            self._gain(Taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip()))
+        self._activity.see_hook(hook, decision)
         return reply(decision)
 
     def missed_a_hook(self) -> None:
-        """It may have been the one that reports a web tool's result."""
+        """Taint for the last web tool, since the lost hook may have reported its result."""
         if self._last_web_tool:
-            self.taint(Label.UNTRUSTED, self._last_web_tool)
+            self._gain(Taint(Label.UNTRUSTED, self._last_web_tool))
 
     def _judge(self, hook: Hook) -> Decision:
         self._count_call()
@@ -105,27 +139,10 @@ class Governor:
         return decision
 
     def _has_brought_untrusted_input(self, hook: Hook) -> bool:
-        """The model sees a result only after this hook. An error's text is a result too."""
+        """Whether the hook reports a web or MCP tool's result. An error's text is one too."""
         if hook.host and self._journal.has_only_refused(hook.host):
             return False
         return hook.event.startswith("PostToolUse") and hook.brings_untrusted_input
-
-    def _gain(self, more: tuple[Taint, ...]) -> None:
-        for each in more:
-            if each in self._taint:
-                continue
-            before, self._taint = self._taint, tainted(self._taint, each)
-            reason = f"{each.kind} input was read ({each.source})"
-            if self._taint != before:
-                event = Event(Kind.TAINT, taint=each.kind, source=each.source, reason=reason)
-                self._journal.note(event)
-            # Another secret closes what the user has let through since. Another page does not.
-            is_news = each.kind is Label.SECRET or all(old.kind is not each.kind for old in before)
-            if is_news and floor(self._plan.policy, [each]) is not Verdict.ALLOW:
-                self._raise_floor(floor(self._plan.policy, self._taint), reason)
-            if self._taint != before:
-                self._journal.update(taint=self._taint)
-                self._gain(self._lineage.record(self._taint))
 
     def _count_call(self) -> None:
         now = time.monotonic()
@@ -134,19 +151,3 @@ class Governor:
         if self._allowance < 1:
             raise ValueError("too many tool calls")
         self._allowance -= 1
-
-    def _show(self, activity: Activity | None) -> None:
-        self._activity = activity
-        self._journal.update(activity=Activity.WAITING if self._holding else activity)
-
-
-def _activity(hook: Hook, decision: Decision | None) -> Activity | None:
-    """Only an event changes it, so a long tool call stays `working`."""
-    asks = decision and (decision.verdict is Verdict.ASK or hook.tool in _ASKS_THE_USER)
-    if asks or hook.event == "PermissionRequest" or hook.notification == "permission_prompt":
-        return Activity.WAITING
-    if hook.event in _WORKING or hook.has_background_tasks:
-        return Activity.WORKING
-    if hook.event in ("Stop", "StopFailure", "SessionEnd") or hook.notification == "idle_prompt":
-        return Activity.IDLE
-    return None

@@ -1,0 +1,41 @@
+"""Clears the possible taint of a session that has ended. A running one clears its own."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.policy.events import Event, Kind
+from claude_box.policy.taint import Taint, only_certain
+from claude_box.session.eventlog import EventLog
+from claude_box.session.record import Record
+from claude_box.session.store import Store
+from claude_box.session.taint_records import TaintRecords
+
+
+def cleared_event(cleared: Sequence[Taint]) -> Event:
+    reason = f"the user cleared this taint: {'; '.join(each.reason for each in cleared)}"
+    return Event(Kind.ALERT, rule="taint-cleared", reason=reason)
+
+
+def not_cleared(error: OSError) -> ClaudeBoxError:
+    where = f": {error.filename}" if error.filename else ""
+    return ClaudeBoxError(f"the taint was not cleared: {error.strerror or error}{where}")
+
+
+def untaint_ended(record: Record, folders: Folders) -> tuple[Taint, ...]:
+    """Clear it from the session's record and its conversations, and return what was cleared."""
+    cleared = tuple(each for each in record.taint if not each.certain)
+    if not cleared:
+        return ()
+    try:
+        with contextlib.closing(EventLog(record.log)) as log:
+            log.emit(cleared_event(cleared))
+        TaintRecords(folders, Path(record.workspace or Path.home())).clear(record.id, cleared)
+        remaining = only_certain(record.taint)
+        Store(folders).save(replace(record, taint=remaining, alerts=record.alerts + 1))
+    except OSError as error:
+        raise not_cleared(error) from error
+    return cleared
