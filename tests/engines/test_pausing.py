@@ -131,7 +131,7 @@ def test_progress_is_equal_only_while_nothing_runs(engine_machine):
         until(is_idle)
         assert box.progress() != before
     """
-    drive(engine_machine, "mkfifo pipe; while read _ <pipe; do :; done", scenario)
+    drive(engine_machine, "mkfifo pipe; while read _; do :; done <>pipe", scenario)
 
 
 @on_bubblewrap
