@@ -52,7 +52,7 @@ def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
         return supervisor.run(prepare(plan, folders, os.environ), _announce)
     from claude_box.session import client, daemon
 
-    record, notes = daemon.launch(plan, folders)
+    record, notes = daemon.launch(plan, folders, attached=not detach)
     _announce(record, notes)
     if detach:
         print(record.id)

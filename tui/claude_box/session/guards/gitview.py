@@ -6,7 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
+from claude_box.host import gitconfig
+from claude_box.host.gitdrivers import HIDDEN_ATTRIBUTE
 from claude_box.host.repository import Tracking, common_folder, pointed_at, pointer
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import TOOLS, File, Grant
@@ -14,11 +17,19 @@ from claude_box.policy.paths import lineage, mount_of, routes
 from claude_box.policy.patterns import literal
 from claude_box.policy.plan import Mount
 
-_FOLDER = f"{TOOLS}/git"
-# How `git -c` reaches git's children. It leaves GIT_CONFIG_COUNT to the user.
-ENV = {"GIT_CONFIG_PARAMETERS": f"'include.path={_FOLDER}/config'"}
+ENV = gitconfig.ENV
+_FOLDER = gitconfig.FOLDER
 _FILTER = "claude-box-hidden"
+# A repository's own attributes outrank these. The last one lets its filters spot a stand-in.
+_FROZEN = f"filter={_FILTER} -text {HIDDEN_ATTRIBUTE}"
 _MOST_BYTES = 64 << 10
+
+
+class UserLists(NamedTuple):
+    """The user's own ignore list and attributes, as far as the box is given them."""
+
+    ignore: str
+    attributes: str
 
 
 class GitView:
@@ -41,28 +52,28 @@ class GitView:
     def freeze(self, path: str, host: str) -> None:
         """This tracked file always seems to hold what is staged for it."""
         for condition, pattern in self._patterns(path, host):
-            self._frozen[condition].append(f"{_quoted(pattern)} filter={_FILTER} -text")
+            self._frozen[condition].append(f"{quoted(pattern)} {_FROZEN}")
 
-    def files(self, users_own: bytes) -> list[File]:
-        """git reads one ignore list, so each of these begins with the user's own."""
+    def files(self, users_own: UserLists) -> list[File]:
+        """git reads one ignore list and one attributes file, so each begins with the user's own."""
         files, config = [], ""
         for number, condition in enumerate(sorted({*self._ignored, *self._frozen}, key=len)):
             place = f"{_FOLDER}/{number}"
             settings = f"[core]\nexcludesFile = {place}.ignore\n"
-            files.append(
-                _file(f"{place}.ignore", os.fsdecode(users_own), *self._ignored[condition])
-            )
+            files.append(_file(f"{place}.ignore", users_own.ignore, *self._ignored[condition]))
             if condition in self._frozen:
                 settings += f"attributesFile = {place}.attributes\n"
                 settings += f'[filter "{_FILTER}"]\nclean = git cat-file blob :0:%f\n'
-                files.append(_file(f"{place}.attributes", *self._frozen[condition]))
+                files.append(
+                    _file(f"{place}.attributes", users_own.attributes, *self._frozen[condition])
+                )
             files.append(_file(f"{place}.config", settings))
-            config += f"[includeIf {_quoted('gitdir:' + condition)}]\npath = {place}.config\n"
+            config += f"[includeIf {quoted('gitdir:' + condition)}]\npath = {place}.config\n"
         if self._let_through:
             script = Path(__file__).with_name("git.sh").read_bytes()
             files.append(File(f"{TOOLS}/bin/git", script, executable=True))
             files.append(_file(f"{_FOLDER}/stand-ins", *self._let_through))
-        return [*files, _file(f"{_FOLDER}/config", config)] if files else []
+        return [*files, _file(gitconfig.STAND_INS, config)] if files else []
 
     def _may_be_let_through(self, host: str) -> bool:
         """A repository's own lists outrank any that a setting names. This errs towards yes."""
@@ -85,21 +96,21 @@ class GitView:
         elif mount:  # Ready for a `git init` there.
             inside, git_folders = path[len(mount.target) :], [f"{mount.target}/.git"]
         for git_folder in git_folders:
-            yield _pattern(git_folder), _pattern(inside)
+            yield as_pattern(git_folder), as_pattern(inside)
 
 
-def ignore_list(granted: Iterable[Grant], home: Path) -> bytes:
-    """The user's own, if the box is given it."""
+def ignore_list(granted: Iterable[Grant], home: Path) -> UserLists:
     placements = (placement for grant in granted for placement in grant.placements)
-    target = f"{home}/.config/git/ignore"
-    return b"".join(p.content for p in placements if isinstance(p, File) and p.target == target)
+    files = {each.target: each.content for each in placements if isinstance(each, File)}
+    contents = (files.get(f"{home}/.config/git/{name}", b"") for name in UserLists._fields)
+    return UserLists(*map(os.fsdecode, contents))
 
 
-def _pattern(path: str) -> str:
+def as_pattern(path: str) -> str:
     return re.sub(r"[\r\n]", "?", literal(path))
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return '"' + re.sub(r'[\\"]', r"\\\g<0>", text) + '"'
 
 
