@@ -13,10 +13,10 @@ from pathlib import Path
 from claude_box.claude.hooks import parse_hook
 from claude_box.errors import UsageError
 from claude_box.folders import shipped
-from claude_box.gateway import socks
-from claude_box.gateway.client_hello import MAX_SIZE, Opening
 from claude_box.gateway.failures import Malformed
-from claude_box.gateway.targets import parse_connect, parse_url
+from claude_box.gateway.http.targets import parse_connect, parse_url
+from claude_box.gateway.proxy import socks
+from claude_box.gateway.proxy.client_hello import MAX_SIZE, Opening
 from claude_box.policy.amend import amended
 from claude_box.policy.document import comments, decode
 from claude_box.policy.hosts import canonical_host, is_address, join_host_port, parse_rule

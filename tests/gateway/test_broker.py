@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_box.errors import BoxError
-from claude_box.gateway.redaction import Redaction
+from claude_box.gateway.http.redaction import Redaction
 from claude_box.policy.plan import BROKER_PORT
 from claude_box.policy.profile import NetworkMode
 from tests.support.gateway import REAL_KEY, rules, upstream

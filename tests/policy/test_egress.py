@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from claude_box.gateway.broker import initial_egress
 from claude_box.policy.egress import Egress
 from claude_box.policy.hosts import parse_rule
 from claude_box.policy.plan import Network
@@ -76,9 +77,10 @@ def test_denied_address_is_denied_by_every_name(address):
 @pytest.mark.parametrize("mode", MODES)
 def test_api_host_has_no_tunnel_but_under_auth_inside(mode):
     api = ("api.anthropic.com", 443)
-    assert egress("*.anthropic.com", mode=mode).decide(*api).rule == "api-tunnel"
-    assert egress("api.anthropic.com", mode=mode).decide(*api).rule == "api-tunnel"
-    assert Egress(Network(mode), direct=rules(api[0])).decide(*api).rule == "model-api"
+    for rule in ("*.anthropic.com", "api.anthropic.com"):
+        allowing = initial_egress(Network(mode, rules(rule)), None, ())
+        assert allowing.decide(*api).rule == "api-tunnel"
+    assert initial_egress(Network(mode), None, rules(api[0])).decide(*api).rule == "model-api"
 
 
 def test_users_deny_yields_only_to_a_later_allow_that_is_as_precise():

@@ -244,13 +244,14 @@ class Rig:
 
 @pytest.fixture
 async def rig():
-    """Fails the test if the gateway lets an exception reach the event loop."""
+    """Fails the test if the gateway meets an exception that it does not expect."""
     stray = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: stray.append(context))
     async with contextlib.AsyncExitStack() as cleanup:
-        yield Rig(cleanup)
+        yield (made := Rig(cleanup))
     await asyncio.sleep(0)
     assert stray == []
+    assert [event for event in made.events if event.rule == "gateway-failed"] == []
 
 
 @pytest.fixture

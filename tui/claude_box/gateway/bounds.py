@@ -11,6 +11,11 @@ class Bounds(NamedTuple):
     broker_connections: int = 128
     port_connections: int = 256
 
+    # So many connections are possible however few file descriptors the other listeners leave.
+    proxy_reserved: int = 16
+    broker_reserved: int = 32
+    port_reserved: int = 2
+
     head_size: int = 64 << 10
     head_time: float = 30
     body_pause: float = 60

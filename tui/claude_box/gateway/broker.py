@@ -1,33 +1,36 @@
-"""What the broker lets a box do with the host's credential: which endpoints, which headers."""
+"""The broker's rules: where model requests go, and which of them a box may make."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from claude_box.errors import BoxError
 from claude_box.gateway.failures import Malformed
-from claude_box.gateway.targets import Url, parse_url
+from claude_box.gateway.http.targets import Url, parse_url
+from claude_box.gateway.providers.interface import GetCredential, Provider, ServerUse
+from claude_box.gateway.providers.table import DEFAULT_PROVIDER, PROVIDERS
+from claude_box.policy.egress import MODEL_API, Egress
+from claude_box.policy.hosts import HostRule
+from claude_box.policy.plan import Network
+from claude_box.policy.profile import NetworkMode
+from claude_box.policy.verdict import Decision, Verdict
 
-_ENDPOINT = re.compile(
-    rb"(POST /v1/messages(/count_tokens)?|GET /v1/models(/[A-Za-z0-9][\w.:@-]*)?)"
-    rb"(\?(beta|limit|before_id|after_id)=[\w.-]*(&(beta|limit|before_id|after_id)=[\w.-]*)*)?"
-)
-_HEADER = re.compile(
-    rb"accept|user-agent|x-app|(anthropic|x-anthropic|x-claude|x-client|x-stainless)-.*"
-)
-_CREDENTIAL = re.compile(rb"auth|cookie|secret|api-?key|[-_]token$")
+_CREDENTIAL_HEADER = re.compile(rb"auth|cookie|secret|api-?key|[-_]token$")
+_SEARCH = Decision(Verdict.ALLOW, "web-search", "model API, with web search")
+_SERVER_TOOL = Decision(Verdict.ALLOW, "unrestricted", "model API, with server-side tools (-n)")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Upstream:
+    """The model API that the broker sends a box's requests to."""
+
     base_url: str
-    credential: Callable[[], Awaitable[tuple[str, str]]]
-    """A header's name and value, asked for at each request. May raise ClaudeBoxError."""
+    credential: GetCredential
     web_search: bool
     refused_hint: str = ""
     """What the user is told if the API answers 401."""
     headers: tuple[tuple[str, str], ...] = ()
     """Added to each request, from the host's own settings."""
+    provider: Provider = DEFAULT_PROVIDER
 
     @property
     def url(self) -> Url:
@@ -38,20 +41,38 @@ class Upstream:
         except Malformed:
             pass
         raise BoxError(
-            "ANTHROPIC_BASE_URL is not an address that the broker can use",
+            f"{self.provider.base_url_variable} is not an address that the broker can use",
             "Write it as https://HOST[:PORT][/PATH], with no user name and no query.",
         )
 
+    def forwards_header(self, name: bytes) -> bool:
+        """Tell whether a header from the box goes on. None that could be a credential does."""
+        name = name.lower()
+        return self.provider.forwards_header(name) and not _CREDENTIAL_HEADER.search(name)
 
-def is_model_endpoint(method: bytes, target: bytes) -> bool:
-    """By the exact bytes, so that no server can read the path as another."""
-    return _ENDPOINT.fullmatch(method + b" " + target) is not None
+    def judge(self, egress: Egress, uses: frozenset[ServerUse]) -> Decision:
+        """Decide on a model request, given what it asks the API's server to reach."""
+        url = self.url
+        if denial := egress.denial(url.host, url.port):
+            return denial
+        if not uses:
+            return MODEL_API
+        gravest = next(use for use in ServerUse if use in uses)
+        asks = f"the request asks the API's server to {gravest.value}"
+        if egress.floor:
+            return Decision(Verdict.DENY, egress.floor.rule, f"{asks}, but {egress.floor.reason}")
+        if gravest is not ServerUse.SEARCH and egress.network.mode is not NetworkMode.UNRESTRICTED:
+            return Decision(Verdict.DENY, "server-tool", f"{asks}, which needs -n")
+        if uses & {ServerUse.SEARCH, ServerUse.STORED_TOOLS} and not self.web_search:
+            return Decision(Verdict.DENY, "web-search", "web search is off in this profile")
+        return _SEARCH if gravest is ServerUse.SEARCH else _SERVER_TOOL
 
 
-def passed_on(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
-    """Only the headers that the API's clients use, and none that could be a credential."""
-    return [
-        (name, value)
-        for name, value in headers
-        if _HEADER.fullmatch(name.lower()) and not _CREDENTIAL.search(name.lower())
-    ]
+def initial_egress(
+    network: Network, upstream: Upstream | None, direct: tuple[HostRule, ...]
+) -> Egress:
+    """Return the rules that a session starts with, in which no tunnel bypasses the broker."""
+    brokered = [host for provider in PROVIDERS.values() for host in provider.hosts]
+    if upstream:
+        brokered.append(HostRule(upstream.url.host, upstream.url.port))
+    return Egress(network, direct, tuple(brokered))

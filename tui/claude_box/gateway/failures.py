@@ -3,17 +3,7 @@
 import os
 import ssl
 
-from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Decision
-
-_ALLOW = "The user can allow it, outside the box: claude-box allow SESSION {target}"
-_REMEDIES = {
-    "denylist": "Only a session that is started without that deny rule can reach it.",
-    "local-address": "The user can start a session with --host-port {port}, or with "
-    "--add-host NAME:IP --allow NAME:{port}.",
-    "api-tunnel": "Use ANTHROPIC_BASE_URL, or ask the user to start with --auth inside.",
-    "log-unwritable": "The user can free space in claude-box's state folder.",
-}
 
 
 class Refused(Exception):
@@ -39,7 +29,7 @@ class Malformed(ValueError):
 
 
 def describe(error: BaseException) -> str:
-    """A few words for the log. Other errors' own text may quote traffic, so it is left out."""
+    """Return a few words for the log. An error's own text may quote traffic, so is left out."""
     if isinstance(error, Unreachable | Malformed):
         return str(error)
     if isinstance(error, TimeoutError):
@@ -52,7 +42,7 @@ def describe(error: BaseException) -> str:
 
 
 def response(status: int, phrase: str, text: str) -> bytes:
-    """A whole HTTP response, after which the connection closes."""
+    """Return a whole HTTP response, after which the connection closes."""
     body = text.encode() + b"\n"
     head = (
         f"HTTP/1.1 {status} {phrase}\r\nContent-Type: text/plain; charset=utf-8\r\n"
@@ -61,18 +51,5 @@ def response(status: int, phrase: str, text: str) -> bytes:
     return head.encode() + body
 
 
-def complaint(error: Malformed) -> bytes:
+def malformed_response(error: Malformed) -> bytes:
     return response(error.status, "Not Served", f"claude-box: {error}")
-
-
-def failure_response(error: Refused | Unreachable, host: str, port: int) -> bytes:
-    target = join_host_port(host, port)
-    if isinstance(error, Unreachable):
-        return response(502, "Bad Gateway", f"claude-box: {target} is allowed, but {error}.")
-    remedy = _REMEDIES.get(error.decision.rule, _ALLOW).format(target=target, port=port)
-    text = (
-        f"claude-box: the network policy refused {target}: {error.decision.reason}.\n"
-        f"Do not look for a way round. {remedy}"
-    )
-    # Of a refused CONNECT, most clients show the status line and nothing else.
-    return response(403, f"Forbidden (claude-box policy refused {target})", text)

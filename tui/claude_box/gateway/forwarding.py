@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from claude_box.errors import BoxError
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.failures import Unreachable, describe
-from claude_box.gateway.gate import Gate
-from claude_box.gateway.passage import Passage
+from claude_box.gateway.filtering.firewall import Firewall
+from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.net.stream import Stream, connect
 from claude_box.gateway.relay import Relay
-from claude_box.gateway.wire import Wire, connect
 from claude_box.policy.hosts import LOOPBACK_NAMES
 from claude_box.policy.verdict import Decision, Verdict
 
@@ -21,38 +21,38 @@ _LOOPBACK = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"))
 
 
 class Forwarding:
-    def __init__(self, gate: Gate, relay: Relay, in_box: NewSocket, bounds: Bounds) -> None:
-        self._gate = gate
+    def __init__(self, firewall: Firewall, relay: Relay, in_box: NewSocket, bounds: Bounds) -> None:
+        self._firewall = firewall
         self._relay = relay
         self._in_box = in_box
         self._bounds = bounds
 
-    async def to_host(self, port: int, box: Wire) -> None:
+    async def to_host(self, port: int, box: Stream) -> None:
         with (
-            self._gate.passage("host-port", "localhost", port) as passage,
-            await self._open(passage, _on_host) as host,
+            self._firewall.flow("host-port", "localhost", port) as flow,
+            await self._open(flow, _on_host) as host,
         ):
-            await self._relay.run(passage, box, host)
+            await self._relay.run(flow, box, host)
 
-    async def to_box(self, port: int, host: Wire) -> None:
+    async def to_box(self, port: int, host: Stream) -> None:
         with (
-            self._gate.passage("publish", "localhost", port) as passage,
-            await self._open(passage, self._in_box) as box,
+            self._firewall.flow("publish", "localhost", port) as flow,
+            await self._open(flow, self._in_box) as box,
         ):
-            await self._relay.run(passage, box, host)
+            await self._relay.run(flow, box, host)
 
-    async def _open(self, passage: Passage, new_socket: NewSocket) -> Wire:
-        port = passage.port
-        granted = Decision(Verdict.ALLOW, passage.via, f"--{passage.via} {port}")
-        passage.aliases = LOOPBACK_NAMES
-        decision, _ = await self._gate.admit(passage, lambda e: e.decide_forward(port, granted))
-        self._gate.let_through(passage, decision)
+    async def _open(self, flow: Flow, new_socket: NewSocket) -> Stream:
+        port = flow.port
+        granted = Decision(Verdict.ALLOW, flow.via, f"--{flow.via} {port}")
+        flow.aliases = LOOPBACK_NAMES
+        decision, _ = await self._firewall.admit(flow, lambda e: e.decide_forward(port, granted))
+        self._firewall.let_through(flow, decision)
         for family, address in _LOOPBACK:
             with contextlib.suppress(OSError, BoxError):
                 sock = await new_socket(family)
-                wire = await connect(sock, address, port, self._bounds.connect_time)
-                passage.address = address
-                return wire
+                stream = await connect(sock, address, port, self._bounds.connect_time)
+                flow.address = address
+                return stream
         raise Unreachable("nothing listens on that port")
 
 

@@ -1,37 +1,46 @@
-"""A session's gateway, as its supervisor sees it."""
+"""Puts a session's gateway together, and offers the supervisor its controls."""
 
 import asyncio
-import resource
 import socket
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.gateway.bounds import Bounds
-from claude_box.gateway.broker import Upstream
+from claude_box.gateway.broker import Upstream, initial_egress
 from claude_box.gateway.certificates import Trust
-from claude_box.gateway.company import read_company
-from claude_box.gateway.dialer import Dialer
+from claude_box.gateway.descriptors import Quota, share_descriptors
 from claude_box.gateway.failures import response
+from claude_box.gateway.filtering.access_log import AccessLog
+from claude_box.gateway.filtering.approvals import Approvals, OnQuestions
+from claude_box.gateway.filtering.firewall import Firewall
+from claude_box.gateway.filtering.router import Router
 from claude_box.gateway.forwarding import Forwarding, NewSocket, publish
-from claude_box.gateway.gate import Gate
-from claude_box.gateway.held import Held, OnQuestions
-from claude_box.gateway.journal import Journal
-from claude_box.gateway.listener import Listener
-from claude_box.gateway.outlet import Outlet
-from claude_box.gateway.proxy import ProxyPort
+from claude_box.gateway.hooks import MAX_CLIENTS
+from claude_box.gateway.listener import Listener, Serve
+from claude_box.gateway.net.dialer import Dialer
+from claude_box.gateway.net.parent_proxy import read_proxy_settings
+from claude_box.gateway.net.resolver import DESCRIPTORS as LOOKUP_DESCRIPTORS
+from claude_box.gateway.net.stream import Stream
+from claude_box.gateway.proxy.server import ProxyServer
+from claude_box.gateway.relay import DESCRIPTORS as RELAY_DESCRIPTORS
 from claude_box.gateway.relay import Relay
-from claude_box.gateway.wire import Wire
-from claude_box.policy.egress import ANTHROPIC_API, Egress
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import BROKER_PORT, PROXY_PORT, Network
 from claude_box.policy.verdict import Answer, Verdict
 
 if TYPE_CHECKING:
-    from claude_box.gateway.broker_port import BrokerPort
+    from claude_box.gateway.broker_server import BrokerServer
 
-_DESCRIPTORS = 16384
+_FIXED_DESCRIPTORS = MAX_CLIENTS + LOOKUP_DESCRIPTORS + RELAY_DESCRIPTORS
+
+
+class _Service(NamedTuple):
+    sock: socket.socket
+    serve: Serve
+    quota: Quota
+    via: str
 
 
 class Gateway:
@@ -49,7 +58,7 @@ class Gateway:
         on_questions: OnQuestions,
         bounds: Bounds | None = None,
     ) -> None:
-        """Raises BoxError for a company proxy, a CA file or a base URL that cannot be used.
+        """Raises BoxError for a parent proxy, a CA file or a base URL that cannot be used.
 
         `direct` are the model API's hosts under `--auth inside`. `before_send` is called after
         each read from the box and before those bytes leave, and may call `raise_floor`.
@@ -58,15 +67,11 @@ class Gateway:
         self._upstream = upstream
         self._bounds = bounds = bounds or Bounds()
         self._trust = Trust(network, environ)
-        self._dialer = Dialer(network.hosts, read_company(environ), bounds)
-        brokered = (HostRule(upstream.url.host, upstream.url.port),) if upstream else ()
-        journal = Journal(emit, bounds)
-        self._gate = Gate(
-            Egress(network, direct, (ANTHROPIC_API, *brokered)),
-            journal,
-            Held(journal, on_questions, bounds),
-            before_send,
-        )
+        self._dialer = Dialer(network.hosts, read_proxy_settings(environ), bounds)
+        self.log = log = AccessLog(emit, bounds)
+        approvals = Approvals(log, on_questions, bounds)
+        egress = initial_egress(network, upstream, direct)
+        self._firewall = Firewall(egress, log, approvals, before_send)
         self._relay: Relay | None = None
         self._listeners: list[Listener] = []
         self._published: dict[int, socket.socket] = {}
@@ -74,62 +79,52 @@ class Gateway:
     async def start(self, listeners: Mapping[int, socket.socket], new_socket: NewSocket) -> None:
         """Serve the box's listening sockets, which stay the caller's to close after `close`.
 
-        Raises BoxError if a port cannot be published.
+        Raises BoxError if a port cannot be published, or the limit on open files is too low.
         """
         try:
             for port in dict.fromkeys(self._network.publish):
                 self._published[port] = publish(port)
+            self._relay = Relay()
+            services = list(self._services(listeners, new_socket, self._relay))
+            share_descriptors([service.quota for service in services], _FIXED_DESCRIPTORS)
         except BaseException:
             await self.close()
             raise
-        _make_room_for_sockets()
-        gate, bounds = self._gate, self._bounds
-        self._relay = relay = Relay()
-        proxy = ProxyPort(Outlet(gate, self._dialer, relay, self._trust, bounds))
-        forwarding = Forwarding(gate, relay, new_socket, bounds)
-
-        def listen(
-            sock: socket.socket, serve: Callable[[Wire], Awaitable[None]], limit: int, via: str
-        ) -> None:
-            self._listeners.append(Listener(sock, serve, limit, gate, via))
-
-        listen(listeners[PROXY_PORT], proxy.serve, bounds.proxy_connections, "connect")
-        listen(listeners[BROKER_PORT], self._serve_broker, bounds.broker_connections, "broker")
-        for port in dict.fromkeys(self._network.host_ports):
-            to_host = partial(forwarding.to_host, port)
-            listen(listeners[port], to_host, bounds.port_connections, "host-port")
-        for port, sock in self._published.items():
-            listen(sock, partial(forwarding.to_box, port), bounds.port_connections, "publish")
+        for sock, serve, quota, via in services:
+            self._listeners.append(Listener(sock, serve, quota, self.log, via))
 
     def allow(self, rules: tuple[HostRule, ...], once: bool = False) -> None:
-        """Releases what is held, and lets a host through the floor. `once` is good for one
-        connection: the oldest that is held, or else the next. Raises ClaudeBoxError."""
-        self._gate.allow(rules, once)
+        """Allow hosts, even under the floor, and release what is held for them.
+
+        `once` is good for one connection: the oldest that is held, or else the next.
+        Raises ClaudeBoxError.
+        """
+        self._firewall.allow(rules, once)
 
     def deny(self, rules: tuple[HostRule, ...]) -> None:
-        """Also refuses what is held and cuts what is open."""
-        self._gate.deny(rules)
+        """Deny hosts, refuse what is held for them, and cut their open connections."""
+        self._firewall.deny(rules)
 
     def answer(self, connection: int, answer: Answer) -> None:
-        """A deny holds for the session. Raises UsageError if the connection no longer waits."""
-        self._gate.answer(connection, answer)
+        """Answer a held connection. Raises UsageError if it no longer waits."""
+        self._firewall.answer(connection, answer)
 
     def raise_floor(self, verdict: Verdict, reason: str) -> None:
         """Cut all but the model API. The reason is a clause: "a secret was read (PATH)".
 
         A new reason also closes what the user has let through since the last one.
         """
-        self._gate.raise_floor(verdict, reason)
+        self._firewall.raise_floor(verdict, reason)
 
     def lower_floor(self, verdict: Verdict, reason: str = "") -> None:
         """Set the floor to what the remaining taint demands. ALLOW removes it.
 
         Nothing is cut, and connections that only the floor was holding go through.
         """
-        self._gate.lower_floor(verdict, reason)
+        self._firewall.lower_floor(verdict, reason)
 
     async def check_upstream(self) -> str | None:
-        """Why the model API cannot be reached, if so. It connects, and sends no request."""
+        """Return why the model API cannot be reached, if so. It connects but sends nothing."""
         return await self._broker.check() if self._upstream else None
 
     async def close(self) -> None:
@@ -141,24 +136,35 @@ class Gateway:
         if self._relay:
             self._relay.close()
             self._relay = None
-        self._gate.journal.flush()
+        self.log.flush()
+
+    def _services(
+        self, listeners: Mapping[int, socket.socket], new_socket: NewSocket, relay: Relay
+    ) -> Iterator[_Service]:
+        bounds = self._bounds
+        proxy = ProxyServer(Router(self._firewall, self._dialer), relay, self._trust, bounds)
+        quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)
+        yield _Service(listeners[PROXY_PORT], proxy.serve, quota, "connect")
+        quota = Quota(bounds.broker_reserved, bounds.broker_connections)
+        yield _Service(listeners[BROKER_PORT], self._serve_broker, quota, "broker")
+        forwarding = Forwarding(self._firewall, relay, new_socket, bounds)
+        for port in dict.fromkeys(self._network.host_ports):
+            quota = Quota(bounds.port_reserved, bounds.port_connections)
+            yield _Service(listeners[port], partial(forwarding.to_host, port), quota, "host-port")
+        for port, sock in self._published.items():
+            quota = Quota(bounds.port_reserved, bounds.port_connections)
+            yield _Service(sock, partial(forwarding.to_box, port), quota, "publish")
 
     @cached_property
-    def _broker(self) -> "BrokerPort":
-        from claude_box.gateway.broker_port import BrokerPort  # h11 is slow to import.
+    def _broker(self) -> "BrokerServer":
+        from claude_box.gateway.broker_server import BrokerServer  # h11 is slow to import.
 
         assert self._upstream is not None
-        return BrokerPort(self._upstream, self._gate, self._dialer, self._trust, self._bounds)
+        return BrokerServer(self._upstream, self._firewall, self._dialer, self._trust, self._bounds)
 
-    async def _serve_broker(self, box: Wire) -> None:
+    async def _serve_broker(self, box: Stream) -> None:
         if self._upstream:
             await self._broker.serve(box)
         else:
             text = "claude-box: this session brokers no credential for the model API."
-            await box.say_last(response(403, "Forbidden", text))
-
-
-def _make_room_for_sockets() -> None:
-    """The usual soft limit, 1,024 descriptors, is reached at 500 tunnels."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_DESCRIPTORS, hard)), hard))
+            await box.send_final(response(403, "Forbidden", text))

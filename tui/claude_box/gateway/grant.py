@@ -5,7 +5,7 @@ from pathlib import Path
 
 from claude_box.errors import UsageError
 from claude_box.gateway.certificates import INHERITED, Trust
-from claude_box.gateway.company import read_company
+from claude_box.gateway.net.parent_proxy import read_proxy_settings
 from claude_box.policy.layout import TOOLS, File, Grant
 from claude_box.policy.plan import BROKER_PORT, HOOK_PORT, PROXY_PORT, Network
 from claude_box.text import tilde
@@ -34,7 +34,7 @@ _CA_VARIABLES = (
 
 
 def ports(network: Network) -> tuple[int, ...]:
-    """Where the gateway listens on the box's loopback. Raises UsageError if two would clash."""
+    """Return the gateway's ports on the box's loopback. Raises UsageError if two clash."""
     for port in (*network.host_ports, *network.publish):
         if port in (PROXY_PORT, BROKER_PORT, HOOK_PORT):
             raise UsageError(f"port {port} is claude-box's own in a box", "Forward another port.")
@@ -47,7 +47,7 @@ def ports(network: Network) -> tuple[int, ...]:
 
 
 def grant(network: Network, environ: Mapping[str, str]) -> Grant:
-    """Raises BoxError for a company proxy or a CA file that cannot be used."""
+    """Raises BoxError for a parent proxy or a CA file that cannot be used."""
     env = {
         **_PROXY_VARIABLES,
         **{name.lower(): value for name, value in _PROXY_VARIABLES.items()},
@@ -59,7 +59,7 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
     summary += [f"port {port} published on 127.0.0.1" for port in network.publish]
     briefing = [f"localhost:{port} leads to that port on the host." for port in network.host_ports]
     briefing += [f"The user can open a server on localhost:{port}." for port in network.publish]
-    if proxy := read_company(environ).for_tunnels:
+    if proxy := read_proxy_settings(environ).for_tunnels:
         summary.append(f"through the proxy at {proxy}")
     trust = Trust(network, environ)
     if trust.file:
@@ -77,7 +77,7 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
 
 
 def is_followed(variable: str) -> bool:
-    """The gateway obeys the host's value. In a box, that value would lead nowhere."""
+    """Tell whether the gateway obeys this variable, whose host value is useless in a box."""
     return variable.upper() in (*_PROXY_VARIABLES, INHERITED)
 
 

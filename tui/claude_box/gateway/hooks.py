@@ -1,9 +1,14 @@
-"""The small HTTP server that Claude Code's hooks post to."""
+"""The small HTTP server that an agent's hooks post to."""
 
 import asyncio
-import contextlib
 import socket
 from collections.abc import Callable
+
+from claude_box.gateway.bounds import Bounds
+from claude_box.gateway.descriptors import Quota
+from claude_box.gateway.filtering.access_log import AccessLog
+from claude_box.gateway.listener import Listener
+from claude_box.gateway.net.stream import Stream
 
 MAX_BODY = 16 << 20
 MAX_CLIENTS = 32
@@ -15,44 +20,47 @@ REQUEST_SECONDS = 20
 class HookServer:
     """Every failure is a closed connection or an error status, and either blocks the tool."""
 
-    def __init__(self, answer: Callable[[bytes], bytes], on_failure: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        answer: Callable[[bytes], bytes],
+        on_failure: Callable[[], None],
+        log: AccessLog | None = None,
+    ) -> None:
         """`answer` raises ValueError for a bad payload and OSError if it cannot log."""
         self._answer, self._on_failure = answer, on_failure
-        self._clients: set[asyncio.StreamWriter] = set()
+        self._log = log or AccessLog(lambda event: None, Bounds())
         self._buffered = 0
 
-    async def start(self, listener: socket.socket) -> None:
-        self._server = await asyncio.start_server(self._serve, sock=listener)
+    async def start(self, sock: socket.socket) -> None:
+        quota = Quota(MAX_CLIENTS, MAX_CLIENTS)
+        self._listener = Listener(sock, self._serve, quota, self._log, "hook", self._on_failure)
 
     def close(self) -> None:
-        self._server.close()
-        for client in self._clients:
-            client.transport.abort()
+        self._listener.stop()
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._clients.add(writer)
-        status, body = b"500 Refused", b""
+    async def _serve(self, box: Stream) -> None:
+        status = b"200 OK"
         try:
-            if len(self._clients) > MAX_CLIENTS:
-                raise ValueError("too many connections")
             async with asyncio.timeout(REQUEST_SECONDS):
-                status, body = b"200 OK", self._answer(await self._read_body(reader))
-        except (ValueError, OSError):
+                body = self._answer(await self._read_body(box))
+        except Exception as error:
             self._on_failure()
-        finally:
-            self._clients.discard(writer)
+            if not isinstance(error, ValueError | OSError):
+                raise
+            status, body = b"500 Refused", b""
         head = b"HTTP/1.1 %b\r\ncontent-type: application/json\r\nconnection: close\r\n" % status
-        with contextlib.closing(writer):
-            writer.write(b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body))
+        async with asyncio.timeout(REQUEST_SECONDS):
+            await box.send(b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body))
 
-    async def _read_body(self, reader: asyncio.StreamReader) -> bytes:
-        import h11
+    async def _read_body(self, box: Stream) -> bytes:
+        import h11  # It is slow to import.
 
         parser, body = h11.Connection(h11.SERVER), bytearray()
         try:
             while not isinstance(event := parser.next_event(), h11.EndOfMessage):
                 if event is h11.NEED_DATA:
-                    parser.receive_data(await reader.read(1 << 16))
+                    parser.receive_data(await box.receive())
+                    await asyncio.sleep(0)  # A fast sender must not keep the loop to itself.
                 elif isinstance(event, h11.ConnectionClosed):
                     raise ValueError("there is no request")
                 elif isinstance(event, h11.Data):

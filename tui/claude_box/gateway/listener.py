@@ -1,13 +1,21 @@
-"""Accepts connections on one socket, up to a limit, and gives each a task."""
+"""Accepts connections on one socket, up to a quota, and gives each a task.
+
+Whatever a client sends, no exception goes on to the event loop, where it would end the session.
+An unexpected one resets that connection and is logged as an alert.
+"""
 
 import asyncio
 import contextlib
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from claude_box.gateway.descriptors import Quota
 from claude_box.gateway.failures import Malformed, Refused
-from claude_box.gateway.gate import Gate
-from claude_box.gateway.wire import Wire
+from claude_box.gateway.filtering.access_log import AccessLog
+from claude_box.gateway.net.stream import Stream
+
+Serve = Callable[[Stream], Awaitable[None]]
 
 _BACKLOG = 1024
 _BATCH = 64
@@ -15,39 +23,44 @@ _PAUSE = 0.1
 
 
 class Listener:
-    """The socket stays its maker's to close."""
+    """The caller keeps the listening socket, and closes it after `close`."""
 
     def __init__(
         self,
         sock: socket.socket,
-        serve: Callable[[Wire], Awaitable[None]],
-        limit: int,
-        gate: Gate,
+        serve: Serve,
+        quota: Quota,
+        log: AccessLog,
         via: str,
+        on_refusal: Callable[[], None] = lambda: None,
     ) -> None:
         self._socket = sock
         self._descriptor = sock.fileno()
         self._serve = serve
-        self._limit = limit
-        self._gate = gate
+        self._quota = quota
+        self._log = log
         self._via = via
+        self._on_refusal = on_refusal
         self._loop = asyncio.get_running_loop()
-        self._tasks: dict[Wire, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
         self._pause: asyncio.TimerHandle | None = None
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Accepted sockets inherit it.
         sock.listen(_BACKLOG)
         self._listen()
 
-    async def close(self) -> None:
+    def stop(self) -> None:
+        """Stop accepting, and tell every connection's task to end."""
         self._loop.remove_reader(self._descriptor)
         if self._pause:
             self._pause.cancel()
-        for task in self._tasks.values():
+        for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        for wire in self._tasks:  # Their tasks were cancelled before they began.
-            wire.abort()
+
+    async def close(self) -> None:
+        """Stop, and wait until every connection has ended."""
+        self.stop()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _listen(self) -> None:
         self._loop.add_reader(self._descriptor, self._accept)
@@ -55,24 +68,38 @@ class Listener:
     def _accept(self) -> None:
         for _ in range(_BATCH):
             try:
-                wire = Wire(self._socket.accept()[0])
-            except BlockingIOError:
+                stream = Stream(self._socket.accept()[0])
+            except (BlockingIOError, ConnectionAbortedError):
                 return
-            except OSError:  # Out of descriptors. The socket stays readable, so do not spin.
+            except OSError:  # The system is out of files. The socket stays readable: do not spin.
                 self._loop.remove_reader(self._descriptor)
                 self._pause = self._loop.call_later(_PAUSE, self._listen)
                 return
-            if len(self._tasks) < self._limit:
-                wire.socket.setblocking(False)
-                self._tasks[wire] = self._loop.create_task(self._run(wire))
+            if reason := self._quota.take():
+                self._refuse(stream, reason)
             else:
-                wire.abort()
-                self._gate.drop(self._via, "too-many-connections", f"{self._limit} are open")
+                stream.socket.setblocking(False)
+                task = self._loop.create_task(self._run(stream))
+                task.add_done_callback(partial(self._finish, stream))
+                self._tasks.add(task)
 
-    async def _run(self, wire: Wire) -> None:
+    def _refuse(self, stream: Stream, reason: str) -> None:
+        stream.abort()
+        self._log.dropped(self._via, "too-many-connections", reason)
         try:
-            # These are in the log already. The peer gets a reset.
-            with contextlib.suppress(OSError, Refused, Malformed), wire:
-                await self._serve(wire)
-        finally:
-            del self._tasks[wire]
+            self._on_refusal()
+        except Exception as error:
+            self._log.fault(self._via, error)
+
+    async def _run(self, stream: Stream) -> None:
+        # These are in the log already. The client gets a reset.
+        with contextlib.suppress(OSError, Refused, Malformed), stream:
+            await self._serve(stream)
+
+    def _finish(self, stream: Stream, task: asyncio.Task[None]) -> None:
+        self._tasks.remove(task)
+        self._quota.give_back()
+        if task.cancelled():
+            stream.abort()  # The task may never have begun.
+        elif error := task.exception():
+            self._log.fault(self._via, error)

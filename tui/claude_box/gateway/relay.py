@@ -16,20 +16,22 @@ import select
 import socket
 from collections.abc import Callable
 
-from claude_box.gateway.passage import Passage
-from claude_box.gateway.wire import CHUNK, Wire
+from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.net.stream import CHUNK, Stream
 
-Screen = Callable[[bytes], bytes | None]
-"""Is fed a tunnel's first outward bytes, and returns them all once they may go."""
+OpeningCheck = Callable[[bytes], bytes | None]
+"""Takes a tunnel's first outward bytes piece by piece, and returns all once they may go."""
 
 _COPY_SIZE = 512 << 10
 _PIPE_SIZE = 1 << 20
 _PIPES = 4  # Pipe memory has a quota that all of a user's processes share.
+DESCRIPTORS = 1 + 2 * _PIPES
+"""What a relay holds besides its tunnels' sockets: its epoll and its pipes."""
 _PEEK, _DISCARD = int(socket.MSG_PEEK), int(socket.MSG_TRUNC)
 
 
 class Relay:
-    """What a gateway's tunnels share. Its own epoll costs a third of the event loop's per use."""
+    """Runs all of a gateway's tunnels, on an epoll that costs a third of the event loop's."""
 
     def __init__(self) -> None:
         self.buffer = memoryview(mmap.mmap(-1, _COPY_SIZE, mmap.MAP_PRIVATE))
@@ -42,15 +44,18 @@ class Relay:
 
     async def run(
         self,
-        passage: Passage,
-        box: Wire,
-        outside: Wire,
+        flow: Flow,
+        box: Stream,
+        outside: Stream,
         early: bytes = b"",
-        screen: Screen | None = None,
+        check: OpeningCheck | None = None,
     ) -> None:
-        """`early` was read from the box already. If this raises, the caller resets both wires."""
-        outward = _Outward(self, passage, box.socket, outside.socket, screen)
-        inward = _Inward(self, passage, outside.socket, box.socket)
+        """Relay until both sides end, starting with `early`, which was read from the box.
+
+        If this raises, the caller resets both streams.
+        """
+        outward = _Outward(self, flow, box.socket, outside.socket, check)
+        inward = _Inward(self, flow, outside.socket, box.socket)
         tunnel = _Tunnel(self, outward, inward, self._loop.create_future())
         try:
             if early:
@@ -60,8 +65,8 @@ class Relay:
         finally:
             tunnel.unwatch()
             inward.return_pipe()
-            passage.sent += outward.moved
-            passage.received += inward.moved
+            flow.sent += outward.moved
+            flow.received += inward.moved
 
     def close(self) -> None:
         self._loop.remove_reader(self._epoll.fileno())
@@ -105,26 +110,26 @@ class Relay:
                 self._watched[descriptor][1].on_ready(descriptor, events)
 
 
-class _Flow:
+class _Direction:
     """One direction of a tunnel."""
 
     def __init__(
-        self, relay: Relay, passage: Passage, source: socket.socket, sink: socket.socket
+        self, relay: Relay, flow: Flow, source: socket.socket, sink: socket.socket
     ) -> None:
         self.relay = relay
-        self.passage = passage
+        self.flow = flow
         self.source = source
         self.sink = sink
         self.moved = 0
         self.waits_for = select.EPOLLIN
         """EPOLLIN on the source, EPOLLOUT on the sink, or 0 once it has finished."""
         self.error: OSError | None = None
-        """The sink takes no more. What it sent before is still delivered, by the other flow."""
+        """The sink takes no more. The other direction still delivers what it sent before."""
 
     def advance(self) -> None:
         raise NotImplementedError
 
-    def clear(self) -> None:
+    def before_write(self) -> None:
         """Runs between each read and its write."""
 
     def copy(self) -> None:
@@ -134,7 +139,7 @@ class _Flow:
             size = self.source.recv_into(buffer, 0, _PEEK)
         except BlockingIOError:
             return
-        self.clear()
+        self.before_write()
         if size == 0:
             self.finish()
         elif sent := self.write(size, lambda: self.sink.send(buffer[:size])):
@@ -154,41 +159,41 @@ class _Flow:
 
     def finish(self) -> None:
         self.waits_for = 0
-        with contextlib.suppress(OSError):  # The other flow finds out if the sink has gone.
+        with contextlib.suppress(OSError):  # The other direction finds out if the sink has gone.
             self.sink.shutdown(socket.SHUT_WR)
 
 
-class _Outward(_Flow):
+class _Outward(_Direction):
     def __init__(
         self,
         relay: Relay,
-        passage: Passage,
+        flow: Flow,
         source: socket.socket,
         sink: socket.socket,
-        screen: Screen | None,
+        check: OpeningCheck | None,
     ) -> None:
-        super().__init__(relay, passage, source, sink)
-        self._screen = screen
+        super().__init__(relay, flow, source, sink)
+        self._check = check
         self._backlog = b""
 
-    def clear(self) -> None:
-        self.passage.clear()
+    def before_write(self) -> None:
+        self.flow.check_before_send()
 
     def advance(self) -> None:
         if self._backlog:
             self._send_backlog()
-        elif self._screen is None:
+        elif self._check is None:
             self.copy()
         else:
             with contextlib.suppress(BlockingIOError):
                 self.take(self.source.recv(CHUNK))
 
     def take(self, data: bytes) -> None:
-        self.clear()
+        self.before_write()
         if not data:
-            self.finish()  # What the screen still holds could not be judged, and is dropped.
-        elif released := (self._screen(data) if self._screen else data):
-            self._screen, self._backlog = None, released
+            self.finish()  # What the check still holds could not be judged, and is dropped.
+        elif released := (self._check(data) if self._check else data):
+            self._check, self._backlog = None, released
             self._send_backlog()
 
     def _send_backlog(self) -> None:
@@ -196,7 +201,7 @@ class _Outward(_Flow):
         self._backlog = backlog[self.write(len(backlog), lambda: self.sink.send(backlog)) :]
 
 
-class _Inward(_Flow):
+class _Inward(_Direction):
     _pipe: tuple[int, int] | None = None
     _in_pipe = 0
 
@@ -220,7 +225,7 @@ class _Inward(_Flow):
 
 class _Tunnel:
     def __init__(
-        self, relay: Relay, outward: _Flow, inward: _Flow, finished: asyncio.Future[None]
+        self, relay: Relay, outward: _Direction, inward: _Direction, finished: asyncio.Future[None]
     ) -> None:
         self._relay = relay
         self._outward = outward

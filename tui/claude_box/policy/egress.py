@@ -15,8 +15,6 @@ from claude_box.policy.plan import Network
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Decision, Verdict
 
-ANTHROPIC_API = HostRule("api.anthropic.com")
-
 MODEL_API = Decision(Verdict.ALLOW, "model-api", "model API")
 _API_TUNNEL = Decision(
     Verdict.DENY, "api-tunnel", "the model API has no tunnel, except with --auth inside"
@@ -33,7 +31,9 @@ class Egress(NamedTuple):
 
     network: Network
     direct: tuple[HostRule, ...] = ()
-    brokered: tuple[HostRule, ...] = (ANTHROPIC_API,)
+    """The model API's hosts under `--auth inside`."""
+    brokered: tuple[HostRule, ...] = ()
+    """The model APIs' hosts, which a box reaches through the broker alone."""
     changes: tuple[tuple[Verdict, HostRule], ...] = ()
     """The user's `allow` and `deny` commands, oldest first."""
     floor: Decision | None = None
@@ -60,7 +60,7 @@ class Egress(NamedTuple):
         return self._replace(floor=floor)
 
     def decide(self, host: str, port: int) -> Decision:
-        """All that can be said before a name is resolved."""
+        """Judge a host and port, as far as that can be done before the name is resolved."""
         if denial := self.denial(host, port):
             return denial
         if any(rule.allows(host, port) for rule in self.direct):
@@ -76,19 +76,22 @@ class Egress(NamedTuple):
         return self._under_floor(listed or _UNLISTED[self.network.mode], (host,), port)
 
     def decide_forward(self, port: int, granted: Decision) -> Decision:
-        """For a port that `--host-port` or `--publish` has granted."""
+        """Judge a port that `--host-port` or `--publish` has granted."""
         denials = [self.denial(name, port) for name in LOOPBACK_NAMES]
         return next(filter(None, denials), None) or self._under_floor(granted, LOOPBACK_NAMES, port)
 
     def refuse_address(self, host: str, port: int, address: str, own: bool) -> Decision | None:
-        """Why an allowed name may not lead to this address. `own`: it is one of this machine's."""
+        """Return why an allowed name may not lead here, if so. `own`: to this machine."""
         if any(rule.allows(host, port) for rule in self.direct):
             return self.denial(address, port)
         return self._judge_address(host, port, address, own=own)
 
     def denial(self, host: str, port: int) -> Decision | None:
-        """The plan's deny rules always win. The user's own yield to a later allow that is as
-        precise: one that names the host, or the same wildcard."""
+        """Return the deny rule's decision, if one applies.
+
+        The plan's deny rules always win. The user's own yield to a later allow that is as
+        precise: one that names the host, or the same wildcard.
+        """
         for rule in self.network.deny:
             if rule.denies(host, port):
                 return Decision(Verdict.DENY, "denylist", f"denied by {rule.origin or rule}")

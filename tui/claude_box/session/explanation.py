@@ -3,8 +3,8 @@
 import os
 
 from claude_box.claude.hooks import spellings
+from claude_box.gateway.broker import initial_egress
 from claude_box.policy.calls import Call, judge
-from claude_box.policy.egress import Egress
 from claude_box.policy.layout import Bind, Link, Placement, is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.roots import resolve
@@ -24,7 +24,8 @@ def explain_path(blueprint: Blueprint, path: str, *, writes: bool) -> Decision:
 
 
 def explain_connection(blueprint: Blueprint, host: str, port: int) -> Decision:
-    return Egress(blueprint.plan.network, blueprint.agent.direct).decide(host, port)
+    agent = blueprint.agent
+    return initial_egress(blueprint.plan.network, agent.upstream, agent.direct).decide(host, port)
 
 
 def _read_link(path: str, placements: tuple[Placement, ...]) -> str | None:

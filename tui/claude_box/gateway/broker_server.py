@@ -1,0 +1,186 @@
+"""Serves the broker's port: takes a model request, and sends it on with the credential.
+
+A request is read to its end, and only then judged. So one that was begun before the floor rose
+is judged by the floor, and no part of a refused one has left.
+"""
+
+import asyncio
+import time
+
+import h11
+
+from claude_box.errors import ClaudeBoxError
+from claude_box.gateway.bounds import Bounds
+from claude_box.gateway.broker import Upstream
+from claude_box.gateway.certificates import Trust
+from claude_box.gateway.failures import Malformed, Refused, Unreachable
+from claude_box.gateway.filtering.firewall import Firewall
+from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.http.connection import HttpConnection, header, serve_requests
+from claude_box.gateway.http.exchange import Exchange, open_server
+from claude_box.gateway.http.targets import Headers
+from claude_box.gateway.net.dialer import Dialer, Route
+from claude_box.gateway.net.stream import CHUNK, Stream
+from claude_box.gateway.providers.interface import ApiCall, Failure, ServerUse
+from claude_box.policy.verdict import Decision, Verdict
+
+_CHECK_TIME = 10
+_NOT_AN_ENDPOINT = Decision(
+    Verdict.DENY, "api-endpoint", "the broker serves the model endpoints only"
+)
+
+
+class BrokerServer:
+    def __init__(
+        self, upstream: Upstream, firewall: Firewall, dialer: Dialer, trust: Trust, bounds: Bounds
+    ) -> None:
+        self._upstream = upstream
+        self._provider = upstream.provider
+        self._url = upstream.url
+        self._firewall = firewall
+        self._dialer = dialer
+        self._trust = trust
+        self._bounds = bounds
+        self._buffered = 0
+        self._has_worked = False
+        self._alerted: set[str] = set()
+
+    async def serve(self, box: Stream) -> None:
+        client = HttpConnection(box, self._bounds, is_box=True)
+        deadline = time.monotonic() + self._bounds.head_time
+        await serve_requests(
+            client, deadline, self._handle, self._firewall.log, "broker", self._bounds
+        )
+
+    async def check(self) -> str | None:
+        """Return why the API cannot be reached, or None if it can."""
+        try:
+            async with asyncio.timeout(_CHECK_TIME):
+                _, stream, _ = await self._open()
+        except TimeoutError:
+            return self._unreachable(Unreachable(f"no answer in {_CHECK_TIME} s"))
+        except Unreachable as error:
+            return self._unreachable(error)
+        stream.close()
+        return None
+
+    async def _open(self) -> tuple[Route, Stream, str]:
+        """Connect to the API. The user chose its address, so a local or private one is fine."""
+        url = self._url
+        route = await self._dialer.route(url.host, url.port, plain_http=not url.tls, checked=False)
+        stream, address = await open_server(self._dialer, route, url, self._trust, self._bounds)
+        self._has_worked = True
+        self._alerted.discard("api-unreachable")
+        return route, stream, address
+
+    def _unreachable(self, error: Unreachable) -> str:
+        return f"cannot reach the model API at {self._url.authority.decode()}: {error}"
+
+    async def _handle(self, client: HttpConnection, request: h11.Request) -> None:
+        received, body = bytearray(), b""
+        uses: frozenset[ServerUse] = frozenset()
+        try:
+            await self._read_body(client, received)
+            body = bytes(received)
+            received.clear()
+            with self._firewall.flow("broker", self._url.host, self._url.port) as flow:
+                if not self._provider.is_model_endpoint(request.method, request.target):
+                    raise Refused(_NOT_AN_ENDPOINT)
+                flow.method = request.method.decode()
+                uses = self._server_uses(request, body)
+                flow.model_only = not uses
+                decision, _ = await self._firewall.admit(
+                    flow, lambda e: self._upstream.judge(e, uses)
+                )
+                self._firewall.let_through(flow, decision)
+                await self._forward(flow, client, request, body)
+        except (Refused, Unreachable, ClaudeBoxError) as error:
+            if not client.unanswered:
+                raise
+            await client.stream.send_final(self._explain(error, uses))
+        finally:
+            self._buffered -= len(received) + len(body)
+
+    async def _read_body(self, client: HttpConnection, body: bytearray) -> None:
+        if client.http.they_are_waiting_for_100_continue:
+            await client.send(h11.InformationalResponse(status_code=100, headers=[]))
+        while piece := await client.piece():
+            body += piece
+            self._buffered += len(piece)
+            if len(body) > self._bounds.model_request_size:
+                raise Malformed("the request is too large", 413)
+            if self._buffered > self._bounds.model_requests_size:
+                raise Malformed("too many large requests at once", 503)
+
+    async def _forward(
+        self, flow: Flow, client: HttpConnection, request: h11.Request, body: bytes
+    ) -> None:
+        url = self._url._replace(path=self._url.path.rstrip(b"/") + request.target)
+        call = ApiCall(request.method, url, self._headers(request, body), body)
+        authorisation = await self._provider.authorise(call, self._upstream.credential)
+        route, stream, flow.address = await self._open()
+        with stream:
+            exchange = Exchange(flow, client, stream, route, url, self._bounds)
+            try:
+                head = exchange.head(call.method, call.headers + authorisation.headers)
+            except h11.LocalProtocolError:  # Its message would quote the credential.
+                raise ClaudeBoxError("the credential has characters that no header can") from None
+            await exchange.send(head)
+            await exchange.run(_upload(client, exchange, body), authorisation.secret)
+        if flow.status == 401:
+            hint = self._upstream.refused_hint
+            self._alert("credential-refused", f"the model API refused the credential. {hint}")
+
+    def _headers(self, request: h11.Request, body: bytes) -> Headers:
+        upstream = self._upstream
+        headers = [
+            pair for pair in request.headers.raw_items() if upstream.forwards_header(pair[0])
+        ]
+        headers += [(key.encode(), text.encode()) for key, text in upstream.headers]
+        headers += [(b"Accept-Encoding", b"identity")]  # So an echoed credential can be blanked.
+        headers += [(b"Connection", b"close")]
+        if body:
+            headers += [(b"Content-Type", b"application/json")]
+            headers += [(b"Content-Length", b"%d" % len(body))]
+        return headers
+
+    def _explain(
+        self, error: Refused | Unreachable | ClaudeBoxError, uses: frozenset[ServerUse]
+    ) -> bytes:
+        if isinstance(error, Refused):
+            failure = Failure.RESEND_WHOLE if ServerUse.STORED_TOOLS in uses else Failure.REFUSED
+            message = f"policy refused this: {error}"
+        elif isinstance(error, ClaudeBoxError):
+            failure, message = Failure.NO_CREDENTIAL, " ".join(error.lines)
+            self._alert("credential-refused", message)
+        else:
+            failure = Failure.OUTAGE if self._has_worked else Failure.UNREACHABLE
+            message = self._unreachable(error)
+            self._alert("api-unreachable", message)
+        return self._provider.error_response(failure, f"claude-box: {message}")
+
+    def _alert(self, rule: str, reason: str) -> None:
+        if rule not in self._alerted:
+            self._alerted.add(rule)
+            self._firewall.log.alert(rule, reason.strip())
+
+    def _server_uses(self, request: h11.Request, body: bytes) -> frozenset[ServerUse]:
+        try:
+            if header(request, b"content-encoding").lower() not in (b"", b"identity"):
+                raise Malformed("a compressed request cannot be checked")
+            if not body and request.method != b"POST":
+                return frozenset()
+            return self._provider.server_uses(body)
+        except Malformed as error:
+            raise Refused(Decision(Verdict.DENY, "malformed", str(error))) from None
+
+
+async def _upload(client: HttpConnection, exchange: Exchange, body: bytes) -> None:
+    for start in range(0, len(body), CHUNK):
+        if not await exchange.send(h11.Data(body[start : start + CHUNK])):
+            break
+        await asyncio.sleep(0)
+    else:
+        await exchange.send(h11.EndOfMessage())
+    if await client.hangs_up():  # The model must stop working for a client that has gone.
+        raise ConnectionResetError

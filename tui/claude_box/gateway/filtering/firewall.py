@@ -1,0 +1,178 @@
+"""Applies the egress rules to every flow, whether it is new, held or open."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+
+from claude_box.errors import BoxError, UsageError
+from claude_box.gateway.failures import Refused, describe
+from claude_box.gateway.filtering.access_log import UNWRITABLE, AccessLog
+from claude_box.gateway.filtering.approvals import Approvals
+from claude_box.gateway.filtering.flow import Flow
+from claude_box.policy.egress import Egress
+from claude_box.policy.hosts import HostRule
+from claude_box.policy.verdict import Answer, Decision, Verdict
+
+
+class Firewall:
+    def __init__(
+        self, egress: Egress, log: AccessLog, approvals: Approvals, before_send: Callable[[], None]
+    ) -> None:
+        self.egress = egress
+        self.log = log
+        self._approvals = approvals
+        self._before_send = before_send
+        self._flows: set[Flow] = set()
+        self._single_use: list[HostRule] = []
+        """The user's `allow --once` rules. Each is good for one connection."""
+        self._judges: dict[Flow, Callable[[Egress], Decision]] = {}
+        """How each held connection is judged."""
+        self._floors: set[tuple[Verdict, str]] = set()
+
+    @contextlib.contextmanager
+    def flow(self, via: str, host: str, port: int, method: str | None = None) -> Iterator[Flow]:
+        """Track the current task's flow and log how it ends. A cut surfaces as Refused."""
+        task = asyncio.current_task()
+        assert task is not None
+        # Collect new taint before the flow exists, so that the floor judges it and can ask.
+        self._before_send()
+        flow = Flow(self.log.next_number(), via, host, port, method, task, self._before_send)
+        self._flows.add(flow)
+        rule = reason = None
+        try:
+            try:
+                yield flow
+            except asyncio.CancelledError:
+                if flow.cut_by and task.uncancel() == 0:
+                    raise Refused(flow.cut_by) from None
+                raise
+        except Refused as refused:
+            rule, reason = refused.decision.rule, refused.decision.reason
+            self.log.denial(flow, refused)
+            raise
+        except BaseException as error:
+            ended = isinstance(error, asyncio.CancelledError)
+            reason = "the session ended" if ended else describe(error)
+            if not flow.allowed:
+                self.log.denial(flow, Refused(Decision(Verdict.DENY, "ended", reason)))
+            raise
+        finally:
+            self._flows.remove(flow)
+            if flow.allowed:
+                self.log.end(flow, rule, reason)
+
+    async def admit(
+        self, flow: Flow, judge: Callable[[Egress], Decision]
+    ) -> tuple[Decision, Egress]:
+        """Return the allow and the rules that gave it, after asking if need be. Raises Refused."""
+        egress, once = self.egress, None
+        decision = judge(egress)
+        if decision.verdict is not Verdict.ALLOW and (once := self._single_use_rule(flow)):
+            egress = egress.allowing(once)
+            decision = judge(egress)
+        if decision.verdict is Verdict.ALLOW and self.log.failing:
+            # Only a write shows that there is room again, and a lookup must not come before it.
+            self.let_through(flow, decision)
+        if once:
+            self._single_use.remove(once)
+        if decision.verdict is Verdict.ASK:
+            self._judges[flow] = judge
+            try:
+                rule = await self._approvals.ask(flow, decision)
+            finally:
+                del self._judges[flow]
+            egress = self.egress.allowing(rule) if rule else self.egress
+            decision = judge(egress)
+        if decision.verdict is not Verdict.ALLOW:
+            raise Refused(decision)
+        return decision, egress
+
+    def let_through(self, flow: Flow, decision: Decision) -> None:
+        """Log the allow. Nothing is dialled before this has returned."""
+        if not flow.allowed:
+            self.log.verdict(flow, decision)
+            flow.allowed = True
+
+    def allow(self, rules: tuple[HostRule, ...], once: bool) -> None:
+        usable = [rule for rule in rules if not self._denied_by_plan(rule)]
+        if rules and not usable:
+            raise UsageError(
+                f"{rules[0]} is denied by a rule that this session started with, and deny wins",
+                "Start a session without that rule.",
+            )
+        for rule in usable:
+            self._log_lift(rule, once)
+            waiting = [flow for flow in self._approvals.flows if _covers(rule, flow)]
+            if not once:
+                self.egress = self.egress.allowing(rule)
+            elif not waiting:
+                self._single_use.append(rule)
+            for flow in waiting[:1] if once else waiting:
+                self._approvals.release(flow, rule)
+
+    def deny(self, rules: tuple[HostRule, ...]) -> None:
+        for rule in rules:
+            self.egress = self.egress.denying(rule)
+            self._single_use = [once for once in self._single_use if not _overlap(once, rule)]
+            decision = Decision(Verdict.DENY, "user-deny", f"the user denied {rule}")
+            for flow in self._flows:
+                if any(rule.denies(n, flow.port) for n in (flow.host, *flow.aliases)):
+                    flow.cut(decision)
+
+    def answer(self, connection: int, answer: Answer) -> None:
+        flow = next((each for each in self._approvals.flows if each.number == connection), None)
+        if flow is None:
+            raise UsageError(f"connection {connection} is not waiting for an answer")
+        rule = HostRule(flow.host, flow.port)
+        if answer is Answer.DENY:
+            self.deny((rule,))
+        elif answer is Answer.SESSION:
+            self.allow((rule,), once=False)
+        else:
+            self._log_lift(rule, once=True)
+            self._approvals.release(flow, rule)
+
+    def raise_floor(self, verdict: Verdict, reason: str) -> None:
+        if verdict is Verdict.ALLOW or (verdict, reason) in self._floors:
+            return
+        self._floors.add((verdict, reason))
+        self.egress = self.egress.floored(verdict, reason)
+        self._single_use.clear()
+        for flow in self._flows:
+            if not flow.model_only:
+                flow.cut(Decision(Verdict.DENY, "taint-floor", reason))
+
+    def lower_floor(self, verdict: Verdict, reason: str) -> None:
+        """Replace the floor with a milder one, or with none for ALLOW, and judge what is held."""
+        floor = self.egress.floor
+        if floor is None or verdict.strictness > floor.verdict.strictness:
+            self.raise_floor(verdict, reason)
+            return
+        self._floors = {(verdict, reason)}  # A cleared reason must count if it comes again.
+        self.egress = self.egress.lowered(verdict, reason)
+        for flow in self._approvals.flows:
+            if self._judges[flow](self.egress).verdict is Verdict.ALLOW:
+                self._approvals.release(flow, None)
+
+    def _single_use_rule(self, flow: Flow) -> HostRule | None:
+        return next((rule for rule in self._single_use if _covers(rule, flow)), None)
+
+    def _denied_by_plan(self, rule: HostRule) -> bool:
+        host = f"*.{rule.host}" if rule.wildcard else rule.host
+        return any(
+            deny.port in (None, rule.port) and deny.names(host) for deny in self.egress.network.deny
+        )
+
+    def _log_lift(self, rule: HostRule, once: bool) -> None:
+        if floor := self.egress.floor:
+            reason = f"the user allowed {rule}{' once' if once else ''} although {floor.reason}"
+            if not self.log.alert("floor-lifted", reason):
+                raise BoxError(f"{rule} was not allowed: {UNWRITABLE.reason}")
+
+
+def _covers(rule: HostRule, flow: Flow) -> bool:
+    return any(rule.allows(name, flow.port) for name in (flow.host, *flow.aliases))
+
+
+def _overlap(one: HostRule, other: HostRule) -> bool:
+    return one.host == other.host or one.names(other.host) or other.names(one.host)

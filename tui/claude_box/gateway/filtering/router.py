@@ -1,0 +1,50 @@
+"""Turns a host that a box has named into a route that may be dialled."""
+
+from typing import NamedTuple
+
+from claude_box.gateway.failures import Refused, Unreachable
+from claude_box.gateway.filtering.firewall import Firewall
+from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.net.dialer import Dialer, Route
+from claude_box.gateway.net.resolver import is_own
+from claude_box.policy.addresses import destination
+from claude_box.policy.egress import MODEL_API
+
+
+class Router(NamedTuple):
+    firewall: Firewall
+    dialer: Dialer
+
+    async def find_route(self, flow: Flow, *, plain_http: bool) -> Route:
+        """Judge the name, only then resolve it, judge its addresses, and log the verdict.
+
+        Raises Refused or Unreachable.
+        """
+        firewall, host, port = self.firewall, flow.host, flow.port
+        decision, egress = await firewall.admit(flow, lambda rules: rules.decide(host, port))
+        flow.model_only = decision is MODEL_API
+        try:
+            route = await self.dialer.route(host, port, plain_http=plain_http, checked=True)
+        except Unreachable:
+            firewall.let_through(flow, decision)
+            raise
+        if host in egress.network.hosts:  # `decide` has judged the address that it is pinned to.
+            flow.aliases = route.addresses
+        else:
+            usable, refusals = [], []
+            for address in route.addresses:
+                leads_to = destination(address)
+                refusal = egress.refuse_address(host, port, address, is_own(leads_to))
+                if refusal is None and firewall.egress is not egress:
+                    refusal = firewall.egress.denial(address, port)  # It came during the lookup.
+                if refusal:
+                    refusals.append(refusal)
+                else:
+                    usable.append(address)
+                    flow.aliases += (address, leads_to)
+            # A proxy picks among the addresses itself, so there one bad address is enough.
+            if refusals and (route.proxy or not usable):
+                raise Refused(refusals[0])
+            route = route._replace(addresses=tuple(usable))
+        firewall.let_through(flow, decision)
+        return route

@@ -1,0 +1,124 @@
+"""One HTTP request to a server outside, and its response streamed back into the box."""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine
+
+import h11
+
+from claude_box.gateway.bounds import Bounds
+from claude_box.gateway.certificates import Trust
+from claude_box.gateway.failures import Malformed
+from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.http.connection import HttpConnection, end_to_end, header
+from claude_box.gateway.http.redaction import Redaction
+from claude_box.gateway.http.targets import Headers, Url
+from claude_box.gateway.net.dialer import Dialer, Route, proxy_refusal
+from claude_box.gateway.net.stream import Stream
+from claude_box.gateway.net.tls import TlsStream
+
+WEBSOCKET = [(b"Connection", b"Upgrade"), (b"Upgrade", b"websocket")]
+
+
+async def open_server(
+    dialer: Dialer, route: Route, url: Url, trust: Trust, bounds: Bounds
+) -> tuple[Stream, str]:
+    """Return a stream that is ready for a request, and the address dialled. Raises Unreachable."""
+    if not url.tls:
+        return await dialer.open(route)
+    context = trust.context
+    stream, address = await dialer.tunnel(route)
+    try:
+        secure = TlsStream(stream, context, url.host)
+        await secure.handshake(bounds.connect_time)
+    except BaseException:
+        stream.close()
+        raise
+    return secure, address
+
+
+class Exchange:
+    def __init__(
+        self,
+        flow: Flow,
+        client: HttpConnection,
+        stream: Stream,
+        route: Route,
+        url: Url,
+        bounds: Bounds,
+    ) -> None:
+        self.server = HttpConnection(stream, bounds, is_box=False)
+        self._flow = flow
+        self._client = client
+        self._route = route
+        self._url = url
+        self._proxy = None if url.tls else route.proxy
+        """The parent proxy, if it reads this request and does not just tunnel it."""
+
+    def head(self, method: bytes, headers: Headers) -> h11.Request:
+        """Build the request's head. Host comes from the judged URL, whatever the box sent."""
+        target = self._url.path
+        headers = [(b"Host", self._url.authority), *(h for h in headers if h[0].lower() != b"host")]
+        if self._proxy:
+            target = b"http://" + self._route.target.removesuffix(":80").encode() + target
+            headers += self._proxy.headers
+        return h11.Request(method=method, target=target, headers=headers)
+
+    async def send(self, event: h11.Event) -> bool:
+        """Send to the server. Return False if it has stopped reading; it may still answer."""
+        self._flow.check_before_send()
+        try:
+            self._flow.sent += await self.server.send(event)
+        except OSError:
+            return False
+        return True
+
+    async def run(self, upload: Coroutine[None, None, None], secret: bytes = b"") -> None:
+        """Stream the response while `upload` runs. If either fails, both end."""
+        tasks = asyncio.create_task(self._respond(secret)), asyncio.create_task(upload)
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if not tasks[0].done():
+                tasks[1].result()
+            await tasks[0]
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _respond(self, secret: bytes) -> None:
+        secrets = (secret, self._proxy.token.rstrip(b"=") if self._proxy else b"")
+        redaction = Redaction(*secrets)
+        while True:
+            head = await self._next()
+            if not isinstance(head, h11.Response | h11.InformationalResponse):
+                raise ConnectionResetError
+            self._flow.status = status = head.status_code
+            # Squid's own error pages quote the request, the proxy's password included.
+            if self._proxy and (status == 407 or header(head, b"x-squid-error")):
+                raise proxy_refusal(self._proxy, status)
+            headers = [(name, redaction.whole(value)) for name, value in end_to_end(head)]
+            headers += WEBSOCKET if status == 101 else []
+            reason = redaction.whole(head.reason)
+            await self._deliver(type(head)(status_code=status, headers=headers, reason=reason))
+            if status == 101:
+                return
+            if status >= 200:
+                break
+        if status < 300:
+            redaction = Redaction()
+        while isinstance(event := await self._next(), h11.Data):
+            if data := redaction.feed(bytes(event.data)):
+                await self._deliver(h11.Data(data))
+        if tail := redaction.finish():
+            await self._deliver(h11.Data(tail))
+        await self._deliver(h11.EndOfMessage())
+
+    async def _next(self) -> h11.Event:
+        """Read from the server. If it breaks off or is not HTTP, reset the box's connection."""
+        with contextlib.suppress(Malformed):
+            return await self.server.next()
+        raise ConnectionResetError
+
+    async def _deliver(self, event: h11.Event) -> None:
+        self._flow.received += await self._client.send(event)

@@ -1,0 +1,1 @@
+"""The model APIs that the broker can serve, one to a file."""

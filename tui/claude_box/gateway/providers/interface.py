@@ -1,0 +1,74 @@
+"""What the broker needs to know about a model API."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from claude_box.gateway.http.targets import Headers, Url
+from claude_box.policy.hosts import HostRule
+
+GetCredential = Callable[[], Awaitable[tuple[str, str]]]
+"""Returns a header's name and value, and is called for each request. May raise ClaudeBoxError."""
+
+
+class ServerUse(Enum):
+    """The values complete the sentence "the request asks the API's server to ..."."""
+
+    FETCH = "fetch a URL"
+    MCP = "call an MCP server"
+    UNKNOWN = "run a tool that may reach the network"
+    UNKNOWN_FIELD = "act on a field or block that this claude-box does not know"
+    STORED_TOOLS = "continue a stored conversation, whose tools cannot be checked"
+    SEARCH = "search the web"
+
+
+class Failure(Enum):
+    """Why the broker answers a request itself."""
+
+    REFUSED = auto()
+    RESEND_WHOLE = auto()
+    """The request relies on a stored conversation. The client may send it again in full."""
+    NO_CREDENTIAL = auto()
+    UNREACHABLE = auto()
+    """The API has never answered, so its address is probably wrong."""
+    OUTAGE = auto()
+    """The API has answered before, so the client should try again."""
+
+
+class ApiCall(NamedTuple):
+    """A request as it will leave, complete enough to be signed."""
+
+    method: bytes
+    url: Url
+    headers: Headers
+    body: bytes
+
+
+@dataclass(frozen=True, repr=False)
+class Authorisation:
+    headers: Headers
+    secret: bytes
+    """It is blanked if the API's answer quotes it."""
+
+
+class Provider(Protocol):
+    hosts: tuple[HostRule, ...]
+    """The API's own hosts. A box gets no tunnel to them, since that would bypass the broker."""
+    base_url_variable: str
+    """The environment variable that names the API's address, for messages."""
+
+    def is_model_endpoint(self, method: bytes, target: bytes) -> bool:
+        """Tell whether a box may call this. Match the exact bytes, so no server reads it anew."""
+
+    def forwards_header(self, name: bytes) -> bool:
+        """Tell whether the API's clients use this header, whose name is in lower case."""
+
+    def server_uses(self, body: bytes) -> frozenset[ServerUse]:
+        """Return what a request asks the server to reach. Raises Malformed."""
+
+    async def authorise(self, call: ApiCall, credential: GetCredential) -> Authorisation:
+        """Return the headers that make the API accept this call. Raises ClaudeBoxError."""
+
+    def error_response(self, failure: Failure, message: str) -> bytes:
+        """Return a whole HTTP response that the API's clients understand."""

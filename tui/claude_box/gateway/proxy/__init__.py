@@ -1,0 +1,1 @@
+"""The proxy port: SOCKS5, CONNECT and plain HTTP."""
