@@ -17,10 +17,10 @@ class Notes(list):
     def stop(self):
         self.append("stop")
 
-    def allow(self, rule, once):
+    async def allow(self, rule, once):
         self.append((rule, once))
 
-    def deny(self, rule):
+    async def deny(self, rule):
         raise UsageError(f"{rule} is no rule", "Try another.")
 
 

@@ -42,8 +42,21 @@ def start(folders, name, **values):
 def test_version_1_record_opens_whole(tmp_path):
     record = decode(VERSION_1, tmp_path)
     assert (record.name, record.exit_code, record.mounts[0].writable) == ("shop", 3, True)
-    assert json.loads(encode(record)).items() >= json.loads(VERSION_1).items()
+    stored = json.loads(VERSION_1) | {"end_reason": None, "paused": False}
+    stored["taint"][0]["certain"] = True
+    assert json.loads(encode(record)) == stored
     assert (record.outcome, record.paused) == ("exit 3", False)
+
+
+@pytest.mark.parametrize("time", [b"1e999", b"NaN", b"-1", b"1e12"])
+def test_record_with_an_impossible_time_is_damaged(tmp_path, time):
+    with pytest.raises(ValueError, match="out of range"):
+        decode(VERSION_1.replace(b"1.5", time), tmp_path)
+
+
+@pytest.mark.parametrize("number", ["1e999", "NaN", "9" * 400])
+def test_event_with_an_impossible_number_is_damaged(number):
+    assert parse_event(f'{{"time": "t", "kind": "egress_end", "duration": {number}}}') is None
 
 
 def test_newer_record_says_to_upgrade(tmp_path):
@@ -85,7 +98,9 @@ def test_only_old_sessions_that_have_ended_are_pruned(folders, tmp_path):
     running.close()
 
 
-@given(st.text(st.characters(exclude_categories=())), st.sampled_from(Verdict), st.integers(0))
+@given(
+    st.text(st.characters(exclude_categories=())), st.sampled_from(Verdict), st.integers(0, 65535)
+)
 def test_event_is_one_printable_line_that_reads_back(text, verdict, port):
     event = Event(Kind.EGRESS, verdict=verdict, host="x".join(text), port=port, duration=0.5)
     line = to_json(event)

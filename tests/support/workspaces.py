@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+from tests.support.processes import children_of
 from tests.support.servers import wait_for
 
 SECRET = "s3cr3t-made-up"
@@ -43,6 +44,20 @@ def taints(machine):
     return [(e["taint"], e["source"]) for e in machine.events() if e["kind"] == "taint"]
 
 
+def state_of_process(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+def watchdog_of(supervisor):
+    """The child that is a fork of the supervisor, and leads a session of its own."""
+    own = Path(f"/proc/{supervisor}/cmdline").read_bytes()
+    for pid in children_of(supervisor):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/cmdline").read_bytes() == own and os.getsid(pid) == pid:
+                return pid
+    raise AssertionError("the supervisor has no watchdog")
+
+
 class LiveBox:
     """A running session whose command is a shell."""
 
@@ -71,13 +86,20 @@ class LiveBox:
 
     @contextlib.contextmanager
     def supervisor_paused(self):
-        """Holds open the gap between a guard's fall and its return."""
+        """Holds open the gap between a guard's fall and its return.
+
+        The watchdog is stopped too, or it would pause the box.
+        """
+        watchdog = watchdog_of(self.process.pid)
+        os.kill(watchdog, signal.SIGSTOP)
+        wait_for(lambda: state_of_process(watchdog) == "T")
         self.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
         try:
             yield
         finally:
             self.process.send_signal(signal.SIGCONT)
+            os.kill(watchdog, signal.SIGCONT)
 
     def finish(self):
         """What claude-box said."""

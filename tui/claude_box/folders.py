@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 import platformdirs
 
+SHIPPED = ("profiles", "container")
+"""The data folders that a wheel has inside the package, and a checkout beside it."""
+
 _NAME = "claude-box"
 
 
@@ -47,6 +50,11 @@ class Folders(NamedTuple):
         """Holds each running session's control socket and staged files. It survives a logout."""
         return self.state / "run"
 
+    @property
+    def code(self) -> Path:
+        """Holds the copies of claude-box's own code that sessions run on."""
+        return self.state / "code"
+
     def workspace_state(self, workspace: Path) -> Path:
         """What is kept for one host workspace and never pruned, such as its conversations."""
         return self.state / "workspaces" / _workspace_key(workspace)
@@ -62,7 +70,7 @@ def _workspace_key(workspace: Path) -> str:
 
 
 def shipped(name: str) -> Path:
-    """A data folder, `profiles` or `container`: inside a wheel's package, or in a checkout."""
+    """Find one of the SHIPPED folders."""
     package = Path(__file__).resolve().parent
     return package / name if (package / name).is_dir() else package.parents[1] / name
 

@@ -20,7 +20,10 @@ def as_object(record: Record) -> dict[str, object]:
         "end_reason": record.end_reason,
         "paused": record.paused,
         "workspace": record.workspace,
-        "taint": [{"kind": each.kind, "source": each.source} for each in record.taint],
+        "taint": [
+            {"kind": each.kind, "source": each.source, "certain": each.certain}
+            for each in record.taint
+        ],
         "started": _moment(record.started),
         "ended": _moment(record.ended),
         "profile": record.profile,

@@ -144,10 +144,10 @@ class Agent:
             return ("everything, since the profile has claude.user_config: false",)
         return Personal(self._plan, self._folders, self._environ).left_out()
 
-    def start(self, emit: Emit) -> None:
-        """Call in the running loop, before the box is released. It may wait for a new token."""
+    async def start(self, emit: Emit) -> None:
+        """Begin to keep a login valid, before the box is released. It may wait for a new token."""
         if isinstance(self._credential, Login):
-            self._renewal.start(emit)
+            await self._renewal.start(emit)
 
     async def close(self) -> None:
         if isinstance(self._credential, Login):

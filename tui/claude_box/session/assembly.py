@@ -1,17 +1,18 @@
 """Puts a box together from a blueprint. A session and `verify` both get theirs here."""
 
 import contextlib
+import errno
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.claude.briefing import briefing
-from claude_box.engines.interface import Box, BoxSpec, Stdio
+from claude_box.engines.interface import Box, BoxSpec, Stdio, with_defaults
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
 from claude_box.gateway.grant import ports
 from claude_box.policy.events import Emit
 from claude_box.policy.plan import HOOK_PORT
-from claude_box.policy.profile import Label
+from claude_box.policy.taint import OnTaint
 from claude_box.policy.verdict import Question
 from claude_box.session.blueprint import Blueprint
 from claude_box.session.claim import Claim, delete_folder
@@ -20,9 +21,22 @@ from claude_box.session.guards.warden import Warden
 if TYPE_CHECKING:
     from claude_box.gateway.gateway import Gateway
 
+_REMEDIES = {
+    errno.EMFILE: "This process may open no more files: raise the limit with `ulimit -n`.",
+    errno.ENFILE: "The system may open no more files: end some programs, or raise fs.file-max.",
+    errno.EAGAIN: "No more processes can be started: end some, or raise `ulimit -u`.",
+    errno.ENOMEM: "Free some memory.",
+    errno.ENOSPC: "Make room on that disk.",
+    errno.EDQUOT: "Make room within your disk quota.",
+    **dict.fromkeys(
+        (errno.ENOENT, errno.ENOTDIR, errno.EEXIST, errno.EACCES, errno.EPERM, errno.EROFS),
+        "Check that the folder exists and is writable.",
+    ),
+}
+
 
 def _load_gateway() -> type["Gateway"]:
-    """Importing it takes about as long as bubblewrap needs for a box, so the two overlap."""
+    """Import the gateway. That takes about as long as making a box, so the two overlap."""
     from claude_box.gateway.gateway import Gateway
 
     return Gateway
@@ -30,13 +44,15 @@ def _load_gateway() -> type["Gateway"]:
 
 @contextlib.contextmanager
 def as_box_error(doing: str) -> Iterator[None]:
+    """Turn an OSError during a launch into a message with the remedy for its cause."""
     try:
         yield
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
+        remedy = _REMEDIES.get(error.errno or 0, "")  # An inotify limit's text has its own.
         raise BoxError(
             f"cannot {doing}: {error.strerror or error}{where}",
-            "Check that the folder exists, is writable and has room. Nothing was run.",
+            f"{remedy} Nothing was run.".strip(),
         ) from error
 
 
@@ -48,7 +64,7 @@ class Assembly(NamedTuple):
     notes: tuple[str, ...]
 
     def start(self, stdio: Stdio) -> Box:
-        """The box, with its command held."""
+        """Make the box. Its command is held until `Box.release`."""
         for mount in self.blueprint.plan.mounts:
             if mount.host.resolve() != mount.host or not mount.host.is_dir():
                 raise BoxError(f"{mount.host} was moved or deleted after the plan was made")
@@ -56,7 +72,12 @@ class Assembly(NamedTuple):
             for grant in self.blueprint.grants:
                 for folder in grant.folders:
                     private_folder(folder)
-            return self.blueprint.engine.start(self.spec, stdio, meanwhile=_load_gateway)
+            try:
+                box = self.blueprint.engine.start(self.spec, stdio, meanwhile=_load_gateway)
+            except (BoxError, OSError):
+                self.warden.confirm()  # The cause may be a file that the host replaced.
+                raise
+        return with_defaults(box)
 
     def gateway(self, on_questions: Callable[[tuple[Question, ...]], None]) -> "Gateway":
         return _load_gateway()(
@@ -75,9 +96,13 @@ def assemble(
     blueprint: Blueprint,
     session_id: str,
     emit: Emit = lambda event: None,
-    taint: Callable[[Label, str], None] = lambda kind, source: None,
+    taint: OnTaint = lambda *_: None,
+    end: Callable[[str], None] = lambda reason: None,
 ) -> Iterator[Assembly]:
-    """Stage the guards in a folder of the session's own, which is removed afterwards."""
+    """Stage the guards in a folder of the session's own, which is removed afterwards.
+
+    `end` is called, with the reason, if the guards have killed the box.
+    """
     plan = blueprint.plan
     with contextlib.ExitStack() as cleanup:
         with as_box_error("prepare the session's files"):
@@ -87,7 +112,7 @@ def assemble(
             cleanup.callback(claim.close)
             cleanup.callback(delete_folder, claim.folder)
             staging = private_folder(claim.folder / "guards")
-            warden = Warden(plan, blueprint.survey, staging, emit, taint)
+            warden = Warden(plan, blueprint.survey, staging, emit, taint, end)
             cleanup.callback(warden.close)
             guards = warden.stage(blueprint.grants)
             grants = (*blueprint.grants, guards)

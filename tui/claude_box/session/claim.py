@@ -4,8 +4,10 @@ The kernel drops the lock when its holder dies, even by SIGKILL, so unlike a pro
 never says that a dead supervisor is alive.
 """
 
+import contextlib
 import fcntl
 import os
+import shutil
 from pathlib import Path
 
 from claude_box.folders import private_folder
@@ -37,7 +39,22 @@ def is_claimed(folder: Path) -> bool:
     return False
 
 
-def delete_folder(folder: Path) -> None:
-    import shutil
+def signal_holder(folder: Path, pid: int, number: int) -> bool:
+    """Signal the process, and return True, only if it really has the folder's lock open.
 
+    A stored process id may have been reused, or belong to another machine that shares the home.
+    """
+    try:
+        lock = (folder / _LOCK).stat()
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if os.path.samestat(lock, descriptor.stat()):
+                    os.kill(pid, number)
+                    return True
+    except OSError:
+        pass
+    return False
+
+
+def delete_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,10 +1,14 @@
 """What the CLI and the TUI can ask of a session. Every call blocks, and raises ClaudeBoxError."""
 
 import os
+import signal
+import time
 from collections.abc import Sequence
 
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
 from claude_box.session import messages
+from claude_box.session.claim import signal_holder
+from claude_box.session.daemon import logout_notes
 from claude_box.session.line import Line, NotRunning
 from claude_box.session.relay import relay_streams, relay_terminal, suspend
 from claude_box.session.store import Record
@@ -15,11 +19,22 @@ from claude_box.session.terminal.size import terminal_size
 from claude_box.text import say
 
 _TAIL_BYTES, _TAIL_LINES = 32 << 10, 200
+_LAUNCH_TIME = 2.0
+"""A session this young may not have made the folder for its socket yet."""
 
 
 def stop(record: Record) -> None:
-    """Returns once the session has been told, which is before it has ended."""
-    _ask(record, messages.Stop())
+    """Tell the session to end. Returns before it has ended."""
+    _signal(record, signal.SIGCONT)  # A suspended supervisor would not answer.
+    try:
+        _ask(record, messages.Stop())
+    except NotRunning:
+        # An older release kept its socket in $XDG_RUNTIME_DIR, which a logout deletes.
+        has_lost_socket = (
+            not record.runtime.exists() and time.time() > record.started + _LAUNCH_TIME
+        )
+        if not (has_lost_socket and _signal(record, signal.SIGTERM)):
+            raise
 
 
 def allow(record: Record, rule: str, once: bool = False) -> None:
@@ -31,7 +46,7 @@ def deny(record: Record, rule: str) -> None:
 
 
 def screen(record: Record) -> list[str]:
-    """Lines with no sequence but SGR: the screen now, the last one, or the end of the output."""
+    """Return the current or last screen, or the end of the output, with no sequence but SGR."""
     if not record.terminal:
         return _tail(record)
     try:
@@ -42,19 +57,20 @@ def screen(record: Record) -> list[str]:
 
 
 def attach(record: Record) -> int | None:
-    """The command's exit status, or None if the session runs on. Call it in the main thread."""
+    """Attach this terminal. Return the exit status, or None on a detach. Main thread only."""
     last = visit(record)
     if isinstance(last, messages.Exited):
         return last.status
     say(
         f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
         f"It is still running. Go back with: claude-box attach {record.name}",
+        *logout_notes(record),
     )
     return None
 
 
 def visit(record: Record) -> messages.Exited | messages.Detached:
-    """Attach, for a caller that has its own way back to a session that runs on."""
+    """Attach like `attach`, but print nothing on a detach. The TUI uses this."""
     if not record.terminal:
         raise UsageError(
             f"session {record.name} is headless, so it has no terminal to attach to",
@@ -88,6 +104,10 @@ def exec_in(record: Record, command: Sequence[str]) -> int:
         return last.status
     say(f"left {record.name} and hung up on the command", "The session is still running.")
     return 0
+
+
+def _signal(record: Record, number: int) -> bool:
+    return record.pid is not None and signal_holder(record.folder, record.pid, number)
 
 
 def _ask(record: Record, request: messages.Request) -> bytes:

@@ -13,6 +13,7 @@ from claude_box.errors import EXIT_USAGE, ClaudeBoxError
 from claude_box.policy.verdict import Answer
 from claude_box.session.address import short_address
 from claude_box.session.store import Record
+from claude_box.tasks import start_background
 
 if TYPE_CHECKING:
     from claude_box.session.channel import Channel
@@ -21,19 +22,19 @@ if TYPE_CHECKING:
 
 MOST_CLIENTS = 64
 REQUEST_TIME = 10.0
-LAST_WORDS = 30.0
+CLOSE_TIME = 30.0
 """How long a session that has ended waits for a slow client to take the rest of its output."""
 
 
 class Handlers(Protocol):
-    """Each raises ClaudeBoxError, which the client shows."""
+    """What a client can ask for. Each method may raise ClaudeBoxError, which the client shows."""
 
     def stop(self) -> None:
-        """Gentle, then firm. Returns at once."""
+        """Signal the command, and kill the box if it runs on. Returns at once."""
 
-    def allow(self, rule: str, once: bool) -> None: ...
+    async def allow(self, rule: str, once: bool) -> None: ...
 
-    def deny(self, rule: str) -> None: ...
+    async def deny(self, rule: str) -> None: ...
 
     def answer(self, connection: int, answer: Answer) -> None: ...
 
@@ -41,7 +42,10 @@ class Handlers(Protocol):
 
 
 class ControlServer:
-    """Most headless runs never have a client, so the protocol is imported with the first."""
+    """Serves the control socket.
+
+    Most headless runs never have a client, so the protocol is imported when the first one comes.
+    """
 
     def __init__(self, record: Record, handlers: Handlers, console: "Console | None") -> None:
         self._record, self._handlers, self._console = record, handlers, console
@@ -49,7 +53,7 @@ class ControlServer:
         self._clients: dict[asyncio.Task[None], Channel | None] = {}
 
     def start(self) -> None:
-        """In the running loop. Clients can connect as soon as this returns."""
+        """Listen on the running loop. Clients can connect as soon as this returns."""
         self._listener = socket.socket(socket.AF_UNIX)
         with short_address(self._record.control) as address:
             self._listener.bind(address)
@@ -59,7 +63,7 @@ class ControlServer:
         asyncio.get_running_loop().add_reader(self._listener, self._accept, self._listener)
 
     async def close(self) -> None:
-        """After the console's `finish`. A client that comes later finds the ending on disk."""
+        """Save the last screen for later clients, and close. Call it after `Console.finish`."""
         if self._listener is None:
             return
         if self._console:
@@ -72,7 +76,7 @@ class ControlServer:
         self._record.control.unlink(missing_ok=True)
         if self._clients:
             await asyncio.wait(self._clients, timeout=1)  # An `exec` has its status to pass on.
-        await asyncio.gather(*(each.close(LAST_WORDS) for each in self._clients.values() if each))
+        await asyncio.gather(*(each.close(CLOSE_TIME) for each in self._clients.values() if each))
         for client in self._clients:
             client.cancel()
         await asyncio.gather(*self._clients, return_exceptions=True)
@@ -83,7 +87,7 @@ class ControlServer:
             if len(self._clients) >= MOST_CLIENTS:
                 connection.close()
                 return
-            client = asyncio.create_task(self._serve(connection))
+            client = start_background(self._serve(connection))
             self._clients[client] = None
             client.add_done_callback(self._clients.pop)
 
@@ -104,7 +108,7 @@ class ControlServer:
         except OSError as error:
             channel.send(Failed((f"the session could not do it: {error!r}",), 1))
         finally:
-            await channel.close(LAST_WORDS)
+            await channel.close(CLOSE_TIME)
 
     async def _carry_out(self, request: "Message", channel: "Channel") -> None:
         from claude_box.session import messages
@@ -113,9 +117,9 @@ class ControlServer:
             case messages.Stop():
                 self._handlers.stop()
             case messages.Allow(rule, once):
-                self._handlers.allow(rule, once)
+                await self._handlers.allow(rule, once)
             case messages.Deny(rule):
-                self._handlers.deny(rule)
+                await self._handlers.deny(rule)
             case messages.Look() if self._console:
                 channel.send(messages.Stdout("\n".join(self._console.lines()).encode()))
             case messages.Attach(columns, rows) if self._console:

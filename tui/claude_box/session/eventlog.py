@@ -21,16 +21,13 @@ _TYPES = {name: int if name in _NUMBERS else str for name in _NAMES} | {"duratio
 class EventLog:
     def __init__(self, path: Path) -> None:
         self._file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        self._torn = False
 
     def emit(self, event: Event) -> None:
-        """Raises OSError unless the whole line is with the kernel."""
+        """Append the event's whole line, or append nothing and raise OSError."""
         line = (to_json(event) + "\n").encode()
-        if self._torn:
-            line = b"\n" + line
         written = os.write(self._file, line)
-        self._torn = written < len(line)
-        if self._torn:
+        if written < len(line):
+            os.ftruncate(self._file, os.fstat(self._file).st_size - written)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def close(self) -> None:
@@ -38,19 +35,21 @@ class EventLog:
 
 
 def to_json(event: Event) -> str:
-    """ASCII only, so that no value has a meaning to a terminal."""
+    """Return one line of printable ASCII, so that no value has a meaning to a terminal."""
     values = {name: value for name in _NAMES if (value := getattr(event, name)) is not None}
     return json.dumps({"time": event.time, **values}).replace("\x7f", "\\u007f")
 
 
 def parse_event(line: bytes | str) -> Event | None:
-    """None for a torn or foreign line. Keys from a later release are passed over."""
+    """Return None for a damaged line. Keys from a later release are ignored."""
     try:
         values: dict[str, Any] = {
             name: value
             for name, value in json.loads(line).items()
             if name in _TYPES and isinstance(value, _TYPES[name])
         }
+        if not all(isinstance(each, str) or abs(each) < 1 << 63 for each in values.values()):
+            return None
         values["kind"] = Kind(values["kind"])
         if "verdict" in values:
             values["verdict"] = Verdict(values["verdict"])

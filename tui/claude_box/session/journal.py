@@ -2,60 +2,70 @@
 
 import asyncio
 import contextlib
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from claude_box.policy.events import Event, Kind
+from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
+from claude_box.session.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
 from claude_box.session.eventlog import EventLog
-from claude_box.session.store import Record, Store
+from claude_box.session.record import EndReason, encode
+from claude_box.session.reserve import Reserve
+from claude_box.session.store import Record, State, Store
 from claude_box.text import tilde
 
 SAVE_SECONDS = 0.1
+RETRY_SECONDS = 1.0
+"""How often a failed write of the log or the record is tried again."""
 MAX_HOSTS = 1000
 """How many distinct hosts are remembered, of the allowed and of the denied."""
 _SHOWN_HOSTS, _SHOWN_ALERTS = 5, 20
+_RESERVED = MAX_ALERT_BYTES + MAX_TRAFFIC_BYTES + (24 << 10)
+"""Room for a full backlog, with the taint and exit events and the growth of the record."""
 
 
 class Journal:
     def __init__(self, store: Store, record: Record, tell: Callable[[str], None]) -> None:
-        """`tell` reaches the user at once. Raises OSError if the session cannot be recorded."""
+        """`tell` shows a line to the user. Raises OSError if the session cannot be recorded."""
         self.record = record
         self._store, self._tell = store, tell
+        self._reserve = Reserve(record.folder / "reserve", _RESERVED + len(encode(record)))
+        store.save(record)
         self._log = EventLog(record.log)
+        self._backlog = Backlog(self._log)
         self._counts: Counter[Verdict | None] = Counter()
         self._hosts: dict[Verdict | None, Counter[str]] = {each: Counter() for each in Verdict}
         self._alerts: list[str] = []
         self._log_failed = False
         self._saving: asyncio.TimerHandle | None = None
-        store.save(record)
 
     def emit(self, event: Event) -> None:
+        """Log an event, or raise OSError. One that permits nothing is then written later."""
         if event.kind is Kind.ALERT:
-            self._alert(event.reason or "")
+            self._show_alert(event.reason or "")
         try:
+            self._backlog.flush()
             self._log.emit(event)
         except OSError as error:
-            if not self._log_failed:
-                self._log_failed = True
-                self._alert(
-                    f"cannot write {tilde(self.record.log)}: {error.strerror}. Connections and"
-                    " tool calls are refused until there is room."
-                )
+            self._report_log_failure(error)
+            if not is_permission(event):
+                self._backlog.keep(event)
+                self._count(event)
+            self._save_in(RETRY_SECONDS)
             raise
-        if event.kind is Kind.EGRESS:
-            self._counts[event.verdict] += event.count or 1
-            hosts = self._hosts[event.verdict]
-            if event.host and (event.host in hosts or len(hosts) < MAX_HOSTS):
-                hosts[event.host] += event.count or 1
-            self._save_soon()
+        self._count(event)
 
     def note(self, event: Event) -> None:
-        """For an event that gates nothing, so that a full disk need not stop its caller."""
+        """Log an event now or when there is room, for a caller that goes on in either case."""
         with contextlib.suppress(OSError):
             self.emit(event)
+
+    def alert(self, rule: str, reason: str, path: str | None = None) -> None:
+        self.note(Event(Kind.ALERT, rule=rule, reason=reason, path=path))
 
     def has_only_refused(self, host: str) -> bool:
         allowed = self._hosts[Verdict.ALLOW]
@@ -65,21 +75,32 @@ class Journal:
     def update(self, **changes: Any) -> None:
         if any(getattr(self.record, name) != value for name, value in changes.items()):
             self.record = replace(self.record, **changes)
-            self._save_soon()
+            self._save_in(SAVE_SECONDS)
 
     def save(self) -> None:
-        if self._saving:
-            self._saving.cancel()
-            self._saving = None
-        counts = self._counts
-        self.record = replace(
-            self.record, allowed=counts[Verdict.ALLOW], denied=counts[Verdict.DENY]
-        )
-        with contextlib.suppress(OSError):  # The log has the same trouble, and reports it.
-            self._store.save(self.record)
+        """Write the record and the backlog now. If that fails, it is tried again later."""
+        self._cancel_save()
+        self._copy_counts()
+        for write in (self._backlog.flush, lambda: self._store.save(self.record)):
+            try:
+                write()
+            except OSError:
+                self._save_in(RETRY_SECONDS)
+
+    def record_exit(self, status: int, end_reason: EndReason | None, reason: str | None) -> None:
+        """Write the `exit` event and the final record, in the reserved space if need be."""
+        self.note(Event(Kind.EXIT, exit_code=status, rule=end_reason, reason=reason))
+        self.update(state=State.EXITED, exit_code=status, end_reason=end_reason, ended=time.time())
+        self.update(activity=None, questions=(), paused=False)
+        self._copy_counts()
+        with contextlib.suppress(OSError):
+            self._reserve.spend_on(self.record.file, encode(self.record))
+        self._reserve.release()
+        self.save()
 
     def close(self) -> None:
         self.save()
+        self._cancel_save()
         self._log.close()
 
     def summary(self) -> list[str]:
@@ -90,7 +111,7 @@ class Journal:
         lines = [f"alert: {alert}" for alert in self._alerts]
         if self.record.alerts > len(self._alerts):
             lines.append(f"more alerts: claude-box logs {self.record.id}")
-        lines += (f"tainted as {each.kind} by {each.source}" for each in self.record.taint[:3])
+        lines += map(self._describe_taint, self.record.taint[:3])
         lines.append(
             f"{self._counts[Verdict.ALLOW]} allowed, {self._counts[Verdict.DENY]} denied"
             + (f" ({', '.join(hosts)})" if hosts else "")
@@ -98,12 +119,47 @@ class Journal:
         )
         return lines
 
-    def _alert(self, reason: str) -> None:
+    def _describe_taint(self, taint: Taint) -> str:
+        if taint.certain:
+            return f"tainted as {taint.kind} by {taint.source}"
+        return (
+            f"{taint.source} may have been read, so the session is tainted as {taint.kind}; "
+            f"`claude-box untaint {self.record.id}` clears that"
+        )
+
+    def _count(self, event: Event) -> None:
+        if event.kind is Kind.EGRESS:
+            self._counts[event.verdict] += event.count or 1
+            hosts = self._hosts[event.verdict]
+            if event.host and (event.host in hosts or len(hosts) < MAX_HOSTS):
+                hosts[event.host] += event.count or 1
+            self._save_in(SAVE_SECONDS)
+
+    def _copy_counts(self) -> None:
+        allowed, denied = self._counts[Verdict.ALLOW], self._counts[Verdict.DENY]
+        self.record = replace(self.record, allowed=allowed, denied=denied)
+
+    def _report_log_failure(self, error: OSError) -> None:
+        if not self._log_failed:
+            self._log_failed = True
+            reason = (
+                f"cannot write {tilde(self.record.log)}: {error.strerror}. Connections and"
+                " tool calls are refused until there is room."
+            )
+            self._show_alert(reason)
+            self._backlog.keep(Event(Kind.ALERT, rule="log-unwritable", reason=reason))
+
+    def _show_alert(self, reason: str) -> None:
         self.update(alerts=self.record.alerts + 1)
         if len(self._alerts) < _SHOWN_ALERTS:
             self._alerts.append(reason)
             self._tell(f"alert: {reason}")
 
-    def _save_soon(self) -> None:
+    def _save_in(self, seconds: float) -> None:
         if self._saving is None:
-            self._saving = asyncio.get_running_loop().call_later(SAVE_SECONDS, self.save)
+            self._saving = asyncio.get_running_loop().call_later(seconds, self.save)
+
+    def _cancel_save(self) -> None:
+        if self._saving:
+            self._saving.cancel()
+            self._saving = None

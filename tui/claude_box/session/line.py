@@ -12,6 +12,7 @@ from claude_box.session.messages import (
     Failed,
     Message,
     Request,
+    Stop,
     encode,
     parse_body,
     parse_header,
@@ -30,8 +31,13 @@ class NotRunning(ClaudeBoxError):
 
 class Line:
     def __init__(self, record: Record, request: Request, *, patient: bool = False) -> None:
-        """Unless it is `patient`, a session that says nothing for a while is an error."""
+        """Connect and send the request. With `patient`, waiting for an answer has no time limit."""
         self._record = record
+        if record.paused and not isinstance(request, Stop):
+            raise ClaudeBoxError(
+                f"session {record.name} is paused",
+                f"Resume it with `fg` in its shell, or with: kill -CONT {record.pid}",
+            )
         frame = encode(request)
         if len(frame) > HEADER.size + LONGEST_BODY:
             raise ClaudeBoxError(f"the request is longer than {LONGEST_BODY:,} bytes")
@@ -59,12 +65,12 @@ class Line:
             self._socket.sendall(encode(message))
 
     def hang_up(self) -> None:
-        """Wakes any thread that waits on the line."""
+        """Shut the connection down, which wakes any thread that waits on it."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def receive(self) -> Message:
-        """A refusal is raised, as the error that the session gave."""
+        """Return the next message. Raises the session's own error if it refused the request."""
         try:
             kind, length = parse_header(self._read(HEADER.size))
             message = parse_body(kind, self._read(length))

@@ -22,6 +22,7 @@ from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Network, Plan
 from claude_box.session import supervisor
 from claude_box.session.blueprint import prepare
+from claude_box.session.pinning import module_command
 from claude_box.session.store import Record, Store
 from claude_box.text import say
 
@@ -48,7 +49,7 @@ def start_login_box(
         pickle.dump((_login_plan(like, command), folders), request)
         request.seek(0)
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(request.fileno())],
+            [*module_command(__name__), str(request.fileno())],
             pass_fds=[request.fileno()],
             stdin=stream,
             stdout=stream,

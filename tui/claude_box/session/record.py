@@ -11,6 +11,10 @@ from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Question
 
 FORMAT_VERSION = 1
+FILE_NAME = "session.json"
+
+_LAST_TIME = 253402128000
+"""Two days before the year 10000, which date libraries refuse in any time zone."""
 
 
 class State(StrEnum):
@@ -107,6 +111,10 @@ class Record:
         return _END_WORDS[self.end_reason] if self.end_reason else f"exit {self.exit_code}"
 
     @property
+    def file(self) -> Path:
+        return self.folder / FILE_NAME
+
+    @property
     def log(self) -> Path:
         return self.folder / "events.jsonl"
 
@@ -153,12 +161,12 @@ def _record(values: dict[str, Any], folder: Path) -> Record:
         label=optional("label", str),
         state=State(values["state"]),
         activity=optional("activity", Activity),
-        exit_code=optional("exit_code", int),
+        exit_code=optional("exit_code", _integer),
         workspace=str(values["workspace"]),
-        taint=tuple(Taint(Label(each["kind"]), str(each["source"])) for each in values["taint"]),
-        started=float(values["started"]),
-        ended=optional("ended", float),
-        pid=optional("pid", int),
+        taint=tuple(map(_taint, values["taint"])),
+        started=_time(values["started"]),
+        ended=optional("ended", _time),
+        pid=optional("pid", _integer),
         profile=str(values["profile"]),
         engine=str(values["engine"]),
         terminal=bool(values["terminal"]),
@@ -166,9 +174,9 @@ def _record(values: dict[str, Any], folder: Path) -> Record:
         mounts=tuple(MountRecord(**each) for each in values["mounts"]),
         findings=tuple(FindingRecord(**each) for each in values["findings"]),
         grants=tuple(map(str, values["grants"])),
-        allowed=int(values["allowed"]),
-        denied=int(values["denied"]),
-        alerts=int(values["alerts"]),
+        allowed=_integer(values["allowed"]),
+        denied=_integer(values["denied"]),
+        alerts=_integer(values["alerts"]),
         questions=tuple(map(_question, values["questions"])),
         # These may be absent, and a later release may know more reasons.
         end_reason=next((each for each in EndReason if each == values.get("end_reason")), None),
@@ -176,11 +184,27 @@ def _record(values: dict[str, Any], folder: Path) -> Record:
     )
 
 
+def _integer(value: Any) -> int:
+    if abs(number := int(value)) >= 1 << 63:
+        raise ValueError("a number is out of range")
+    return number
+
+
+def _time(value: Any) -> float:
+    if not 0 <= (seconds := float(value)) <= _LAST_TIME:
+        raise ValueError("a time is out of range")
+    return seconds
+
+
+def _taint(values: dict[str, Any]) -> Taint:
+    return Taint(Label(values["kind"]), str(values["source"]), values.get("certain") is not False)
+
+
 def _question(values: dict[str, Any]) -> Question:
     return Question(
-        int(values["connection"]),
+        _integer(values["connection"]),
         str(values["host"]),
-        int(values["port"]),
+        _integer(values["port"]),
         str(values["reason"]),
-        float(values["deadline"]),
+        _time(values["deadline"]),
     )

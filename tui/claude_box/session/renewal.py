@@ -13,6 +13,7 @@ from claude_box.policy.events import Emit, Event, Kind
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Auth
 from claude_box.session import login as login_box
+from claude_box.tasks import start_background
 
 RETRY_AFTER = 30.0
 LONGEST_SLEEP = 60.0
@@ -34,22 +35,18 @@ class Renewal:
         self._began = 0.0
         self._warned = False
 
-    def start(self, emit: Emit) -> None:
-        """The broker asks for a token when it needs one. A box that holds its own cannot."""
+    async def start(self, emit: Emit) -> None:
+        """Renew on a timer if the box holds the token. The broker calls `current` instead."""
         self._emit = emit
         if self._plan.auth is not Auth.INSIDE:
             return
-        self._begin_if_due()
-        while self._is_refreshing():
-            time.sleep(_POLL)
+        await self._renew_if_due()
         self._share()
-        self._timer = asyncio.create_task(self._keep_renewing())
+        self._timer = start_background(self._keep_renewing())
 
     async def current(self) -> Login:
-        """Read afresh each time, since any session may have refreshed it."""
-        self._begin_if_due()
-        while self._is_refreshing():
-            await asyncio.sleep(_POLL)
+        """Return a valid login. It is read each time, since any session may have refreshed it."""
+        await self._renew_if_due()
         login = read_login(self._folders)
         self._report(failing=login is None or login.is_due)
         if login is None:
@@ -70,6 +67,11 @@ class Renewal:
                 if not login.is_due:
                     pause = min(login.seconds_left - RENEW_AHEAD, LONGEST_SLEEP)
             await asyncio.sleep(pause)
+
+    async def _renew_if_due(self) -> None:
+        self._begin_if_due()
+        while self._is_refreshing():
+            await asyncio.sleep(_POLL)
 
     def _share(self) -> None:
         # Whoever has the lock shares the token before giving it up.

@@ -1,17 +1,16 @@
-"""Where a session's user sits: at this process's own streams, at a pty, or nowhere."""
+"""Connects a box to its user: through this process's streams, an output file, or a pty."""
 
 import asyncio
 import os
-import select
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from claude_box.engines.interface import Stdio
 from claude_box.policy.plan import Plan
 from claude_box.policy.verdict import Answer, Question
+from claude_box.session.stderr_writer import StderrWriter
 from claude_box.session.store import Record
 from claude_box.session.streams import Streams
-from claude_box.text import say
 
 if TYPE_CHECKING:
     from claude_box.session.terminal.console import Console
@@ -52,13 +51,14 @@ class _Headless:
     def __init__(self, streams: Streams, session: str) -> None:
         self.stdio = streams.stdio
         self._streams, self._session = streams, session
+        self._stderr = StderrWriter()
         self._asked: set[int] = set()
 
     def start(self) -> None:
         self._streams.start()
 
     def tell(self, text: str) -> None:
-        _say_if_there_is_room(text)
+        self._stderr.say(text)
 
     def ask(self, questions: tuple[Question, ...]) -> None:
         for question in questions:
@@ -72,9 +72,9 @@ class _Headless:
         while not self._streams.is_delivered(0.05):
             await asyncio.sleep(0)  # A slow reader does not keep `stop` from being answered.
         if lost := self._streams.failure:
-            say(f"some of the command's output could not be written: {lost.strerror}")
-        for line in summary:
-            say(line)
+            problem = f"some of the command's output could not be written: {lost.strerror}"
+            summary = (problem, *summary)
+        await self._stderr.finish(*summary)
         return status or (1 if lost else 0)
 
 
@@ -98,9 +98,3 @@ class _AtTerminal:
     async def finish(self, status: int, summary: Sequence[str]) -> int:
         await self.console.finish(status, summary)
         return status
-
-
-def _say_if_there_is_room(text: str) -> None:
-    """The box may have filled a stderr that nobody reads. The log has the same news."""
-    if select.select([], [2], [], 0)[1]:
-        say(text)

@@ -9,14 +9,13 @@ from pathlib import Path
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, write_atomically
 from claude_box.session.claim import delete_folder, is_claimed
-from claude_box.session.record import Activity, Record, State, decode, encode
+from claude_box.session.record import FILE_NAME, Activity, Record, State, decode, encode
 
 __all__ = ["Activity", "Record", "State", "Store", "new_id"]
 
 KEEP_DAYS = 30
 """A session that has not changed for this long, and is not running, is pruned at a launch."""
 
-_RECORD = "session.json"
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _DRAFT_SECONDS = 60
 
@@ -48,7 +47,7 @@ class Store:
         return max(labelled, key=lambda record: record.state is State.RUNNING)
 
     def save(self, record: Record) -> None:
-        write_atomically(record.folder / _RECORD, encode(record), sync=False)
+        write_atomically(record.file, encode(record), sync=False)
 
     def remove(self, record: Record) -> None:
         """Its conversation is kept."""
@@ -81,11 +80,11 @@ class Store:
         # In this order: a supervisor saves its exit before it lets go of its claim.
         alive = is_claimed(folder)
         try:
-            record = decode((folder / _RECORD).read_bytes(), folder)
+            record = decode((folder / FILE_NAME).read_bytes(), folder)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError) as error:
-            problem = f"{folder / _RECORD} cannot be read: {error}"
+            problem = f"{folder / FILE_NAME} cannot be read: {error}"
             record = Record(folder.name, folder, self._folders.running / folder.name)
             record = replace(record, problem=problem)
         if record.state is State.RUNNING and not alive:

@@ -5,9 +5,13 @@ was given for reading and write to it, or connect a socket anew from the host's 
 """
 
 import contextlib
+import errno
 import os
 import select
+import signal
+import termios
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +20,7 @@ from claude_box.engines.interface import Stdio
 KEPT_HEAD = 32 << 20
 KEPT_TAIL = 1 << 20
 _CHUNK = 1 << 16
+_FOREGROUND_POLL = 0.1
 
 
 class Streams:
@@ -32,7 +37,7 @@ class Streams:
 
     @classmethod
     def passed_through(cls, *, with_input: bool = True) -> "Streams":
-        """This process's own."""
+        """Connect the command to this process's own streams."""
         streams = cls()
         stdin = 0 if with_input and _is_pipe(0) else streams._input(0 if with_input else None)
         stdout = 1 if _is_pipe(1) else streams._output(lambda pipe: _show(pipe, 1))
@@ -45,7 +50,7 @@ class Streams:
 
     @classmethod
     def kept_in(cls, path: Path) -> "Streams":
-        """No input, and both outputs in one file."""
+        """Give the command no input, and keep both of its outputs in one file."""
         streams = cls()
         file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         output = streams._output(lambda pipe: _keep(pipe, file))
@@ -70,7 +75,7 @@ class Streams:
         if source is None:
             os.close(ours)
         else:
-            self._inputs.append(_pump(lambda pipe: _copy(source, pipe), ours))
+            self._inputs.append(_pump(lambda pipe: _forward_input(source, pipe), ours))
         return theirs
 
     def _output(self, drain: Callable[[int], None]) -> int:
@@ -112,13 +117,59 @@ def _show(pipe: int, sink: int) -> None:
 
 
 def _copy(source: int, sink: int, sift: Callable[[bytes], bytes] = bytes) -> None:
-    # Waiting first serves a descriptor that the user's shell or editor left non-blocking.
-    while select.select([source], [], []) and (chunk := os.read(source, _CHUNK)):
-        chunk = sift(chunk)
-        while chunk:
-            select.select([], [sink], [])
-            with contextlib.suppress(BlockingIOError):
-                chunk = chunk[os.write(sink, chunk) :]
+    while _wait_until_ready(source, select.POLLIN) and (chunk := os.read(source, _CHUNK)):
+        write_output(sink, sift(chunk))
+
+
+def _forward_input(source: int, pipe: int) -> None:
+    """Copy input to the box, but read a terminal only while this job is in its foreground.
+
+    What is typed meanwhile is meant for the shell, and reading it would stop the session even if
+    its command wants no input.
+    """
+    # With SIGTTIN blocked, a read from the background fails with EIO and sends no signal.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+    while True:
+        try:
+            return _copy(source, pipe)
+        except OSError as error:
+            if error.errno != errno.EIO or not _is_in_background(source):
+                raise
+        _wait_for_foreground(source)
+
+
+def write_output(sink: int, data: bytes) -> None:
+    """Write all of the data. It may block, so call it in a thread."""
+    # Under `stty tostop` the kernel would send SIGTTOU again at each restart of the write, faster
+    # than the loop can pause the box. So the signal is blocked here, and sent once.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
+    if _is_in_background(sink) and termios.tcgetattr(sink)[3] & termios.TOSTOP:
+        os.killpg(0, signal.SIGTTOU)
+        _wait_for_foreground(sink)
+    while data:
+        _wait_until_ready(sink, select.POLLOUT)
+        with contextlib.suppress(BlockingIOError):
+            data = data[os.write(sink, data) :]
+
+
+def _wait_until_ready(descriptor: int, event: int) -> bool:
+    """Waiting first serves a descriptor that the user's shell or editor left non-blocking."""
+    poller = select.poll()
+    poller.register(descriptor, event)
+    return bool(poller.poll())
+
+
+def _is_in_background(descriptor: int) -> bool:
+    try:
+        return os.tcgetpgrp(descriptor) != os.getpgrp()
+    except OSError:  # It is not this process's terminal.
+        return False
+
+
+def _wait_for_foreground(terminal: int) -> None:
+    """`fg` sends no signal to a job that is running, so this has to poll."""
+    while _is_in_background(terminal):
+        time.sleep(_FOREGROUND_POLL)
 
 
 def _keep(pipe: int, descriptor: int) -> None:

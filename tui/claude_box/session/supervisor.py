@@ -1,16 +1,13 @@
-"""One session, from the making of its box to its exit status."""
+"""Runs one session, from the making of its box to its exit status."""
 
 import asyncio
 import contextlib
 import gc
-import os
-import re
 import signal
-import time
 from collections.abc import Callable, Sequence
 
 from claude_box.engines.interface import LASTING_GUARDS, Box, Process, Stdio
-from claude_box.errors import EXIT_NO_BOX, EXIT_TIMEOUT, BoxError, UsageError
+from claude_box.errors import EXIT_NO_BOX, BoxError, UsageError
 from claude_box.gateway.hooks import HookServer
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
@@ -20,39 +17,49 @@ from claude_box.policy.verdict import Answer, Question
 from claude_box.session import eventlog
 from claude_box.session.assembly import Assembly, as_box_error, assemble
 from claude_box.session.blueprint import Blueprint
-from claude_box.session.claim import Claim, delete_folder
+from claude_box.session.claim import delete_folder
 from claude_box.session.control import ControlServer
+from claude_box.session.faults import Faults
 from claude_box.session.governor import Governor
 from claude_box.session.groups import expand
+from claude_box.session.guards.warden import Warden
 from claude_box.session.journal import Journal
-from claude_box.session.planning import SHELL
-from claude_box.session.record import FindingRecord, MountRecord
+from claude_box.session.pinning import pin_code
+from claude_box.session.record import EndReason
+from claude_box.session.registration import register
+from claude_box.session.retry import with_retries
 from claude_box.session.seats import Seat, take_seat
-from claude_box.session.store import Record, State, Store, new_id
-
-STOP_SECONDS = 5
-"""From the gentle signal to the firm one."""
+from claude_box.session.shutdown import Shutdown
+from claude_box.session.store import Record, Store
+from claude_box.session.suspension import STOP_SIGNALS, suspend
+from claude_box.session.watchdog import Watchdog
+from claude_box.text import tilde
 
 Started = Callable[[Record, Sequence[str]], None]
 """Called with the record and the launch's notes, just before the command runs."""
 
 
 def run(blueprint: Blueprint, started: Started = lambda *_: None, *, detached: bool = False) -> int:
-    """Supervise a session in this process, which must be its main thread."""
+    """Supervise a session in this process, and return its status. Call it in the main thread."""
     blueprint.agent.require()
-    return asyncio.run(_supervise(blueprint, started, detached))
+    own_notes = []
+    try:
+        pin_code(blueprint.folders)
+    except OSError as error:
+        own_notes.append(
+            f"claude-box cannot copy its code to {tilde(blueprint.folders.code)} "
+            f"({error.strerror or error}), so upgrading it would break this session"
+        )
+
+    def announce(record: Record, notes: Sequence[str]) -> None:
+        started(record, (*notes, *own_notes))
+
+    return with_retries(blueprint, lambda each: asyncio.run(_supervise(each, announce, detached)))
 
 
 async def _supervise(blueprint: Blueprint, started: Started, detached: bool) -> int:
     store = Store(blueprint.folders)
-    record = _first_record(blueprint)
-    if record.label and any(
-        other.label == record.label and other.state is State.RUNNING for other in store.list()
-    ):
-        raise UsageError(f"a running session has the label {record.label}", "Choose another.")
-    with as_box_error("record the session"):
-        store.prune()
-        claim = Claim(record.folder)
+    record, claim = register(blueprint, store)
     with contextlib.closing(claim):
         supervisor = Supervisor(blueprint, store, record, detached)
         try:
@@ -63,53 +70,80 @@ async def _supervise(blueprint: Blueprint, started: Started, detached: bool) -> 
 
 
 class Supervisor:
-    """Its public methods other than `run` are what the control socket offers."""
+    """Connects a box to its gateway, guards, log and user, and takes them down in order.
+
+    The control socket calls the public methods other than `run`.
+    """
 
     def __init__(self, blueprint: Blueprint, store: Store, record: Record, detached: bool) -> None:
         self.released = False
+        """The command has been started."""
         self._blueprint, self._plan = blueprint, blueprint.plan
         self._store, self._record, self._detached = store, record, detached
-        self._stopping: asyncio.TimerHandle | None = None
-        self._imposed_status: int | None = None
-        """What the session exits with, in place of the command's own status."""
 
     async def run(self, started: Started) -> int:
-        async with contextlib.AsyncExitStack() as lasting:
-            with as_box_error("record the session"):
-                self._seat: Seat = take_seat(self._plan, self._record, self._detached, self.answer)
-                self._journal = journal = Journal(self._store, self._record, self._seat.tell)
-                lasting.callback(journal.close)
-                version = eventlog.FORMAT_VERSION
-                journal.emit(Event(Kind.START, session=self._record.id, version=version))
-            self._governor = Governor(self._blueprint, journal)
+        async with contextlib.AsyncExitStack() as session:
+            self._open_journal(session)
+            self._shutdown = Shutdown(self._plan, self._journal)
+            faults = Faults(self._record.faults, self._shutdown.on_fault)
+            self._governor = Governor(self._blueprint, self._journal)
             if self._seat.console:
                 self._seat.console.on_typed = self._governor.see_keys
-            assembly = lasting.enter_context(
-                assemble(self._blueprint, self._record.id, self._emit, self._governor.taint)
+            assembly = session.enter_context(
+                assemble(
+                    self._blueprint,
+                    self._record.id,
+                    self._emit,
+                    self._governor.taint,
+                    self._shutdown.on_guard_lost,
+                )
             )
             control = ControlServer(self._record, self, self._seat.console)
-            lasting.push_async_callback(control.close)
+            session.push_async_callback(control.close)
+            status = EXIT_NO_BOX
             try:
                 async with contextlib.AsyncExitStack() as running:
+                    running.enter_context(faults.catching())
                     await self._set_up(assembly, running)
-                    control.start()
+                    with as_box_error("open the control socket"):
+                        control.start()
+                    await self._handle_interruptions(assembly.warden, running)
                     shortfalls = (each.reason for each in self._box.shortfalls)
                     started(self._record, (*assembly.notes, *shortfalls))
-                    status = await self._run_command()
+                    status = await self._run_command(assembly.warden)
             except Exception as error:
                 if not self.released:
                     raise
-                status = self._report_fault(error)
-            journal.note(Event(Kind.EXIT, exit_code=status))
-            journal.update(
-                state=State.EXITED, exit_code=status, ended=time.time(), activity=None, questions=()
-            )
-            journal.save()
-            return await self._seat.finish(status, journal.summary())
+                faults.report(error)  # A session that ran still gets its exit and its summary.
+            return await self._finish(status)
+
+    def stop(self) -> None:
+        self._shutdown.stop()
+
+    async def allow(self, rule: str, once: bool) -> None:
+        self._gateway.allow(await self._rules(rule), once)
+
+    async def deny(self, rule: str) -> None:
+        self._gateway.deny(await self._rules(rule))
+
+    def answer(self, connection: int, answer: Answer) -> None:
+        self._gateway.answer(connection, answer)
+
+    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
+        return await self._box.spawn(command, stdio)
+
+    def _open_journal(self, session: contextlib.AsyncExitStack) -> None:
+        with as_box_error("record the session"):
+            self._seat: Seat = take_seat(self._plan, self._record, self._detached, self.answer)
+            self._journal = Journal(self._store, self._record, self._seat.tell)
+            session.callback(self._journal.close)
+            version = eventlog.FORMAT_VERSION
+            self._journal.emit(Event(Kind.START, session=self._record.id, version=version))
 
     async def _set_up(self, assembly: Assembly, running: contextlib.AsyncExitStack) -> None:
         self._box: Box = assembly.start(self._seat.stdio)
         running.callback(self._box.close)
+        self._shutdown.control(self._box)
         self._gateway = assembly.gateway(self._on_questions)
         running.push_async_callback(self._gateway.close)
         await self._gateway.start(self._box.listeners, self._box.new_socket)
@@ -119,64 +153,62 @@ class Supervisor:
         self._governor.start(self._box.read_link, assembly.warden.drain, self._gateway.raise_floor)
         assembly.warden.start(self._box)
         running.callback(assembly.warden.close)
-        self._blueprint.agent.start(self._journal.emit)
         running.push_async_callback(self._blueprint.agent.close)
-        running.callback(self._box.kill)  # First, so that the guards' last look is the last.
+        await self._blueprint.agent.start(self._journal.note)
+        # Stop the box before the guards' final scan, so that nothing changes after it.
+        running.callback(self._box.kill)
         if self._plan.command is None and (problem := await self._gateway.check_upstream()):
             raise BoxError(problem)
 
-    async def _run_command(self) -> int:
-        loop = asyncio.get_running_loop()
+    async def _handle_interruptions(
+        self, warden: Warden, running: contextlib.AsyncExitStack
+    ) -> None:
+        """Start the watchdog, and take over the signals that would end or stop this process."""
+        folders, loop = self._blueprint.folders, asyncio.get_running_loop()
+        temporary = (folders.running / self._record.id, folders.runtime / self._record.id)
+        gc.freeze()  # Before the fork, so that a collection does not copy the shared pages.
+        with as_box_error("start the watchdog process"):
+            watchdog = Watchdog(self._box, temporary, warden.drain, self._journal.alert)
+        running.callback(watchdog.close)
         for number in (signal.SIGINT, signal.SIGQUIT):
-            loop.add_signal_handler(number, self._box.signal, number)
+            loop.add_signal_handler(number, self._shutdown.forward, number)
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-                loop.add_signal_handler(number, self._stop, number)
-        loop.add_signal_handler(signal.SIGTSTP, self._suspend)
-        if self._plan.limits.timeout:
-            loop.call_later(self._plan.limits.timeout, self._time_out)
+                loop.add_signal_handler(number, self._shutdown.on_signal, number)
+        for number in STOP_SIGNALS:
+            loop.add_signal_handler(number, suspend, warden, watchdog, self._journal)
+            running.callback(loop.remove_signal_handler, number)
         await asyncio.sleep(0)  # A Ctrl-C that came before these handlers takes effect here.
+
+    async def _run_command(self, warden: Warden) -> int:
+        if self._plan.limits.timeout:
+            loop = asyncio.get_running_loop()
+            loop.call_later(self._plan.limits.timeout, self._shutdown.on_timeout)
+        warden.drain()  # Printing the launch's notes can have taken any length of time.
         self._seat.start()
         self.released = True
-        self._box.release()
-        gc.freeze()
+        if not self._shutdown.is_aborted:
+            self._box.release()
         gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
-        status = await self._box.wait()
-        if self._stopping:
-            self._stopping.cancel()
-        return self._imposed_status or status
+        return await self._shutdown.wait(self._box)
 
-    def stop(self) -> None:
-        self._stop(self._gentle_signal)
+    async def _finish(self, command_status: int) -> int:
+        status, end_reason, explanation = self._shutdown.outcome(command_status)
+        self._journal.record_exit(status, end_reason, explanation)
+        summary = self._journal.summary()
+        if end_reason is EndReason.SIGNAL and explanation:  # The other reasons raise an alert.
+            summary.insert(0, explanation)
+        return await self._seat.finish(status, summary)
 
-    def allow(self, rule: str, once: bool) -> None:
-        self._gateway.allow(self._rules(rule), once)
-
-    def deny(self, rule: str) -> None:
-        self._gateway.deny(self._rules(rule))
-
-    def answer(self, connection: int, answer: Answer) -> None:
-        self._gateway.answer(connection, answer)
-
-    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
-        return await self._box.spawn(command, stdio)
-
-    @property
-    def _gentle_signal(self) -> int:
-        """An interactive shell ignores SIGTERM."""
-        return signal.SIGHUP if self._plan.terminal and self._plan.command else signal.SIGTERM
-
-    def _stop(self, number: int) -> None:
-        if self._stopping is None:
-            self._box.signal(number)
-            self._stopping = asyncio.get_running_loop().call_later(STOP_SECONDS, self._box.kill)
-
-    def _time_out(self) -> None:
-        if self._journal.record.state is State.RUNNING and self._stopping is None:
-            reason = f"the time limit of {self._plan.limits.timeout:g} s is reached"
-            self._journal.note(Event(Kind.ALERT, rule="timeout", reason=reason))
-            self._imposed_status = EXIT_TIMEOUT
-            self.stop()
+    async def _rules(self, rule: str) -> tuple[HostRule, ...]:
+        blueprint, mounted = self._blueprint, tuple(mount.host for mount in self._plan.mounts)
+        # Expanding a group can run pip or npm, which would hold up the guards on the loop.
+        rules, notes = await asyncio.to_thread(
+            expand, [rule], blueprint.folders, blueprint.environ, mounted
+        )
+        if not rules:
+            raise UsageError(f"{rule} names no host", *notes)
+        return rules
 
     def _emit(self, event: Event) -> None:
         """Ends a box that could read a hidden file for the rest of its life."""
@@ -185,69 +217,14 @@ class Supervisor:
             and self._blueprint.survey.access(event.path or "/")[0] is Access.HIDE
             and any(each.name == LASTING_GUARDS for each in self._box.shortfalls)
         ):
-            self._box.kill()
-            self._imposed_status = EXIT_NO_BOX
-            reason = (
+            self._shutdown.on_guard_lost(
                 f"the session is ended, because {event.path} was replaced on the host and cannot "
                 "be hidden again here. Launch again; -c continues a conversation"
             )
-            event = Event(Kind.ALERT, rule=event.rule, path=event.path, reason=reason)
-        self._journal.emit(event)
-
-    def _report_fault(self, error: Exception) -> int:
-        """The box has been ended. A session that ran still gets its exit and its summary."""
-        import traceback
-
-        with contextlib.suppress(OSError), self._record.faults.open("a") as file:
-            traceback.print_exception(error, file=file)
-        reason = f"the supervisor failed with {type(error).__name__}: see {self._record.faults}"
-        self._journal.note(Event(Kind.ALERT, rule="supervisor-failed", reason=reason))
-        return EXIT_NO_BOX
-
-    def _suspend(self) -> None:
-        """Ctrl-Z on a headless run stops the command with its supervisor."""
-        self._box.signal(signal.SIGSTOP)
-        os.kill(os.getpid(), signal.SIGSTOP)
-        self._box.signal(signal.SIGCONT)
-
-    def _rules(self, rule: str) -> tuple[HostRule, ...]:
-        blueprint, mounted = self._blueprint, tuple(mount.host for mount in self._plan.mounts)
-        rules, notes = expand([rule], blueprint.folders, blueprint.environ, mounted)
-        if not rules:
-            raise UsageError(f"{rule} names no host", *notes)
-        return rules
+        else:
+            self._journal.emit(event)
 
     def _on_questions(self, questions: tuple[Question, ...]) -> None:
         self._journal.update(questions=questions)
         self._governor.hold(bool(questions))
         self._seat.ask(questions)
-
-
-def _first_record(blueprint: Blueprint) -> Record:
-    plan, survey, session_id = blueprint.plan, blueprint.survey, new_id()
-    return Record(
-        id=session_id,
-        folder=blueprint.folders.sessions / session_id,
-        runtime=blueprint.folders.running / session_id,
-        label=plan.label,
-        workspace=str(plan.workspace.host) if plan.mounts else "",
-        started=time.time(),
-        pid=os.getpid(),
-        profile=plan.profile,
-        engine=blueprint.engine.name,
-        terminal=plan.terminal,
-        command=_kind_of(plan.command),
-        mounts=tuple(MountRecord(str(m.host), m.target, m.writable) for m in plan.mounts),
-        findings=tuple(
-            FindingRecord(finding.path, finding.kind, survey.treatment(finding))
-            for finding in survey.scan.findings
-        ),
-        grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
-    )
-
-
-def _kind_of(command: tuple[str, ...] | None) -> str:
-    """Claude Code needs its own treatment of Ctrl-Z, also when `--exec` starts it."""
-    if command is None or re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", command[-1]):
-        return "claude"
-    return "shell" if command == SHELL else "exec"

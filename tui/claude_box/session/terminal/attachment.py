@@ -13,6 +13,7 @@ from claude_box.session.terminal.modes import BRACKETED_PASTE, switch
 from claude_box.session.terminal.pty import Pty
 from claude_box.session.terminal.shadow import Shadow
 from claude_box.session.terminal.size import Size
+from claude_box.tasks import start_background
 
 LONGEST_STALL = 5.0
 """How long a terminal that takes no output holds the box up, before the box runs on without it."""
@@ -136,7 +137,7 @@ class Attachment:
             text = text.replace(reset, reset + _PASTE_ON)
         self._channel.send(Stdout(text.encode()))
         if self._channel.is_full and not self._catching_up:
-            self._catching_up = asyncio.create_task(self._catch_up())
+            self._catching_up = start_background(self._catch_up())
             self._after("stall", LONGEST_STALL, self._run_on)
             self._on_change()
 

@@ -1,0 +1,55 @@
+"""Enters a new session in the store: its id, its first record and the claim on its folder."""
+
+import os
+import re
+import time
+
+from claude_box.errors import UsageError
+from claude_box.session.assembly import as_box_error
+from claude_box.session.blueprint import Blueprint
+from claude_box.session.claim import Claim
+from claude_box.session.planning import SHELL
+from claude_box.session.record import FindingRecord, MountRecord
+from claude_box.session.store import Record, State, Store, new_id
+
+
+def register(blueprint: Blueprint, store: Store) -> tuple[Record, Claim]:
+    """Make the session's folder. The record is not saved yet."""
+    record = _first_record(blueprint)
+    if record.label and any(
+        other.label == record.label and other.state is State.RUNNING for other in store.list()
+    ):
+        raise UsageError(f"a running session has the label {record.label}", "Choose another.")
+    with as_box_error("record the session"):
+        store.prune()
+        return record, Claim(record.folder)
+
+
+def _first_record(blueprint: Blueprint) -> Record:
+    plan, survey, session_id = blueprint.plan, blueprint.survey, new_id()
+    return Record(
+        id=session_id,
+        folder=blueprint.folders.sessions / session_id,
+        runtime=blueprint.folders.running / session_id,
+        label=plan.label,
+        workspace=str(plan.workspace.host) if plan.mounts else "",
+        started=time.time(),
+        pid=os.getpid(),
+        profile=plan.profile,
+        engine=blueprint.engine.name,
+        terminal=plan.terminal,
+        command=_kind_of(plan.command),
+        mounts=tuple(MountRecord(str(m.host), m.target, m.writable) for m in plan.mounts),
+        findings=tuple(
+            FindingRecord(finding.path, finding.kind, survey.treatment(finding))
+            for finding in survey.scan.findings
+        ),
+        grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
+    )
+
+
+def _kind_of(command: tuple[str, ...] | None) -> str:
+    """Claude Code needs its own treatment of Ctrl-Z, also when `--exec` starts it."""
+    if command is None or re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", command[-1]):
+        return "claude"
+    return "shell" if command == SHELL else "exec"

@@ -1,0 +1,112 @@
+"""Ends a box before its command has finished, and keeps the reason for the record."""
+
+import asyncio
+import signal
+from typing import NamedTuple
+
+from claude_box.engines.interface import Box
+from claude_box.errors import EXIT_NO_BOX, EXIT_TIMEOUT
+from claude_box.policy.plan import Plan
+from claude_box.session.journal import Journal
+from claude_box.session.record import EndReason
+from claude_box.text import size
+
+STOP_SECONDS = 5
+"""How long a command has between the signal to stop and SIGKILL."""
+
+
+class Outcome(NamedTuple):
+    status: int
+    end_reason: EndReason | None = None
+    explanation: str | None = None
+
+
+class Shutdown:
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self._plan, self._journal = plan, journal
+        self._box: Box | None = None
+        self._kill_timer: asyncio.TimerHandle | None = None
+        self._status: int | None = None
+        """What the session exits with, in place of the command's own status."""
+        self._end_reason: EndReason | None = None
+        self._explanation: str | None = None
+
+    @property
+    def is_aborted(self) -> bool:
+        return self._status == EXIT_NO_BOX
+
+    def control(self, box: Box) -> None:
+        self._box = box
+        if self.is_aborted:
+            box.kill()
+
+    async def wait(self, box: Box) -> int:
+        """Return the command's own exit status. Later requests to stop have no effect."""
+        status = await box.wait()
+        self._box = None
+        if self._kill_timer:
+            self._kill_timer.cancel()
+        if box.out_of_memory:
+            self._report_out_of_memory(status)
+        return status
+
+    def outcome(self, status: int) -> Outcome:
+        return Outcome(self._status or status, self._end_reason, self._explanation)
+
+    def forward(self, number: int) -> None:
+        """Pass a signal on to the command, which may handle it and run on."""
+        if self._box:
+            self._box.signal(number)
+
+    def stop(self) -> None:
+        self._terminate(self._stop_signal, EndReason.STOPPED, "stopped by the user")
+
+    def on_signal(self, number: int) -> None:
+        name = signal.Signals(number).name
+        why = f"ended by {name} from outside, as from `kill`, a closed terminal or a logout"
+        self._terminate(number, EndReason.SIGNAL, why)
+
+    def on_timeout(self) -> None:
+        why = f"the time limit of {self._plan.limits.timeout:g} s is reached"
+        if self._terminate(self._stop_signal, EndReason.TIMEOUT, why):
+            self._status = EXIT_TIMEOUT
+            self._journal.alert("timeout", why)
+
+    def on_guard_lost(self, why: str) -> None:
+        self._abort(EndReason.GUARD_LOST, "guard-lost", why)
+
+    def on_fault(self, why: str) -> None:
+        self._abort(EndReason.FAULT, "supervisor-failed", why)
+
+    @property
+    def _stop_signal(self) -> int:
+        """An interactive shell ignores SIGTERM, so it gets SIGHUP."""
+        return signal.SIGHUP if self._plan.terminal and self._plan.command else signal.SIGTERM
+
+    def _terminate(self, number: int, end_reason: EndReason, why: str) -> bool:
+        """Signal the command, and kill the box if it runs on. False if it was ending already."""
+        if self._box is None or self._end_reason:
+            return False
+        self._end_reason, self._explanation = end_reason, why
+        self._box.signal(number)
+        self._kill_timer = asyncio.get_running_loop().call_later(STOP_SECONDS, self._box.kill)
+        return True
+
+    def _abort(self, end_reason: EndReason, rule: str, why: str) -> None:
+        if self._box:
+            self._box.kill()
+        if not self.is_aborted:
+            self._status, self._end_reason, self._explanation = EXIT_NO_BOX, end_reason, why
+            self._journal.alert(rule, why)
+
+    def _report_out_of_memory(self, status: int) -> None:
+        """The kernel may have killed only a child of the command, which then went on."""
+        limit = self._plan.limits.memory
+        why = "the kernel killed a process in the box, because " + (
+            f"the box reached its memory limit of {size(limit)}. Raise the limit with --memory"
+            if limit
+            else "the host ran out of memory"
+        )
+        self._journal.alert("out-of-memory", why)
+        if status == 128 + signal.SIGKILL and not self._end_reason:
+            self._end_reason, self._explanation = EndReason.OUT_OF_MEMORY, why
