@@ -136,6 +136,12 @@ def _deny(words: Words) -> int:
     return deny(words.bare[0], read("deny", values.HOST_RULE, words.bare[1]))
 
 
+def _untaint(words: Words) -> int:
+    from claude_box.cli.sessions import untaint
+
+    return untaint(words.bare[0])
+
+
 def _profile_list(words: Words) -> int:
     from claude_box.cli.profile import list_profiles
 
@@ -232,6 +238,7 @@ COMMANDS = {
         "let a running session reach a host", _allow, ("SESSION", "RULE"), {"--once": Option()}
     ),
     "deny": Command("cut a running session off from a host", _deny, ("SESSION", "RULE")),
+    "untaint": Command("clear taint from files that only may have been read", _untaint, _SESSION),
     "profile list": Command("list the profiles", _profile_list, options=_JSON),
     "profile show": Command("print a profile, merged", _profile_show, ("[PROFILE]",)),
     "profile save": Command("keep options as a profile", _profile_save, ("PROFILE",), plans=True),

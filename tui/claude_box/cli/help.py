@@ -41,7 +41,7 @@ Claude Code (put its other flags after --)
 
 Commands
   before a run   ui, verify, scan, why, profile list|show|save
-  sessions       ls, logs, attach, exec, allow, deny, stop, rm
+  sessions       ls, logs, attach, exec, allow, deny, untaint, stop, rm
   set-up         login, doctor, build, demo, completion, --version
 
 claude-box COMMAND --help explains one; claude-box run --help adds rarer options."""

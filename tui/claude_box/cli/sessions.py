@@ -7,10 +7,12 @@ from claude_box.cli.listing import as_object, table
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import WEB_PORTS, join_host_port
+from claude_box.policy.taint import only_certain
 from claude_box.session import client
 from claude_box.session.claim import is_claimed
 from claude_box.session.line import NotRunning
 from claude_box.session.store import Record, State, Store
+from claude_box.session.untaint import untaint_ended
 from claude_box.text import say
 
 _STOP_TIME, _LAST_WORK, _POLL = 60.0, 10.0, 0.03
@@ -104,6 +106,25 @@ def deny(session: str, rule: str) -> int:
     client.deny(record, rule)
     say(f"{record.name}: denied {rule} for this session")
     return 0
+
+
+def untaint(session: str) -> int:
+    """Exits with 1 if the session has taint and none of it can be cleared."""
+    record = _store().find(session)
+    if record.problem:
+        raise ClaudeBoxError(record.problem)
+    if record.state is State.RUNNING:
+        cleared = client.untaint(record)
+    else:
+        cleared = [each.reason for each in untaint_ended(record, Folders.of_user())]
+    remaining = only_certain((_store().get(record.id) or record).taint)
+    for reason in cleared:
+        say(f"cleared: {reason}")
+    for each in remaining:
+        say(f"stays, because it is certain: {each.reason}")
+    if not cleared and not remaining:
+        say(f"{record.name} has no taint")
+    return 1 if remaining and not cleared else 0
 
 
 def _store() -> Store:

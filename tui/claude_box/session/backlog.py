@@ -17,13 +17,14 @@ _GROUPS = {
     Kind.EGRESS_END: "connection events",
 }
 """Other kinds have no limit here: a session has one exit, and only so many sources of taint."""
+_WIDENING_ALERTS = ("taint-cleared", "floor-lifted")
 
 
 def is_permission(event: Event) -> bool:
     """Whether the event lets something go ahead. If it cannot be logged, that does not happen."""
     if event.kind is Kind.EGRESS:
         return event.verdict is not Verdict.DENY
-    return event.kind in (Kind.START, Kind.TOOL)
+    return event.kind in (Kind.START, Kind.TOOL) or event.rule in _WIDENING_ALERTS
 
 
 class Backlog:

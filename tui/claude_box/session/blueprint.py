@@ -16,6 +16,7 @@ from claude_box.host import comforts
 from claude_box.policy.layout import Bind, Grant, Link, Placement, in_order, is_within
 from claude_box.policy.plan import Plan
 from claude_box.policy.roots import Roots
+from claude_box.session import gitgrant
 from claude_box.session.agent import Agent
 from claude_box.session.guards.survey import Survey, survey
 
@@ -78,6 +79,7 @@ def prepare(
     agent = Agent(plan, folders, environ)
     grants = (
         *comforts.grants(plan, folders, environ, engine.uses_host_system),
+        *gitgrant.grants(plan, surveyed, environ, engine.uses_host_system),
         gateway_grant(plan.network, environ),
         *agent.grants(hook_settings()),
         *surveyed.grants,

@@ -45,6 +45,11 @@ def deny(record: Record, rule: str) -> None:
     _ask(record, messages.Deny(rule))
 
 
+def untaint(record: Record) -> list[str]:
+    """Clear the session's possible taint, and return a description of each that was cleared."""
+    return _ask(record, messages.Untaint()).decode().splitlines()
+
+
 def screen(record: Record) -> list[str]:
     """Return the current or last screen, or the end of the output, with no sequence but SGR."""
     if not record.terminal:

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from claude_box.engines.interface import Process, Stdio
 from claude_box.errors import EXIT_USAGE, ClaudeBoxError
+from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer
 from claude_box.session.address import short_address
 from claude_box.session.store import Record
 from claude_box.tasks import start_background
+from claude_box.text import plain
 
 if TYPE_CHECKING:
     from claude_box.session.channel import Channel
@@ -35,6 +37,9 @@ class Handlers(Protocol):
     async def allow(self, rule: str, once: bool) -> None: ...
 
     async def deny(self, rule: str) -> None: ...
+
+    def untaint(self) -> tuple[Taint, ...]:
+        """Clear the possible taint, and return what was cleared."""
 
     def answer(self, connection: int, answer: Answer) -> None: ...
 
@@ -120,6 +125,9 @@ class ControlServer:
                 await self._handlers.allow(rule, once)
             case messages.Deny(rule):
                 await self._handlers.deny(rule)
+            case messages.Untaint():
+                lines = (f"{plain(each.reason)}\n" for each in self._handlers.untaint())
+                channel.send(messages.Stdout("".join(lines).encode()))
             case messages.Look() if self._console:
                 channel.send(messages.Stdout("\n".join(self._console.lines()).encode()))
             case messages.Attach(columns, rows) if self._console:

@@ -50,6 +50,11 @@ class Deny:
 
 
 @dataclass(frozen=True)
+class Untaint:
+    """Clears possible taint. What was cleared comes as lines of `Stdout`, and then `Done`."""
+
+
+@dataclass(frozen=True)
 class Look:
     """Asks for the screen, which comes as `Stdout` and then `Done`."""
 
@@ -102,14 +107,14 @@ class Exited:
 
 
 Stream = Stdin | Stdout | Stderr
-Request = Stop | Allow | Deny | Look | Attach | Exec
+Request = Stop | Allow | Deny | Look | Attach | Exec | Untaint
 Parting = Detached | Suspended | Exited
 Message = Stream | Request | Parting | Resize | Done | Failed
 
 # A kind's number is its place here. Sessions outlive upgrades, so new kinds go at the end.
 _KINDS: tuple[type[Message], ...] = (
     *(Stdin, Stdout, Stderr, Stop, Allow, Deny, Look, Attach, Exec),
-    *(Resize, Done, Failed, Detached, Exited, Suspended),
+    *(Resize, Done, Failed, Detached, Exited, Suspended, Untaint),
 )
 
 

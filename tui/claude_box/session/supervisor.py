@@ -13,6 +13,7 @@ from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.profile import Access
+from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session import eventlog
 from claude_box.session.assembly import Assembly, as_box_error, assemble
@@ -126,6 +127,9 @@ class Supervisor:
     async def deny(self, rule: str) -> None:
         self._gateway.deny(await self._rules(rule))
 
+    def untaint(self) -> tuple[Taint, ...]:
+        return self._governor.untaint()
+
     def answer(self, connection: int, answer: Answer) -> None:
         self._gateway.answer(connection, answer)
 
@@ -147,10 +151,11 @@ class Supervisor:
         self._gateway = assembly.gateway(self._on_questions)
         running.push_async_callback(self._gateway.close)
         await self._gateway.start(self._box.listeners, self._box.new_socket)
-        hooks = HookServer(self._governor.answer, self._governor.missed_a_hook)
+        hooks = HookServer(self._governor.answer, self._governor.missed_a_hook, self._gateway.log)
         await hooks.start(self._box.listeners[HOOK_PORT])
         running.callback(hooks.close)
-        self._governor.start(self._box.read_link, assembly.warden.drain, self._gateway.raise_floor)
+        floors = (self._gateway.raise_floor, self._gateway.lower_floor)
+        self._governor.start(self._box.read_link, assembly.warden.drain, *floors)
         assembly.warden.start(self._box)
         running.callback(assembly.warden.close)
         running.push_async_callback(self._blueprint.agent.close)
