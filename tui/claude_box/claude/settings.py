@@ -3,7 +3,8 @@
 Settings come in two layers, both read-only:
 
 - the user's: preferences and the profile's `claude.settings`, which a project may override;
-- the enforced one: hooks and the model API's address, which a project may not.
+- the enforced one: hooks, the model API's address and whatever else would break a box if a
+  project changed it.
 
 The enforced layer is given twice, as the managed file and by `--settings`, because an
 organisation's server-side settings replace the first. Claude Code runs equal hooks once.
@@ -16,7 +17,7 @@ from claude_box.claude.documents import Document, encoded, merged
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Scratch
-from claude_box.policy.plan import Plan
+from claude_box.policy.plan import HOOK_PORT, Plan
 from claude_box.text import tilde
 
 ENFORCED = "/etc/claude-code/managed-settings.json"
@@ -56,10 +57,15 @@ def plugin_targets(plan: Plan) -> tuple[str, ...]:
 
 
 def enforced_settings(hooks: Document, pinned: Mapping[str, str]) -> Grant:
-    """`pinned` are the variables that say where model requests go."""
+    """Make the layer that no project can override. `pinned` says where model requests go."""
     settings = {
         "hooks": hooks,
         "disableAllHooks": False,
+        # A project's list could shut out our hook. Lists add up, and one with our URL alone would
+        # shut out the project's hooks, so this allows any. The gateway still rules on each host.
+        "allowedHttpHookUrls": [f"http://127.0.0.1:{HOOK_PORT}/", "*"],
+        # Claude Code's own sandbox needs a user namespace, which a box cannot make.
+        "sandbox": {"enabled": False, "failIfUnavailable": False},
         "env": {**dict.fromkeys(_OTHER_ROUTES, ""), **pinned},
         # Its check of a domain goes straight to Anthropic's host, to which a box has no tunnel.
         "skipWebFetchPreflight": True,
@@ -70,7 +76,10 @@ def enforced_settings(hooks: Document, pinned: Mapping[str, str]) -> Grant:
 
 
 def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | None) -> Grant:
-    """A config folder that asks nothing. `state` adds to `.claude.json`; `key` is the box's."""
+    """Make a config folder in which every first-run dialog is already answered.
+
+    `state` is added to `.claude.json`, and `key` is the API key that the box is given.
+    """
     folder = config_folder(plan)
     answered = {
         **state,
@@ -105,7 +114,10 @@ def plugin_grants(plan: Plan, folders: Folders) -> Iterator[Grant]:
 
 
 def path_in_box(plan: Plan, source: Path) -> str | None:
-    """Where a mount already has a host path. Binding it again would get round the mount's masks."""
+    """Return the path in the box at which a mount shows this host path, if one does.
+
+    Such a path must not be bound a second time, which would get round the mount's guards.
+    """
     for mount in plan.mounts:
         if source.is_relative_to(mount.host):
             return str(mount.target / source.relative_to(mount.host))
