@@ -16,6 +16,7 @@ ACCESS = 0x1
 MODIFY = 0x2
 ATTRIB = 0x4
 CLOSE_WRITE = 0x8
+CLOSE_NOWRITE = 0x10
 OPEN = 0x20
 MOVED_FROM = 0x40
 MOVED_TO = 0x80
@@ -32,8 +33,14 @@ _NOT_UNLINKED = 0x4000000
 _ADD_TO_MASK = 0x20000000
 _HEADER = struct.Struct("iIII")
 _MOST_READS = 64
-"""Enough to empty a full queue of the usual size, yet a flood cannot hold the reader."""
-_LIMITS = {errno.ENOSPC: "max_user_watches", errno.EMFILE: "max_user_instances"}
+"""This many reads empty a full queue of the usual size. A flood cannot hold the reader longer."""
+_LIMITS = {
+    errno.ENOSPC: "the inotify limit is reached: raise fs.inotify.max_user_watches",
+    errno.EMFILE: "the inotify limit is reached: raise fs.inotify.max_user_instances",
+    errno.ENFILE: "the system's table of open files is full: raise fs.file-max",
+    errno.ENOMEM: "the kernel has no memory left for inotify",
+}
+NO_DESCRIPTORS = "claude-box has used up its file descriptors: raise `ulimit -n`"
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -42,19 +49,31 @@ class Change(NamedTuple):
     watch: int
     mask: int
     name: str
-    """Empty when it is about what is watched, and not an entry in it."""
+    """The entry that changed. It is empty for a change to the watched file or folder itself."""
 
 
 class LimitReached(OSError):
-    """Its text names the setting to raise."""
+    """A kernel table that inotify needs is full. The text names the table and how to raise it."""
+
+
+def has_free_descriptor() -> bool:
+    """Return whether this process can open one more file."""
+    try:
+        os.close(os.open("/", os.O_PATH))
+    except OSError:
+        return False
+    return True
 
 
 def _checked(result: int) -> int:
     if result >= 0:
         return result
     number = ctypes.get_errno()
+    # inotify_init reports both the user's inotify limit and the process's file limit as EMFILE.
+    if number == errno.EMFILE and not has_free_descriptor():
+        raise LimitReached(NO_DESCRIPTORS)
     if number in _LIMITS:
-        raise LimitReached(f"the inotify limit is reached: raise fs.inotify.{_LIMITS[number]}")
+        raise LimitReached(_LIMITS[number])
     raise OSError(number, os.strerror(number))
 
 
@@ -66,13 +85,16 @@ class Inotify:
     def fileno(self) -> int:
         return self._file.fileno()
 
-    def watch(self, path: str, mask: int) -> int:
-        """One file has one watch, by whichever path it is given."""
-        mask |= _DONT_FOLLOW | _NOT_UNLINKED | _ADD_TO_MASK
+    def watch(self, path: str, mask: int, *, unlinked: bool = False) -> int:
+        """Add events to a file's watch, and return its number, which all its paths share.
+
+        With `unlinked`, a file is still reported after its name is deleted.
+        """
+        mask |= _DONT_FOLLOW | _ADD_TO_MASK | (0 if unlinked else _NOT_UNLINKED)
         return _checked(_libc.inotify_add_watch(self.fileno(), os.fsencode(path), mask))
 
     def read(self) -> list[Change]:
-        """What is queued now."""
+        """Return the changes that are queued, without waiting."""
         changes: list[Change] = []
         for _ in range(_MOST_READS):
             data, at = self._file.read(1 << 16), 0
@@ -86,10 +108,10 @@ class Inotify:
         return [*changes, Change(-1, OVERFLOW, "")]
 
     def close(self) -> None:
-        """The last close waits some 15 ms for the kernel, a tenth of a short session.
+        """Close the instance without waiting for the kernel to free it.
 
-        So the last reference is left in a socket that holds only itself, for the kernel to
-        collect in the background.
+        That takes some 15 ms, a tenth of a short session. So the last reference is left in a
+        socket that holds only itself, for the kernel to collect in the background.
         """
         with self._file, contextlib.suppress(OSError):
             sender, receiver = socket.socketpair()
