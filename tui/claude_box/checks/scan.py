@@ -1,24 +1,30 @@
 """Finds secret-shaped files and unix sockets in the mounts."""
 
+import errno
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from claude_box.checks.signatures import CONFIRM_BYTES, signatures_for
 from claude_box.checks.walk import Progress, Sightings, Walk
 from claude_box.host.repository import Tracking, common_folder, is_own_config, pointed_at
-from claude_box.host.untrusted import follow, open_regular
-from claude_box.policy.paths import routes
+from claude_box.host.untrusted import NotRegularFile, follow, open_regular
+from claude_box.policy.layout import is_within
+from claude_box.policy.paths import lineage, routes
 from claude_box.policy.plan import Mount
 
 SOCKET = "socket"
+
+_DEEPEST_UNREADABLE = 64
+"""Hiding a folder takes a mount for each folder above it, so a deeper one is reported by its
+ancestor at this depth."""
 
 
 @dataclass(frozen=True)
 class Finding:
     path: str
-    """In the box. A file that two mounts lead to is two findings."""
+    """The path in the box. A file that two mounts lead to is two findings."""
     host_path: Path
     kind: str
     tracked: bool
@@ -29,7 +35,7 @@ class ScanReport:
     findings: tuple[Finding, ...]
     files: int
     unreadable: tuple[Path, ...]
-    """Host folders."""
+    """The folders that could not be scanned, as host paths."""
 
     @property
     def complete(self) -> bool:
@@ -54,36 +60,38 @@ def report(mounts: Sequence[Mount], seen: Sightings, tracking: Tracking) -> Scan
         for path in routes(mounts, host)
     ]
     findings.sort(key=lambda finding: finding.path)
-    unreadable = {_closed_at(folder) for folder in (*seen.unreadable, *closed)}
+    unreadable = unreadable_folders(mounts, (*seen.unreadable, *closed))
     return ScanReport(tuple(findings), seen.files, tuple(map(Path, sorted(unreadable))))
 
 
 def confirm(
-    mounts: Sequence[Mount], seen: Sightings, known: Container[str] = ()
+    mounts: Sequence[Mount], seen: Sightings, is_known: Callable[[str], bool] = lambda _: False
 ) -> tuple[dict[str, str], list[str]]:
-    """The kind of each finding by host path, and the folders whose files cannot be opened.
+    """Read the start of each candidate that is not known yet, to see whether it holds a secret.
 
-    A file that is `known` is left unopened.
+    Returns the kind of each finding by host path, and the folders that cannot be entered.
     """
-    kinds = {path: SOCKET for path in seen.sockets if path not in known}
+    kinds = {path: SOCKET for path in seen.sockets if not is_known(path)}
     closed = []
     for candidate in seen.candidates:
         signatures = signatures_for("/.git/config" if is_own_config(candidate) else candidate)
         # A symlink gives the name, and the file that it leads to is the finding.
         path = follow(mounts, candidate) if signatures and os.path.islink(candidate) else candidate
-        if not signatures or path is None or path in known:
+        if not signatures or path is None or is_known(path):
             continue
         try:
             with open(open_regular(path), "rb", buffering=0) as file:
                 content = file.read(CONFIRM_BYTES)
             signatures = [signature for signature in signatures if signature.confirm(content)]
-        except PermissionError:
-            # The name has to do. A box could have closed the file, to open it again next time.
+        except (FileNotFoundError, NotADirectoryError, NotRegularFile):
+            continue
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                continue
+            # Go by the name alone. A box could have closed the file, to open it again next time.
             if not os.path.lexists(path):
                 closed.append(os.path.dirname(path))
                 continue
-        except OSError:
-            continue
         if signatures:
             kinds[path] = signatures[0].kind
             if path != candidate:
@@ -91,12 +99,21 @@ def confirm(
     return kinds, closed
 
 
-def _closed_at(folder: str) -> str:
-    """The folder itself, or the parent that can be listed but not entered."""
+def unreadable_folders(mounts: Sequence[Mount], folders: Iterable[str]) -> set[str]:
+    """Return each folder, or else its nearest ancestor that a stand-in can be mounted on."""
+    found = set()
+    for folder in folders:
+        roots = [str(mount.host) for mount in mounts if is_within(folder, str(mount.host))]
+        root = max(roots, key=len, default=folder)
+        inside = [path for path in lineage(folder) if len(path) >= len(root)]
+        found.add(next(filter(_can_be_looked_up, inside[_DEEPEST_UNREADABLE::-1]), root))
+    return found
+
+
+def _can_be_looked_up(path: str) -> bool:
+    """Return False if a folder above the path cannot be entered, or the path is too long."""
     try:
-        os.lstat(folder)
-    except PermissionError:
-        return _closed_at(os.path.dirname(folder))
-    except OSError:
-        pass
-    return folder
+        os.lstat(path)
+    except OSError as error:
+        return error.errno not in (errno.EACCES, errno.ENAMETOOLONG)
+    return True

@@ -54,7 +54,7 @@ def _login_in_url(content: bytes) -> bool:
 
 
 def _secret_setting(content: bytes, shape: bytes = b"") -> bool:
-    """A secret-named key or a URL's password, whose value is no placeholder or `${VAR}`."""
+    """Look for a secret-named key or a URL's password whose value is not a placeholder."""
     for name, value in re.findall(_ASSIGNMENT, content):
         name = name.lower()
         is_secret = re.search(_SECRET_NAME, name) and not re.search(_NOT_A_SECRET_NAME, name)
@@ -64,12 +64,12 @@ def _secret_setting(content: bytes, shape: bytes = b"") -> bool:
 
 
 def _json_secret(content: bytes) -> bool:
-    """For a name that source files have too."""
+    """Look for a secret in JSON only, since source files have the same names."""
     return content.lstrip().startswith(b"{") and _secret_setting(content)
 
 
 def _auth_json(content: bytes) -> bool:
-    """Composer's and podman's logins share their name with the translations of a login page."""
+    """Tell Composer's and podman's logins from a login page's translations of the same name."""
     is_known = b'"http-basic"' in content or b'"auths"' in content
     return _secret_setting(content, b"" if is_known else rb"\S*\d\S*$")
 
@@ -100,7 +100,7 @@ class Signature(NamedTuple):
     """A stable id."""
     confirm: Callable[[bytes], bool]
     names: str
-    """With spaces between. Each is `name`, `start*` or `*end`, and may follow `folder/`."""
+    """File names, separated by spaces: `name`, `start*` or `*end`, perhaps after `folder/`."""
 
 
 SIGNATURES = (

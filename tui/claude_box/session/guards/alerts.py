@@ -1,4 +1,4 @@
-"""Raises the guards' alerts: each once, and only so many of a kind."""
+"""Raises the guards' alerts, once for each path and up to a limit for each kind."""
 
 import contextlib
 from collections import defaultdict
@@ -12,10 +12,11 @@ MOST_OF_A_KIND = 100
 class Alerts:
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
-        self._raised: defaultdict[str, set[str | None]] = defaultdict(set)
+        self._raised: defaultdict[tuple[str, str], set[str | None]] = defaultdict(set)
 
-    def __call__(self, rule: str, path: str | None, reason: str) -> None:
-        raised = self._raised[rule]
+    def __call__(self, rule: str, path: str | None, reason: str, kind: str = "") -> None:
+        """Raise an alert. Each `kind` within a rule has its own limit, so none drowns another."""
+        raised = self._raised[rule, kind]
         if path in raised or len(raised) > MOST_OF_A_KIND:
             return
         raised.add(path)

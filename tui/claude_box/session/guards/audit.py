@@ -1,10 +1,11 @@
 """Compares the mounts with how they were at launch, and raises an alert for what matters."""
 
 import os
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from claude_box.checks.scan import SOCKET, confirm
+from claude_box.checks.scan import SOCKET, confirm, unreadable_folders
 from claude_box.checks.walk import Sightings
 from claude_box.host.gitindex import GITLINK
 from claude_box.host.repository import Tracking, common_folder, git_folder_of
@@ -12,27 +13,45 @@ from claude_box.host.untrusted import follow, real_path
 from claude_box.policy.layout import is_within
 from claude_box.policy.paths import PathPolicy, Protection, Why, host_path, lineage, routes
 from claude_box.policy.profile import Access
-from claude_box.session.guards import hostrun
+from claude_box.policy.tool_files import NAMED_FILE
+from claude_box.session.guards import hostrun, references
 from claude_box.session.guards.alerts import Alerts
+from claude_box.session.guards.fingerprints import Snapshot, snapshot
 from claude_box.session.guards.hostrun import HostRun
+from claude_box.session.guards.notes import shortened
 from claude_box.session.guards.survey import Survey
 from claude_box.text import tilde
 
+_FILE_CLOCK = 5
+"""CLOCK_REALTIME_COARSE, from which the kernel takes the times of files."""
+
 
 class Audit:
-    def __init__(self, survey: Survey, home: str, alert: Alerts) -> None:
+    def __init__(
+        self,
+        survey: Survey,
+        home: str,
+        alert: Alerts,
+        is_guarded: Callable[[str], bool] = lambda host: False,
+    ) -> None:
+        """`is_guarded` says whether a host path has got a guard since the launch."""
+        self._is_guarded = is_guarded
         self._survey, self._home, self._alert = survey, home, alert
         self._mounts = survey.policy.mounts
-        # These are read-only, and opening a file in one may count as the box's doing.
+        # The audit opens nothing in a labelled path, since that could taint the session.
         self._labelled = [str(guard.host_path) for guard in survey.guards if guard.label]
         self.landmarks = {path for path in survey.landmarks if not self._is_labelled(path)}
-        self._known = {str(finding.host_path) for finding in survey.scan.findings} | {
+        self._masked = {
             str(guard.host_path)
             for guard in survey.guards
             if guard.access is Access.HIDE or guard.label
         }
-        self.host_run = self._writable(survey.host_run.values())
-        self._at_launch = hostrun.fingerprints(self.host_run)
+        self._known = {str(finding.host_path) for finding in survey.scan.findings} | self._masked
+        self._started = time.clock_gettime_ns(_FILE_CLOCK)
+        self.host_run: list[HostRun] = []
+        self.snapshot = self._take_snapshot(survey.host_run.values())
+        self._at_launch = self.snapshot.files
+        self._named_at_launch = {item.path for item in self.host_run}
         self._in_git = {str(each.host_path) for each in survey.scan.findings if each.tracked}
         self._roots = {mount: _identity(mount.host) for mount in self._mounts}
         self._indexes = {
@@ -56,13 +75,16 @@ class Audit:
 
     def check_secrets(self, seen: Sightings) -> None:
         self.landmarks.update(path for path in seen.landmarks if not self._is_labelled(path))
-        kinds, closed = confirm(self._mounts, seen, self._known)
-        for folder in (*seen.unreadable, *closed):
+        kinds, closed = confirm(self._mounts, seen, self._is_known)
+        for folder in unreadable_folders(self._mounts, (*seen.unreadable, *closed)):
             before = any(is_within(folder, str(each)) for each in self._survey.scan.unreadable)
             if not before and os.path.lexists(folder):
                 path = routes(self._mounts, folder)[0]
-                reason = f"{path} can no longer be read, so what is put there goes unseen"
-                self._alert("unreadable-folder", path, f"{reason}: look before running anything")
+                reason = (
+                    f"{shortened(path)} is unreadable or nested too deeply to scan, so what is put "
+                    "there goes unseen and is not hidden: look before running anything"
+                )
+                self._alert("unreadable-folder", path, reason)
         for host, kind in kinds.items():
             self._known.add(host)
             if not self._in_git.isdisjoint(self._originals(host)):
@@ -75,13 +97,15 @@ class Audit:
     def check_host_run(self) -> None:
         self.landmarks = set(filter(os.path.lexists, self.landmarks))
         found = hostrun.inventory(self._mounts, sorted(self.landmarks), self._home)
-        self.host_run = self._writable({**self._survey.host_run, **found}.values())
+        self.snapshot = self._take_snapshot({**self._survey.host_run, **found}.values())
         new: list[str] = []
-        for host, (item, fingerprint) in sorted(hostrun.fingerprints(self.host_run).items()):
+        for host, (item, fingerprint) in sorted(self.snapshot.files.items()):
             before = self._at_launch.get(host)
             if (before and before[1] == fingerprint) or any(is_within(host, each) for each in new):
                 continue
             if before is None:
+                if self._is_newly_named(item):
+                    continue
                 originals = filter(None, map(self._at_launch.get, self._originals(host)))
                 if self._is_linked_worktree(item) or any(
                     each[1] == fingerprint for each in originals
@@ -93,7 +117,7 @@ class Audit:
             happened = "changed" if before else "appeared"
             advice = hostrun.ADVICE[item.kind]
             reason = f"{path} ({item.kind}) {happened} during the session: {advice}"
-            self._alert("host-run-file", path, reason)
+            self._alert("host-run-file", path, reason, item.kind)
 
     def check_links(self) -> None:
         for link, target in self._survey.links.items():
@@ -103,7 +127,7 @@ class Audit:
                 self._alert("link-changed", path, f"{reason} may leave unguarded: put it back")
 
     def check_indexes(self) -> None:
-        """Too slow to do at every change: for the last look."""
+        """Check what was staged in git. This is slow, so it runs once, when the session ends."""
         tracking = Tracking()
         changed = {
             folder: root
@@ -124,8 +148,40 @@ class Audit:
                     reason = f"the stand-in for {guard.path} was added to git"
                     self._alert("stand-in-staged", guard.path, f"{reason}: `git rm --cached` it")
 
+    def _take_snapshot(self, protected: Iterable[HostRun]) -> Snapshot:
+        """Fingerprint these files, the alert-only ones, and the files that any of them name."""
+        alert_only = hostrun.alert_only(self._mounts, sorted(self.landmarks))
+        loaded = [item for item in (*protected, *alert_only) if not self._is_labelled(item.path)]
+        self.host_run = self._writable(loaded)
+        taken = snapshot(self._mounts, self.host_run)
+        # A file that needs no alert itself can still name a script that does.
+        others = snapshot(self._mounts, set(filter(references.can_name, loaded)) - {*self.host_run})
+        sources = {path: item for path, (item, _) in (others.files | taken.files).items()}
+        named = self._writable(references.named_by(sources, self._home, self._may_open))
+        self.host_run += named
+        return Snapshot(snapshot(self._mounts, named).files | taken.files, taken.folders)
+
+    def _is_known(self, host: str) -> bool:
+        return host in self._known or self._is_guarded(host)
+
+    def _may_open(self, path: str) -> bool:
+        """Return whether the path is in a mount, and neither hidden nor labelled."""
+        real = real_path(path)
+        if real is None or not routes(self._mounts, real):
+            return False
+        return self._masked.isdisjoint(lineage(real)) and not self._is_guarded(real)
+
+    def _is_newly_named(self, item: HostRun) -> bool:
+        """Return whether this is an untouched file that a changed one has begun to name."""
+        if item.kind != NAMED_FILE.name or item.path in self._named_at_launch:
+            return False
+        stamps = (
+            _identity(path, changes=True) for path in (item.path, real_path(item.path)) if path
+        )
+        return all(stamp and stamp[1] < self._started for stamp in stamps)
+
     def _writable(self, items: Iterable[HostRun]) -> list[HostRun]:
-        """Those that a box can reach to change, and that the user has not opened to it."""
+        """Return the items that are in a writable mount, and that no `write` rule names."""
         writable = [mount for mount in self._mounts if mount.writable]
         return [
             item
@@ -147,14 +203,17 @@ class Audit:
         return ruling.access is Access.WRITE
 
     def _originals(self, host: str) -> Iterator[str]:
-        """For a file in a linked worktree, the same file in each checkout that the launch saw."""
+        """For a file in a linked worktree, yield its path in each checkout that the launch saw."""
         for folder in lineage(os.path.dirname(host)):
             dot_git = HostRun(f"{folder}/.git", hostrun.GIT_POINTER, folder)
             if os.path.isfile(dot_git.path) and self._is_linked_worktree(dot_git):
                 yield from (root + host[len(folder) :] for root, _ in self._indexes.values())
 
     def _is_linked_worktree(self, item: HostRun) -> bool:
-        """`git worktree add` makes only pointers, to hooks and config that are guarded already."""
+        """Return whether this is one of the pointers that `git worktree add` makes.
+
+        They need no alert, since they lead to hooks and config that are guarded already.
+        """
         folder, name = os.path.split(item.path)
         if item.kind == hostrun.REPOSITORY:
             git_folder: str | None = item.path

@@ -1,31 +1,44 @@
-"""Follows changes in the mounts while a session runs, and has the audit look at them."""
+"""Follows changes in the mounts while a session runs, and passes them to the audit.
+
+Two tasks share the work, so that a large tree never delays what matters most:
+
+- One checks the files that changed. The priority paths, which are the top of each mount and the
+  host-run files, are watched first, and are polled if inotify has no room.
+- The other scans folders, shallowest first, and watches each. If they cannot all be watched, it
+  scans the whole tree again at intervals.
+"""
 
 import asyncio
 import contextlib
+import heapq
+import math
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 from claude_box.checks.signatures import KEY_FOLDERS, is_candidate
 from claude_box.checks.walk import DEPENDENCY_FOLDERS, LANDMARKS, Sightings, Walk
 from claude_box.host import inotify
-from claude_box.host.untrusted import real_path
-from claude_box.policy.paths import lineage, routes
+from claude_box.host.untrusted import names_in, real_path
 from claude_box.policy.profile import Access
 from claude_box.session.guards.alerts import Alerts
 from claude_box.session.guards.audit import Audit
-from claude_box.session.guards.hostrun import REPOSITORY, helper_folders
+from claude_box.session.guards.priority_paths import PriorityPaths
 from claude_box.session.guards.survey import Survey
+from claude_box.session.guards.watches import PathChange, Watches
+from claude_box.tasks import start_background
 
-MOST_WATCHES = 30_000
-"""The user's editor and other sessions draw on the same limit."""
 SETTLE_SECONDS = 0.2
-"""Before each look. A command that ends sooner is looked after by the last look alone."""
-POLL_SECONDS = 2.0
+"""A burst of changes gets this long to finish. A shorter command gets only the final check."""
+POLL_SECONDS = 0.5
 
 _SLICE_SECONDS = 0.005
-_MASK = inotify.ARRIVED | inotify.CLOSE_WRITE | inotify.ATTRIB
+"""A scan yields to the event loop this often, so that the gateway is not kept waiting."""
+_SHORTEST_RESCAN_SECONDS = 2.0
+_REST_PER_SCAN = 50
+"""The pause between two scans of the whole tree, as a multiple of the CPU time that one took."""
+_FOLDER_MASK = inotify.ARRIVED | inotify.CLOSE_WRITE | inotify.ATTRIB
 
 
 class Lookout:
@@ -42,159 +55,173 @@ class Lookout:
         }
         reopened = (str(guard.host_path) for guard in folders if guard.access is Access.WRITE)
         self._roots = {*(str(mount.host) for mount in self._mounts), *reopened} - self._leave_out
-        self._inotify: inotify.Inotify | None = None
-        self._blind = False
-        self._folders: dict[int, str] = {}
-        self._scanned: set[int] = set()
-        self._obeyed: set[str] = set()
-        """What the host runs, and the folders on the way there."""
-        self._run_folders: set[str] = set()
-        """Those in which any name can matter."""
-        self._trees = set(self._roots)
-        """Still to be walked."""
-        self._walking: str | None = None
-        self._files: set[str] = set()
-        self._recheck = True
-        self._wake = asyncio.Event()
+        self._watches = Watches(self._on_change, self._queue_everything, self._on_limit)
+        self._priority = PriorityPaths(self._mounts)
+        self._folder_queue: list[tuple[int, str]] = []
+        """A heap of the folders to scan, each with its depth below a root or a new folder."""
+        self._queued: set[str] = set()
+        self._changed_files: set[str] = set()
+        self._host_run_changed = True
+        self._has_changes, self._has_folders = asyncio.Event(), asyncio.Event()
+        self._rescan: asyncio.TimerHandle | None = None
+        self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
-        self._task = asyncio.get_running_loop().create_task(self._run())
+        """Start the tasks. An error in either ends the session."""
+        self._queue_everything()
+        self._tasks = [
+            start_background(self._scan_folders()),
+            start_background(self._check_changes()),
+        ]
 
     def close(self) -> None:
-        """The last look."""
-        self._task.cancel()
-        self._take_changes()
-        self._stop_watching()
-        if self._blind or self._walking:
-            self._trees |= self._roots
-        self._blind = self._recheck = True
+        """Stop watching, and check whatever has not been checked yet."""
+        has_failed = any(task.done() for task in self._tasks)
+        for task in self._tasks:
+            task.cancel()
+        self._watches.close()
+        if has_failed or not self._watches.is_complete:
+            self._queue_everything()
+        if self._rescan:
+            self._rescan.cancel()
         self._audit.check_links()
         self._audit.check_indexes()
-        for _ in self._look():
-            pass
+        self._scan(until=math.inf)
+        self._host_run_changed = True
+        self._check()
 
-    async def _run(self) -> None:
+    async def _check_changes(self) -> None:
         while True:
             await asyncio.sleep(SETTLE_SECONDS)
-            self._wake.clear()
-            began = rested = time.monotonic()
-            for _ in self._look():
-                if time.monotonic() - rested > _SLICE_SECONDS:
-                    await asyncio.sleep(0)
-                    rested = time.monotonic()
-            if self._blind:
-                await asyncio.sleep(max(POLL_SECONDS, 100 * (time.monotonic() - began)))
-                self._trees |= self._roots
-                self._recheck = True
+            await self._wait_for_descriptor()
+            self._has_changes.clear()
+            if self._watches.is_closed and (changed := self._priority.poll(self._top_files())):
+                self._changed_files |= {p for p in changed if os.path.dirname(p) in self._roots}
+                self._host_run_changed = True
+            self._check()
+            if self._watches.is_closed:
+                await asyncio.sleep(POLL_SECONDS - SETTLE_SECONDS)
             else:
-                await self._wake.wait()
+                await self._has_changes.wait()
 
-    def _look(self) -> Iterator[None]:
-        """In small steps, so that the gateway is not kept waiting."""
+    async def _scan_folders(self) -> None:
+        while True:
+            await asyncio.sleep(SETTLE_SECONDS)
+            cost = 0.0
+            while self._folder_queue:
+                await self._wait_for_descriptor()
+                began = time.thread_time()
+                self._scan(until=time.monotonic() + _SLICE_SECONDS)
+                cost += time.thread_time() - began
+                await asyncio.sleep(0)
+            if not self._watches.is_complete and self._rescan is None:
+                pause = max(_SHORTEST_RESCAN_SECONDS, _REST_PER_SCAN * cost)
+                self._rescan = asyncio.get_running_loop().call_later(pause, self._queue_everything)
+            self._has_folders.clear()
+            await self._has_folders.wait()
+
+    async def _wait_for_descriptor(self) -> None:
+        """Put a check off while no file can be opened, since it would see nothing."""
+        while not inotify.has_free_descriptor():
+            reason = (
+                f"alerts about changes in the mounts are late, because {inotify.NO_DESCRIPTORS}"
+            )
+            self._alert("watch-limit", None, reason, "descriptors")
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _scan(self, until: float) -> None:
+        """Scan queued folders until this time. Each is watched before it is read."""
+        walk = Walk(self._mounts, leave_out=self._leave_out)
+        while self._folder_queue and time.monotonic() < until:
+            depth, folder = heapq.heappop(self._folder_queue)
+            self._queued.remove(folder)
+            if depth or real_path(folder) == folder:
+                self._watches.add(
+                    folder, _FOLDER_MASK, priority=folder in self._roots, scanned=True
+                )
+                self._queue(walk.scan_folder(folder), depth + 1)
+        self._examine(walk.seen)
+
+    def _check(self) -> None:
         for mount in self._mounts:
-            self._watch(str(mount.host.parent), inotify.LEFT)
+            self._watches.add(str(mount.host.parent), inotify.LEFT, priority=True)
         self._audit.check_mounts()
-        for tree in sorted(self._trees):
-            self._trees.remove(tree)
-            self._walking = tree
-            walk = Walk(self._mounts, leave_out=self._leave_out)
-            for folder in walk.steps(tree) if real_path(tree) == tree else ():
-                self._watch(folder, _MASK, scanned=True)
-                yield
-            self._check(walk.seen)
-            self._walking = None
-        files, self._files = self._files, set()
-        self._check(_sighted(files))
-        if self._recheck:
-            self._recheck = False
+        files, self._changed_files = self._changed_files, set()
+        self._examine(_classify(files))
+        if self._host_run_changed:
+            self._host_run_changed = False
             self._audit.check_host_run()
             self._watch_host_run()
 
-    def _check(self, seen: Sightings) -> None:
+    def _examine(self, seen: Sightings) -> None:
+        # A folder's watch reports a write only when the file is closed, which may be never.
+        for path in seen.candidates:
+            at_top = os.path.dirname(path) in self._roots
+            self._watches.add(path, inotify.MODIFY, priority=at_top, scanned=True)
         self._before_reading()
         self._audit.check_secrets(seen)
-        self._recheck |= bool(seen.landmarks)
+        if seen.landmarks:
+            self._note_host_run_change()
 
     def _watch_host_run(self) -> None:
-        if self._blind:
-            return
-        paths = set()
-        for item in self._audit.host_run:
-            if item.kind == REPOSITORY:
-                paths |= {f"{item.path}/{name}" for name in ("modules", "worktrees")}
-            else:
-                paths |= {item.path, *helper_folders(item)}
-        paths |= {path for path in self._audit.landmarks if not path.endswith("/.git")}
-        self._run_folders = paths | set(filter(None, map(real_path, paths)))
-        self._obeyed = {each for path in self._run_folders for each in lineage(path)}
-        watches = len(self._folders)
-        for folder in sorted(self._obeyed):
-            if routes(self._mounts, folder) and os.path.isdir(folder):
-                self._watch(folder, _MASK)
-        if len(self._folders) > watches:  # Something may have changed just before its watch.
-            self._recheck = True
-            self._wake.set()
+        self._priority.update(self._audit)
+        added = [
+            self._watches.add(
+                path, _FOLDER_MASK if os.path.isdir(path) else inotify.MODIFY, priority=True
+            )
+            for path in sorted(self._priority.paths)
+        ]
+        if any(added):  # Something may have changed just before its watch began.
+            self._note_host_run_change()
 
-    def _watch(self, folder: str, mask: int, scanned: bool = False) -> None:
-        if self._blind:
-            return
-        try:
-            if self._inotify is None:
-                self._inotify = inotify.Inotify()
-                asyncio.get_running_loop().add_reader(self._inotify, self._take_changes)
-            if len(self._folders) >= MOST_WATCHES:
-                raise inotify.LimitReached(f"the mounts hold more than {MOST_WATCHES:,} folders")
-            watch = self._inotify.watch(folder, mask)
-        except inotify.LimitReached as error:
-            self._blind = True
-            self._stop_watching()
-            reason = f"changes in the mounts are now found by a periodic scan, because {error}"
-            self._alert("watch-limit", None, reason)
-        except OSError:
-            pass  # It is gone, or unreadable; the walk finds out which.
-        else:
-            self._folders[watch] = folder
-            if scanned:
-                self._scanned.add(watch)
+    def _top_files(self) -> list[str]:
+        names = ((root, name) for root in self._roots for name in names_in(root))
+        return [f"{root}/{name}" for root, name in names if name in LANDMARKS or is_candidate(name)]
 
-    def _stop_watching(self) -> None:
-        if self._inotify:
-            asyncio.get_running_loop().remove_reader(self._inotify)
-            self._inotify.close()
-            self._inotify = None
+    def _queue(self, folders: Iterable[str], depth: int = 0) -> None:
+        for folder in folders:
+            if folder not in self._queued:
+                self._queued.add(folder)
+                heapq.heappush(self._folder_queue, (depth, folder))
+                self._has_folders.set()
 
-    def _take_changes(self) -> None:
-        for watch, mask, name in self._inotify.read() if self._inotify else ():
-            if mask & inotify.OVERFLOW:
-                self._trees |= self._roots
-                self._recheck = True
-                self._wake.set()
-            elif mask & inotify.IGNORED:
-                self._folders.pop(watch, None)
-                self._scanned.discard(watch)
-            elif name and (folder := self._folders.get(watch)):
-                self._take(folder, name, mask, watch in self._scanned)
+    def _queue_everything(self) -> None:
+        if self._rescan:
+            self._rescan.cancel()
+            self._rescan = None
+        self._queue(self._roots)
+        self._note_host_run_change()
 
-    def _take(self, folder: str, name: str, mask: int, scanned: bool) -> None:
-        path = os.path.join(folder, name)
+    def _note_host_run_change(self) -> None:
+        self._host_run_changed = True
+        self._has_changes.set()
+
+    def _on_limit(self, cause: str) -> None:
+        reason = "changes below the top of a mount may now be found late, by a periodic scan"
+        self._alert("watch-limit", None, f"{reason}, because {cause}", "mounts")
+        self._has_changes.set()
+        self._has_folders.set()
+
+    def _on_change(self, change: PathChange) -> None:
+        path, mask, scanned = change
+        folder, name = os.path.split(path)
         if mask & inotify.LEFT:
             if any(path == str(mount.host) for mount in self._mounts):
-                self._wake.set()
+                self._has_changes.set()
             return
-        if path in self._obeyed or folder in self._run_folders:
-            self._recheck = True
-            self._wake.set()
+        if self._priority.affects(path):
+            self._note_host_run_change()
         if not scanned or path in self._leave_out or name in DEPENDENCY_FOLDERS:
             return
         if mask & inotify.IS_FOLDER and name != ".git":
-            self._trees.add(path)
+            self._queue([path])
         if mask & inotify.ARRIVED or is_candidate(name) or folder.endswith(KEY_FOLDERS):
-            self._files.add(path)
-        if self._trees or self._files:
-            self._wake.set()
+            self._changed_files.add(path)
+            self._has_changes.set()
 
 
-def _sighted(paths: set[str]) -> Sightings:
+def _classify(paths: set[str]) -> Sightings:
+    """Sort single paths as a walk would have."""
     seen = Sightings()
     for path in paths:
         folder, name = os.path.split(path)

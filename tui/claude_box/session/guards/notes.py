@@ -1,4 +1,4 @@
-"""What the user is told about the guards at launch, and what the agent is told."""
+"""Writes the launch's notes about the guards, for the user, and the agent's briefing on them."""
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -12,9 +12,18 @@ from claude_box.session.guards.guard import Guard, Pin
 from claude_box.session.guards.hostrun import GIT_POINTER, HostRun
 from claude_box.text import counted, plain, tilde
 
+_LONGEST_SHOWN = 240
+
+
+def shortened(path: str) -> str:
+    """Cut the middle out of a path that would fill the screen."""
+    half = _LONGEST_SHOWN // 2
+    return path if len(path) <= _LONGEST_SHOWN else f"{path[:half]}…{path[-half:]}"
+
 
 def some(paths: Iterable[str], most: int = 3) -> str:
-    names = [plain(path) for path in paths]
+    """List the first few paths, and count the rest."""
+    names = [shortened(plain(path)) for path in paths]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
@@ -42,11 +51,16 @@ def on_secrets(
         if paths:
             count = counted(len(paths), "secret-shaped file")
             yield text.format(count=count, paths=some(sorted(paths)))
-    if scan.unreadable:
-        rulings = (policy.by_any_route(str(folder), is_folder=True) for folder in scan.unreadable)
-        closed = ", so they are hidden" * all(each.access is Access.HIDE for each in rulings)
-        names = some(map(tilde, scan.unreadable))
-        yield f"the scan is incomplete: it could not read these folders{closed}: {names}"
+    closed: list[str] = []
+    left_open: list[str] = []
+    for folder in scan.unreadable:
+        is_hidden = policy.by_any_route(str(folder), is_folder=True).access is Access.HIDE
+        (closed if is_hidden else left_open).append(tilde(folder))
+    for names, outcome in ((closed, "so they are hidden"), (left_open, "and they are not hidden")):
+        if names:
+            yield (
+                f"the scan is incomplete: it could not read these folders, {outcome}: {some(names)}"
+            )
 
 
 def on_guards(guards: Sequence[Guard], tracked: Container[Guard]) -> Iterator[str]:
@@ -97,7 +111,7 @@ def on_rules(rules: Iterable[PathRule], used: Container[PathRule]) -> Iterator[s
 
 
 def on_git_pointers(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Iterator[str]:
-    """Said at every launch, since a session that is killed gives no last alert."""
+    """Warn of a redirected git folder at every launch, since a killed session may not have."""
     for item in items:
         is_redirect = item.kind == GIT_POINTER and item.path.endswith("/.git/commondir")
         if is_redirect and os.path.lexists(item.path):
@@ -122,7 +136,10 @@ def briefing(guards: Sequence[Guard], pins: Sequence[Pin]) -> str:
     if fixed := listed(lambda guard: guard.access is Access.READ):
         lines.append(f"These paths are read-only: {fixed}.")
     if obeyed := listed(lambda guard: guard.rule == Why.HOST_RUNS and "/.git" not in guard.path):
-        lines.append(f"git here ignores these untracked ones, unless you `git add -f`: {obeyed}.")
+        lines.append(
+            f"git here ignores these untracked ones, unless you `git add -f`: {obeyed}. The host's "
+            "tools load them; the user can relaunch with --write PATH to let you change one."
+        )
     if any(guard.rule == Why.HOST_RUNS and ".git/" in guard.path for guard in guards):
         lines.append(
             "git's config and hooks are read-only, because the host obeys them. Commit, checkout, "

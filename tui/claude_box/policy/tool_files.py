@@ -1,0 +1,98 @@
+"""The table of project files that agents, editors and direnv load when they run on the host.
+
+Supporting another tool takes only rows here. git's files depend on its config, so the guards
+work those out themselves.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Guarding(Enum):
+    PROTECT = auto()
+    """The file is read-only, or, if git tracks it or it is new, a change raises an alert."""
+    ALERT = auto()
+    """The file stays writable, and a change raises an alert."""
+    NONE = auto()
+    """The tool does not load the file."""
+
+
+class FileKind(NamedTuple):
+    name: str
+    advice: str
+    """What an alert tells the user to check."""
+    names_files: bool = False
+    """The tool also loads the scripts and `@` imports that such a file names."""
+
+
+class Row(NamedTuple):
+    kind: FileKind
+    guarding: Guarding
+    entries: str = ""
+    """A regular expression for entries of the named folder. Empty means the named file itself."""
+    beside: bool = False
+    """The entries are next to the named folder, not in it."""
+
+
+_BEFORE_CLAUDE = "before running Claude Code there outside a box"
+_DIRENV = FileKind("direnv script", "read it before `direnv allow`")
+_EDITOR = FileKind("editor tasks", "check its commands before opening the folder in an editor")
+_MCP = FileKind("MCP server list", f"check its commands {_BEFORE_CLAUDE}", True)
+_INSTRUCTIONS = FileKind(
+    "agent instructions", "read it before running an agent there outside a box", True
+)
+_CLAUDE_SETTINGS = FileKind(
+    "Claude Code settings", "check its hooks and env before running Claude Code outside a box", True
+)
+_CLAUDE_FILE = FileKind("Claude Code project file", f"read it {_BEFORE_CLAUDE}", True)
+_CLAUDE_PLUGIN = FileKind("Claude Code plugin", f"read it {_BEFORE_CLAUDE}", True)
+NAMED_FILE = FileKind(
+    "script or import that an agent's files name",
+    "read it before running that agent there outside a box",
+)
+
+_GENERAL: dict[str, tuple[Row, ...]] = {
+    ".envrc": (Row(_DIRENV, Guarding.PROTECT),),
+    ".vscode": (Row(_EDITOR, Guarding.PROTECT, r"(tasks|launch|settings|mcp)\.json"),),
+    ".zed": (Row(_EDITOR, Guarding.PROTECT, r"(tasks|debug|settings)\.json"),),
+    # Vendored packages hold these too, and a mount on one would stop its folder being rebuilt.
+    "AGENTS.md": (Row(_INSTRUCTIONS, Guarding.ALERT),),
+}
+
+_CLAUDE_CODE: dict[str, tuple[Row, ...]] = {
+    "CLAUDE.md": (Row(_INSTRUCTIONS, Guarding.ALERT),),
+    "CLAUDE.local.md": (Row(_INSTRUCTIONS, Guarding.PROTECT),),
+    ".mcp.json": (Row(_MCP, Guarding.PROTECT),),
+    ".claude": (
+        Row(_CLAUDE_SETTINGS, Guarding.PROTECT, r"settings.*\.json|hooks"),
+        Row(
+            _CLAUDE_FILE,
+            Guarding.PROTECT,
+            r"commands|skills|agents|rules|output-styles|workflows|launch\.json|loop\.md",
+        ),
+        # A worktree is a project of its own, whose files these rows cover in turn.
+        Row(
+            _CLAUDE_FILE,
+            Guarding.NONE,
+            r"worktrees|checkpoints|plans|logs|first-run|\.gitignore|\.DS_Store"
+            r"|.*\.(lock|log)|.*\.tmp\.\d[\w.]*",
+        ),
+        # This covers what a later version adds. It stays writable, since Claude Code and a
+        # project's hooks keep state here: scheduled tasks, subagents' memory, caches.
+        Row(_CLAUDE_FILE, Guarding.ALERT, r".*"),
+    ),
+    ".claude-plugin": (
+        Row(_CLAUDE_PLUGIN, Guarding.ALERT),
+        Row(
+            _CLAUDE_PLUGIN,
+            Guarding.ALERT,
+            r"commands|skills|agents|hooks|output-styles|workflows|monitors|bin"
+            r"|SKILL\.md|settings\.json|\.lsp\.json",
+            beside=True,
+        ),
+    ),
+}
+
+TOOL_FILES = _GENERAL | _CLAUDE_CODE
+"""The rows for each name, in any folder. The first row that matches an entry decides."""
+KINDS = frozenset({NAMED_FILE, *(row.kind for rows in TOOL_FILES.values() for row in rows)})
