@@ -146,6 +146,7 @@ def test_the_next_launch_runs_the_new_code_and_old_copies_go(one_machine, instal
         assert f"release {release}" in one_machine.run(shop, "--exec", "true").stdout
     assert len(list(one_machine.state.glob("code/*"))) == 4
     assert held.exists()
+    assert {"pip", "pytest", "textual"}.isdisjoint(each.name for each in held.iterdir())
     box.finish()
 
 

@@ -26,7 +26,8 @@ KEPT_COPIES = 3
 _PACKAGE = claude_box.__name__
 _NOT_IN_SESSIONS = "ui"
 """No supervisor imports this part of the package, and its libraries are most of the bytes."""
-_IMPORT = re.compile(rb"^[ \t]*(?:from|import) (\w+)", re.MULTILINE)
+_IMPORT = rb"\n[ \t]*(?:from|import) (\w+)"
+_TEST_FILE = r"(/tests?/|/_?(py|conf)?test)[^/]*$"
 _LOCK = "lock"
 _RUN_MODULE = (
     "import runpy, sys; sys.path.insert(0, sys.argv.pop(1));"
@@ -94,9 +95,10 @@ def _libraries(package: Path) -> dict[str, Path]:
     seen = {_PACKAGE, "__main__", *sys.stdlib_module_names}
     pending = [path for path in _files(package) if f"{package}/{_NOT_IN_SESSIONS}/" not in path]
     while pending:
-        if not (path := pending.pop()).endswith(".py"):
+        # A library's own tests and pytest plugin would lead to all of pytest.
+        if not (path := pending.pop()).endswith(".py") or re.search(_TEST_FILE, path):
             continue
-        for name in {each.decode() for each in _IMPORT.findall(Path(path).read_bytes())} - seen:
+        for name in _imported_names(Path(path).read_bytes()) - seen:
             seen.add(name)
             spec = importlib.util.find_spec(name)
             if spec and spec.has_location and spec.origin:
@@ -105,6 +107,12 @@ def _libraries(package: Path) -> dict[str, Path]:
                 found[source.name] = source
                 pending += _files(source) if source.is_dir() else [str(source)]
     return found
+
+
+def _imported_names(source: bytes) -> set[str]:
+    """Parsing would take seconds. Triple-quoted text is skipped: it may be another program."""
+    code = b"\n" + b"".join(source.split(b'"""')[::2])
+    return {name.decode() for name in re.findall(_IMPORT, code)}
 
 
 def _make_copy(package: Path, copy: Path) -> None:
