@@ -26,7 +26,10 @@ def test_tools_inside_messages_threads_and_new_fields_need_the_open_network(one_
         {"messages": [], "thread": {"type": "continue", "previous_message_id": "msg_1"}},
         {"messages": [], "browse": True},
     ]
-    files = {"post.py": POST, "bodies": "\n".join(json.dumps({"model": "m", **body}) for body in bodies)}
+    files = {
+        "post.py": POST,
+        "bodies": "\n".join(json.dumps({"model": "m", **body}) for body in bodies),
+    }
     run = (one_machine.folder("shop", files), "--exec", "python3 post.py")
     assert one_machine.run(*run, env=model.env).stdout.split() == ["200", "403", "400", "403"]
     assert one_machine.run("-n", *run, env=model.env).stdout.split() == ["200"] * 4
