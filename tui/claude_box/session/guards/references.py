@@ -18,6 +18,8 @@ from claude_box.session.guards.hostrun import HostRun
 
 _MOST_BYTES = 1 << 20
 _MOST_PER_FILE = 1000
+_MOST_PATHS = 5000
+_LONGEST_NAME = 1024
 _MOST_IMPORT_HOPS = 5
 """Claude Code follows no longer chain of imports."""
 
@@ -27,10 +29,10 @@ _DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl")
 """A command that names such a file writes to it, and does not run it."""
 
 _IMPORT = r"(?<![^\s(*_])@((?:\\ |[^\s#`])+)"
-_INLINE_COMMAND = r"!`([^`\n]+)`|^```!\s*\n([^`]+)"
-_FRONT_MATTER = r"\A---\s*\n(.*?)\n---"
+_INLINE_COMMAND = r"!`([^`\n]+)`|^```![ \t\r]*+\n([^`]+)"
+_FRONT_MATTER = r"\A---[ \t\r]*+\n(.*?)\n---"
 _FOLDER_VARIABLE = r"\$\{[^{}]*\}|\$\([^()]*\)|\$\w+"
-_WORD = r"""(>?)[ \t]*+((?:"[^"]*+"|'[^']*+'|\\.|[^\s"'\\;&|<>()=,\[\]`])++)"""
+_WORD = r"""(>[ \t]*+)?((?:"[^"]*+"|'[^']*+'|\\.|[^\s"'\\;&|<>()=,\[\]`])++)"""
 
 
 def can_name(item: HostRun) -> bool:
@@ -44,34 +46,46 @@ def named_by(
     """Return the paths that these files name and `may_open` accepts. They need not exist."""
     found: dict[str, HostRun] = {}
     queued = set(sources)
+    # Settings come first, so that no amount of Markdown crowds their scripts out.
+    ordered = sorted(sources.items(), key=lambda each: not each[0].endswith(".json"))
     pending = deque(
-        (path, os.path.dirname(item.anchor), 0) for path, item in sources.items() if can_name(item)
+        (path, os.path.dirname(item.anchor), 0)
+        for path, item in ordered
+        if can_name(item) and path.endswith((".md", ".json"))
     )
-    while pending:
+    tried: set[str] = set()
+    while pending and len(tried) < _MOST_PATHS:
         source, project, hops = pending.popleft()
-        if not (hops or source.endswith((".md", ".json"))) or not may_open(source):
+        if not may_open(source):
             continue
         real = real_path(source) or source
         text = (read_start(real, _MOST_BYTES) or b"").decode("utf-8-sig", "replace")
-        # An import starts at its file's folder. In a command or skill, `@` starts at the project.
-        folders = dict.fromkeys((os.path.dirname(source), os.path.dirname(real), project))
         is_json = not hops and source.endswith(".json")
-        commands = _json_strings(text) if is_json else _markdown_commands(text)
-        for name, is_import in itertools.islice(
-            itertools.chain(
-                ((name, True) for name in (() if is_json else _imports(text))),
-                ((word, False) for command in commands for word in _words(command)),
-            ),
-            _MOST_PER_FILE,
-        ):
-            for folder in folders if is_import or not is_json else (project,):
-                path = _absolute(name, folder, home)
-                if path not in found and may_open(path):
-                    found[path] = HostRun(path, NAMED_FILE.name, path)
-                if is_import and path not in queued and hops + 1 < _MOST_IMPORT_HOPS:
-                    queued.add(path)
-                    pending.append((path, project, hops + 1))
+        # An import starts at its file's folder. Commands, and a skill's `@`, start at the project.
+        folders = (
+            {project} if is_json else {os.path.dirname(source), os.path.dirname(real), project}
+        )
+        names = itertools.islice(_names(text, is_json), _MOST_PER_FILE)
+        for (name, is_import), folder in itertools.product(names, sorted(folders)):
+            path = _absolute(name, folder, home)
+            # A missing file matters too, since a box could make it. A bare word is seldom one.
+            if not ("/" in name or "." in name or os.path.lexists(path)):
+                continue
+            if path not in tried and may_open(path):
+                found[path] = HostRun(path, NAMED_FILE.name, path)
+            tried.add(path)
+            if is_import and path not in queued and hops + 1 < _MOST_IMPORT_HOPS:
+                queued.add(path)
+                pending.append((path, project, hops + 1))
     return list(found.values())
+
+
+def _names(text: str, is_json: bool) -> Iterator[tuple[str, bool]]:
+    """Yield each possible path in a file's text, and whether it is an import."""
+    if not is_json:
+        yield from ((name, True) for name in _imports(text) if len(name) <= _LONGEST_NAME)
+    for command in _json_strings(text) if is_json else _markdown_commands(text):
+        yield from ((word, False) for word in _words(command) if len(word) <= _LONGEST_NAME)
 
 
 def _absolute(name: str, folder: str, home: str) -> str:
