@@ -1,9 +1,10 @@
 """The broker's check for server-side tools, from a real box."""
 
+import base64
 import json
 
 from claude_box.policy.plan import BROKER_PORT
-from tests.support.model import bash
+from tests.support.model import Call, bash
 
 POST = f"""
 import http.client, sys
@@ -44,3 +45,22 @@ def test_claude_code_that_uses_threads_goes_on_without_them(one_machine, model):
     sent = [turn.body.get("thread") for turn in model.turns]
     assert sent == [{"type": "create"}, None, None]
     assert [event.get("rule") for event in one_machine.events()].count("server-tool") == 1
+
+
+def test_what_claude_code_sends_in_auto_mode_with_an_image_passes(one_machine, model):
+    pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="  # noqa: E501
+    shop = one_machine.folder("shop", {"dot.png": base64.b64decode(pixel)})
+    model.script(
+        Call("Read", file_path="/workspace/dot.png"),
+        Call("ToolSearch", query="select:WebFetch"),
+        "finished",
+    )
+    flags = ("--permission-mode", "auto", "--effort", "high", "--fallback-model", "sonnet")
+    done = one_machine.run(shop, "-p", "https://docs.test/", "--", *flags, env=model.env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    sent = json.dumps([request.body for request in model.requests])
+    assert [
+        word for word in ('"safeguards"', '"base64"', '"tool_reference"') if word not in sent
+    ] == []
+    brokered = [event for event in one_machine.events() if event.get("via") == "broker"]
+    assert {event["rule"] for event in brokered if event["kind"] == "egress"} == {"model-api"}

@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections.abc import Callable
 
-from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.descriptors import Quota
 from claude_box.gateway.filtering.access_log import AccessLog
 from claude_box.gateway.listener import Listener
@@ -24,11 +23,11 @@ class HookServer:
         self,
         answer: Callable[[bytes], bytes],
         on_failure: Callable[[], None],
-        log: AccessLog | None = None,
+        log: AccessLog,
     ) -> None:
         """`answer` raises ValueError for a bad payload and OSError if it cannot log."""
         self._answer, self._on_failure = answer, on_failure
-        self._log = log or AccessLog(lambda event: None, Bounds())
+        self._log = log
         self._buffered = 0
 
     async def start(self, sock: socket.socket) -> None:
