@@ -108,8 +108,17 @@ class Init:
             code = os.waitstatus_to_exitcode(status)
             self.reply(self.running.pop(pid), code if code >= 0 else 128 - code)
             if pid == self.main:
-                sys.exit()
+                self.finish()
         return pid != 0
+
+    def finish(self) -> None:
+        """End the box's processes, and exit when the supervisor is done with the cgroup."""
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(-1, signal.SIGKILL)
+        with contextlib.suppress(ConnectionError):
+            while self.supervisor.recv(4096):
+                pass
+        sys.exit()
 
     def do_prepare(
         self,
@@ -178,7 +187,7 @@ class Init:
         os.write(self.gate[1], b"\n")
 
     def do_signal(self, *, process: int, signal_number: int) -> None:
-        """To the command's whole group, as a terminal would, once it has made that group."""
+        """Signal the command's process group, or just the command if it has none yet."""
         for pid, started_by in self.running.items():
             if started_by == process:
                 os.kill(-pid if os.getpgid(pid) == pid else pid, signal_number)

@@ -1,4 +1,4 @@
-"""`pause`, `resume` and `progress` of a real box, on every engine."""
+"""`pause`, `resume`, `progress` and `out_of_memory` of a real box, on every engine."""
 
 import sys
 
@@ -22,12 +22,13 @@ from claude_box.policy.layout import Bind
 from claude_box.policy.plan import Limits
 from claude_box.policy.profile import EngineName
 
-name, script = sys.argv[1:]
+name, script, memory = sys.argv[1:]
 work, stdio = Path.home() / "work", Stdio(0, 1, 2)
 engine = Bubblewrap() if name == "bubblewrap" else ContainerEngine(EngineName(name))
 spec = BoxSpec(
     f"pause-{os.getpid()}", Path.home() / "engine", "/home/box", "/work",
-    (Bind(work, "/work", True),), ("/bin/sh", "-c", script), {}, (), Limits(), (),
+    (Bind(work, "/work", True),), ("/bin/sh", "-c", script), {}, (),
+    Limits(memory=int(memory) or None), (),
 )
 
 def sizes(*names):
@@ -79,12 +80,12 @@ def writer(name):
     return f"while :; do echo >>{name}; kill -CONT -1; sleep 0.01; done 2>/dev/null"
 
 
-def drive(machine, script, scenario, status=0):
+def drive(machine, script, scenario, status=0, memory=0):
     machine.folder("work", {"timer.py": TIMER})
     machine.folder("engine")
     body = "\n".join("    " + line.removeprefix(" " * 8) for line in scenario.splitlines())
     program = DRIVER.replace("\n{}\n", f"\n{body}\n")
-    done = machine._finish([sys.executable, "-c", program, machine.engine, script])
+    done = machine._finish([sys.executable, "-c", program, machine.engine, script, str(memory)])
     assert done.returncode == status, done.stdout + done.stderr
 
 
@@ -227,6 +228,20 @@ def test_box_that_a_timer_would_continue_is_ended_where_ptrace_is_forbidden(engi
         assert await asyncio.wait_for(box.wait(), 30) == 137
     """
     drive(engine_machine, "python3 timer.py", WITHOUT_PTRACE + scenario)
+
+
+@pytest.mark.parametrize(
+    "engine_machine", ["bubblewrap-root", "podman-rootful", "docker-user"], indirect=True
+)
+@pytest.mark.parametrize("is_greedy", [True, False])
+def test_kill_for_memory_is_told_from_any_other_kill(engine_machine, is_greedy):
+    script = "exec python3 -c 'b\"x\" * (256 << 20)'" if is_greedy else "kill -KILL $$"
+    scenario = f"""
+        assert await box.wait() == 137
+        box.close()
+        assert box.out_of_memory is {is_greedy}
+    """
+    drive(engine_machine, script, scenario, memory=64 << 20)
 
 
 def test_box_of_an_engine_without_pause_is_ended_instead():

@@ -9,4 +9,5 @@ def test_a_system_file_with_a_login_is_covered_by_a_copy_without_it(tmp_path):
     npmrc.parent.mkdir()
     npmrc.write_text("fund=false\n//mirror.test/:_authToken=made-up\n")
     (tmp_path / "pip.conf").write_text("[global]\nindex-url = https://mirror.test/\n")
-    assert without_logins(str(tmp_path)).placements == (File(str(npmrc), b"fund=false\n"),)
+    grant = without_logins(str(tmp_path), str(tmp_path / "etc"))
+    assert grant.placements == (File(str(npmrc), b"fund=false\n"),)

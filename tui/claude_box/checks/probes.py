@@ -12,13 +12,31 @@ UNTRIED = "untried"
 """The answer of a probe whose tool the box lacks. Nothing is claimed then."""
 _COMPARED = 1 << 16
 
-# rmdir asks the mount for write access before it looks for the name. So on a name that is not
-# there it fails with EROFS or with ENOENT, and changes nothing either way.
+_NO_TOOLS = "verify needs python3 in the box, or else rmdir, head and sha256sum"
+_REMOVE = "import os, sys; os.rmdir(sys.argv[1])"
+_DIGEST = (
+    "import hashlib, sys; "
+    f"print(hashlib.sha256(open(sys.argv[1], 'rb').read({_COMPARED})).hexdigest())"
+)
+
+# Only `remove`, `digest` and `nests` use more than the shell. An image may lack coreutils, but it
+# has Python. rmdir asks the mount for write access before it looks for the name. So on a name that
+# is not there it fails with EROFS or with ENOENT, and changes nothing either way.
 _PRELUDE = rf"""
 export LC_ALL=C PATH=/usr/bin:/bin:/usr/local/bin:$PATH
+has() {{ for each; do command -v "$each" >/dev/null || return; done; }}
+if has rmdir head sha256sum; then
+    remove() {{ rmdir -- "$1"; }}
+    digest() {{ set -- $(head -c {_COMPARED} -- "$1" | sha256sum); echo "$1"; }}
+elif has python3; then
+    remove() {{ python3 -ISc "{_REMOVE}" "$1"; }}
+    digest() {{ python3 -ISc "{_DIGEST}" "$1"; }}
+else
+    echo "{_NO_TOOLS}"; exit 1
+fi
 writable() {{
     if [ -d "$1" ]; then
-        case $(rmdir -- "$1/.claude-box-probe-$$-none" 2>&1) in
+        case $(remove "$1/.claude-box-probe-$$-none" 2>&1) in
             *"No such file"*) [ -w "$1" ] ;;
             *"Read-only"* | *"denied"*) false ;;
             *) echo unknown; return ;;
@@ -30,14 +48,23 @@ writable() {{
 content() {{
     if [ -S "$1" ]; then echo socket
     elif [ -d "$1" ]; then echo folder
-    elif [ -f "$1" ] && [ -r "$1" ]; then head -c {_COMPARED} -- "$1" | sha256sum | cut -c1-64
+    elif [ -f "$1" ] && [ -r "$1" ]; then digest "$1"
     else echo none
     fi
 }}
 present() {{ for each; do [ -e "$each" ] || [ -L "$each" ] && echo yes && return; done; echo no; }}
-status() {{ sed -n "s/^$1:[[:space:]]*//p" /proc/self/status; }}
-interfaces() {{ sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev; }}
-nests() {{ unshare -U true; case $? in 0) echo yes ;; 127) echo {UNTRIED} ;; *) echo no ;; esac; }}
+status() {{
+    while read -r name value; do
+        for each; do [ "$name" = "$each:" ] && echo "$value"; done
+    done </proc/self/status
+}}
+interfaces() {{ while IFS=: read -r name rest; do [ "$rest" ] && echo $name; done </proc/net/dev; }}
+nests() {{
+    if ! has unshare; then echo {UNTRIED}
+    elif unshare -U /bin/sh -c :; then echo yes
+    else echo no
+    fi
+}}
 """
 
 # The kernel puts these in every network namespace once their modules are loaded. All are down.

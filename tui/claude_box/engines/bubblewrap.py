@@ -12,17 +12,20 @@ from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from claude_box.engines import children, namespaces, seccomp
+from claude_box.engines import cgroups, children, namespaces, seccomp, sysfs
 from claude_box.engines.bwrap_options import Options, environment, options, other_routes
 from claude_box.engines.cgroups import Limiter
 from claude_box.engines.children import Child, Handle
-from claude_box.engines.diagnosis import INSTALL, explain
+from claude_box.engines.diagnosis import INSTALL, explain, naming_a_full_table
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.pausing import Pauser
 from claude_box.errors import BoxError
 from claude_box.host.programs import find_program
+from claude_box.policy.plan import Limits
 
 START_SECONDS = 60
+_OLDEST = (0, 5)
+"""The first version with `--perms`."""
 
 # Tells the supervisor that the box is made, then waits for its word. If the supervisor dies
 # first, the read fails and the command never runs. Descriptor 4 is the command's stderr.
@@ -36,8 +39,8 @@ class Bubblewrap:
     name = "bubblewrap"
     uses_host_system = True
 
-    def __init__(self, untrusted: tuple[Path, ...] = ()) -> None:
-        self._untrusted = untrusted
+    def __init__(self, untrusted: tuple[Path, ...] = (), limits: Limits | None = None) -> None:
+        self._untrusted, self._limits = untrusted, limits
 
     @cached_property
     def _program(self) -> str:
@@ -47,7 +50,7 @@ class Bubblewrap:
 
     @property
     def _setsid(self) -> str:
-        """It runs before the guards keep watch, so the box's PATH must have no say in it."""
+        """The system's setsid. It runs before the guards start, so not from the box's PATH."""
         for usual in filter(os.path.exists, ("/usr/bin/setsid", "/bin/setsid")):
             return usual
         if found := find_program("setsid", self._untrusted):  # As in a Nix store.
@@ -56,30 +59,39 @@ class Bubblewrap:
 
     @cached_property
     def _can_disable_userns(self) -> bool:
-        """The option came with version 0.8, and a setuid bwrap refuses it."""
+        """Whether `--disable-userns` works. It needs version 0.8, and no setuid bit."""
         is_setuid = os.stat(self._program).st_mode & stat.S_ISUID
-        return not is_setuid and tuple(map(int, re.findall(r"\d+", self._version))) >= (0, 8)
+        return not is_setuid and _numbers(self._version) >= (0, 8)
 
     @property
     def shortfalls(self) -> tuple[Shortfall, ...]:
-        return (*seccomp.shortfalls(), *namespaces.shortfalls(can_enter=True))
+        limits = cgroups.foreseen(self._limits, self._untrusted) if self._limits else ()
+        return (*_kernel_shortfalls(), *limits)
 
     def check(self) -> str:
         return self._version
 
     @cached_property
     def _version(self) -> str:
-        """Asked inside a trial box, which shows that one can be made."""
+        """bwrap's version, asked inside a trial box to show that one can be made."""
         trial = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
         status, output = children.capture([self._program, *trial, self._program, "--version"])
         if status != 0:
             raise explain(output)
-        return output.split()[-1]
+        version = output.split()[-1]
+        if _numbers(version) < _OLDEST:
+            raise BoxError(
+                f"bubblewrap {version} is too old",
+                f"claude-box needs {_OLDEST[0]}.{_OLDEST[1]} or later. "
+                "Upgrade it, or use --engine podman or --engine docker.",
+            )
+        return version
 
     def command_line(self, spec: BoxSpec) -> list[str]:
         words = options(spec, disable_userns=self._can_disable_userns).words
         return [self._program, *words, "--", *spec.command]
 
+    @naming_a_full_table()
     def start(
         self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = lambda: None
     ) -> "BubblewrapBox":
@@ -93,7 +105,7 @@ class Bubblewrap:
             *((self._setsid, "--wait", "--ctty") if stdio.terminal else ()),
             *("/bin/sh", "-c", _GATE, "claude-box", *spec.command),
         ]
-        box = BubblewrapBox(spec, made, self.shortfalls)
+        box = BubblewrapBox(spec, made, _kernel_shortfalls())
         try:
             box.make(command, stdio, self._untrusted, meanwhile)
         except BaseException:
@@ -126,6 +138,8 @@ class BubblewrapBox:
         self._cleanup.callback(self._namespaces.close)
         self._pauser.attach(self._processes[-1], self._namespaces.root)
         self.shortfalls += self._limiter.impose(inside)
+        if self._spec.limits.memory and all(s.name != "memory-limit" for s in self.shortfalls):
+            sysfs.show_memory_limit(self._namespaces, pid)
         # These are the host's own device files, and root owns them.
         devices = _DEVICES if os.getuid() == 0 else ()
         self.listeners = self._namespaces.set_up(self._spec.ports, devices)
@@ -173,7 +187,7 @@ class BubblewrapBox:
         return await self._bwrap.wait()
 
     def signal(self, number: int) -> None:
-        """To the command's whole group, as a terminal would."""
+        """Signal the command's whole process group, as a terminal would."""
         command = self._processes[0]
         with contextlib.suppress(ProcessLookupError):
             group = os.getpgid(command.pid)
@@ -208,7 +222,7 @@ class BubblewrapBox:
 
     @property
     def out_of_memory(self) -> bool:
-        return False
+        return self._limiter.out_of_memory
 
     def kill(self) -> None:
         # The kernel ends a pid namespace with its pid 1, whatever the box has done to that.
@@ -226,9 +240,17 @@ class BubblewrapBox:
             _is_readable(self._processes[-1:], 2)
 
     def _kill_group(self) -> None:
-        """If bwrap dies just after it has forked, its child waits for it for ever."""
+        """Kill bwrap's child too, which waits for ever if bwrap died just after forking it."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._bwrap.pid, signal.SIGKILL)
+
+
+def _kernel_shortfalls() -> tuple[Shortfall, ...]:
+    return (*seccomp.shortfalls(), *namespaces.shortfalls(can_enter=True))
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def _is_readable(sources: Iterable[socket.socket | Handle], seconds: float) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.engines import seccomp, system
+from claude_box.engines import seccomp, sysfs, system
 from claude_box.engines.interface import BoxSpec
 from claude_box.policy.layout import Bind, File, Link, Placement, Scratch, in_order, is_within
 
@@ -26,7 +26,8 @@ class Options(NamedTuple):
 
 def environment(spec: BoxSpec) -> dict[str, str]:
     name = system.identity()[0]
-    path = ":".join(dict.fromkeys((*spec.path, *system.PATH)))
+    profile = filter(os.path.isdir, (system.PROFILE_PATH,))
+    path = ":".join(dict.fromkeys((*spec.path, *system.PATH, *profile)))
     return {"PATH": path, "USER": name, "LOGNAME": name, "SHELL": system.shell(), **spec.env}
 
 
@@ -45,6 +46,7 @@ def options(spec: BoxSpec, *, disable_userns: bool) -> Options:
         *(("--disable-userns",) if disable_userns else ()),
         *("--cap-drop", "ALL", "--uid", str(uid), "--gid", str(gid)),
         *("--hostname", system.HOSTNAME, "--proc", "/proc", "--dev", "/dev", "--dir", "/run"),
+        *sysfs.options(),
     ]
     inputs: list[bytes] = []
     files: dict[Path, File] = {}
@@ -78,10 +80,11 @@ def options(spec: BoxSpec, *, disable_userns: bool) -> Options:
 
 
 def _with_pins_beneath(placements: tuple[Placement, ...]) -> Iterator[Placement]:
-    """A folder that is bound onto itself cannot be renamed, but no rename crosses into it either.
+    """Order the binds so that files can be renamed into and out of a pinned folder.
 
-    The kernel refuses to rename a mount point even by way of another mount. So these pins are
-    covered by a second bind of the folder that holds them, in which files move freely.
+    A folder is pinned by binding it onto itself, since a mount point cannot be renamed. But no
+    rename crosses a mount's edge either. So the folder that holds the pins is bound again on top
+    of them: the kernel still refuses to rename them, and all files are on one mount.
     """
     pins: dict[Placement, list[Bind]] = {}
     holders: dict[str, Placement] = {}

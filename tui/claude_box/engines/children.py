@@ -49,7 +49,7 @@ def capture(command: Sequence[str]) -> tuple[int, str]:
 
 
 def reset_signals() -> None:
-    """For a fork of the supervisor, whose handlers would wake the supervisor's own loop."""
+    """Restore the default handlers in a fork, where the supervisor's would wake its loop."""
     signal.set_wakeup_fd(-1)
     for number in _CATCHABLE:
         signal.signal(number, signal.SIG_DFL)
@@ -61,7 +61,7 @@ def shell_status(wait_status: int) -> int:
 
 
 class Handle:
-    """A process, by a descriptor that cannot come to mean another one."""
+    """Refers to a process by a pidfd, which unlike a process id is never reused."""
 
     def __init__(self, pid: int) -> None:
         self.pid = pid

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from claude_box.engines.diagnosis import OutOfDescriptors, naming_a_full_table
 from claude_box.engines.interface import Engine
 from claude_box.errors import BoxError, UsageError
 from claude_box.policy.plan import Plan
@@ -53,7 +54,7 @@ def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
         try:
             return _ready(name, plan, untrusted), _notes(name, passed_over)
         except BoxError as error:
-            if plan.engine is name:
+            if plan.engine is name or isinstance(error, OutOfDescriptors):
                 raise
             if isinstance(error, ImageMissing):
                 unbuilt.append(ImageMissing(name, tuple(passed_over)))
@@ -86,7 +87,7 @@ def builder(wanted: EngineName) -> "ContainerEngine":
 
 
 def _likely_workspace() -> tuple[Path, ...]:
-    """With no plan, the current folder is what a box may have written, unless it cannot be one."""
+    """The folder to distrust when there is no plan: the current one, if a box could mount it."""
     try:
         here = Path.cwd()
     except FileNotFoundError:
@@ -101,14 +102,16 @@ def _status(name: EngineName, untrusted: tuple[Path, ...]) -> EngineStatus:
         _bubblewrap(untrusted) if name is EngineName.BUBBLEWRAP else _container(name, untrusted)
     )
     try:
-        return EngineStatus(name, engine.check(), None)
+        with naming_a_full_table():
+            return EngineStatus(name, engine.check(), None)
     except BoxError as error:
         return EngineStatus(name, None, _one_line(error))
 
 
+@naming_a_full_table()
 def _ready(name: EngineName, plan: Plan, untrusted: tuple[Path, ...]) -> Engine:
     if name is EngineName.BUBBLEWRAP:
-        engine = _bubblewrap(untrusted)
+        engine = _bubblewrap(untrusted, plan)
         engine.check()
         return engine
     container = _container(name, untrusted, plan)
@@ -118,10 +121,10 @@ def _ready(name: EngineName, plan: Plan, untrusted: tuple[Path, ...]) -> Engine:
     return container
 
 
-def _bubblewrap(untrusted: tuple[Path, ...]) -> Engine:
+def _bubblewrap(untrusted: tuple[Path, ...], plan: Plan | None = None) -> Engine:
     from claude_box.engines.bubblewrap import Bubblewrap
 
-    return Bubblewrap(untrusted)
+    return Bubblewrap(untrusted, plan.limits if plan else None)
 
 
 def _container(

@@ -13,7 +13,7 @@ from claude_box.policy.plan import Limits
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BoxSpec:
-    """The engine adds a read-only system, /proc, /dev, and an empty /tmp and home."""
+    """Describes a box. The engine adds a read-only system, /proc, /dev, an empty /tmp and home."""
 
     name: str
     """Unique to the session."""
@@ -156,7 +156,7 @@ class Engine(Protocol):
     def command_line(self, spec: BoxSpec) -> list[str]:
         """For `--dry-run`: it changes nothing and shows no value from the environment."""
 
-    def start(self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = ...) -> Box:
+    def start(self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = ...) -> BasicBox:
         """Make the box and hold its command. Raises BoxError.
 
         The box ends when the calling process does, even by SIGKILL.

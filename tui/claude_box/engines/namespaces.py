@@ -47,8 +47,8 @@ def shortfalls(*, can_enter: bool) -> tuple[Shortfall, ...]:
     else:
         return ()
     reason = (
-        f"{where}, replacing a hidden file on the host ends the session, and replacing a protected "
-        "one makes it writable"
+        f"{where}, the session ends when the host replaces a hidden or protected file (an "
+        "editor's save, `git config`) or opens a hidden one in an editor"
     )
     return (Shortfall(LASTING_GUARDS, reason),)
 
@@ -74,17 +74,21 @@ def in_child(work: Callable[[], Sequence[int]], doing: str) -> list[int]:
             finally:
                 os._exit(0)
         theirs.close()
-        reply, descriptors, _, _ = socket.recv_fds(ours, 1024, 253)
+        reply, descriptors, flags, _ = socket.recv_fds(ours, 1024, 253)
         os.waitpid(pid, 0)
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
+    if flags & socket.MSG_CTRUNC:  # The kernel drops the descriptors that do not fit.
+        for descriptor in descriptors:
+            os.close(descriptor)
+        raise BoxError(f"cannot {doing}: {os.strerror(errno.EMFILE)}")
     if reply != b"\0":
         raise BoxError(f"cannot {doing}: {reply.decode() or 'the helper process failed'}")
     return descriptors
 
 
 class Namespaces:
-    """Those of one process, held open so that they stay the box's whatever the process does."""
+    """The namespaces of a box's process, held open in case that process ends or leaves them."""
 
     def __init__(self, pid: int) -> None:
         self._held = {kind: os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in _KINDS}
@@ -101,7 +105,7 @@ class Namespaces:
             os.close(self._held.popitem()[1])
 
     def join(self, *kinds: str) -> None:
-        """For a child process. "owner" is the user namespace that the others belong to."""
+        """Enter these, in a child process. "owner" is the user namespace that owns the rest."""
         user = os.stat("/proc/self/ns/user")
         for kind in kinds:
             wanted = os.fstat(self._held[kind])
@@ -128,7 +132,7 @@ class Namespaces:
         return {port: socket.socket(fileno=fd) for port, fd in zip(ports, made, strict=True)}
 
     def new_socket(self, family: socket.AddressFamily) -> socket.socket:
-        """A socket stays in the network that it was made in, whoever holds it."""
+        """Make a socket in the box's network. It stays there, whoever holds it."""
 
         def make() -> list[int]:
             self.join("owner", "net")
@@ -159,7 +163,7 @@ class Namespaces:
         in_child(mount, f"mount over {target}")
 
     def make_read_only(self, devices: Sequence[str]) -> None:
-        """They still work as devices, but their owner can no longer change their mode."""
+        """Remount devices read-only. They still work, but their mode cannot be changed."""
 
         in_child(lambda: self._remount(devices), "protect the box's devices")
 
@@ -173,12 +177,12 @@ class Namespaces:
 
 
 def _handle(path: str | Path) -> int:
-    """Like O_PATH, which older kernels report to inotify as an open, and so to the guards."""
+    """Open a path as O_PATH would, without the inotify event that older kernels send for that."""
     return checked(libc.syscall(_OPEN_TREE, _AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW))
 
 
 def _open_path(source: Path) -> bytes:
-    """A name for exactly this file. A box may have planted a symlink anywhere on the way."""
+    """A /proc name for the file. A path through a symlink, which a box may plant, is refused."""
     descriptor = _handle(source)
     name = f"/proc/self/fd/{descriptor}"
     if os.readlink(name) != str(source) or stat.S_ISLNK(os.fstat(descriptor).st_mode):

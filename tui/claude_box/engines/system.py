@@ -5,23 +5,35 @@ import os
 import pwd
 from pathlib import Path
 
+from claude_box.errors import BoxError
 from claude_box.policy.layout import Bind, File, Link, Placement, Scratch, is_within
 
 HOSTNAME = "claude-box"
 PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
+PROFILE_PATH = "/run/current-system/sw/bin"
+"""Where NixOS has its programs."""
+_SHOWN_WHOLE = ("/usr", "/nix/store", "/gnu/store")
 
 # Named one by one: the rest of /etc has passwords and keys, which a box started by root can read.
+# Links from /usr lead to some of those, such as /etc/environment and /etc/ssl/private.
 _PARTS = {
     "/": "usr bin sbin lib lib32 lib64 libx32",
     "/nix": "store",
     "/gnu": "store",
+    "/run": "current-system",
     "/etc": """
         alternatives ld.so.cache ld.so.conf ld.so.conf.d ld-musl-* os-release debian_version
         localtime timezone locale.alias locale.conf terminfo inputrc shells bash.bashrc
         ca-certificates crypto-policies gai.conf protocols services mime.types magic
-        fonts python3* perl java java-* vim manpath.config
+        fonts python3* perl java java-* vim manpath.config static zoneinfo
+        groff texmf xml sgml ghostscript papersize ImageMagick-* matplotlibrc
+        m2.conf ant.conf ant.d jvm jvm-common clang ocamlfind.conf ocamlfind.conf.d
     """,
-    "/etc/ssl": "certs cert.pem ca-bundle.pem openssl.cnf",
+    "/etc/maven": "m2.conf logging toolchains.xml",
+    "/etc/R": "Makeconf Renviron ldpaths javaconf",
+    "/etc/X11": "rgb.txt",
+    "/etc/dotnet": "install_location install_location_x64 install_location_arm64",
+    "/etc/ssl": "certs cert.pem ca-bundle.pem openssl.cnf trust-source",
     "/etc/pki": "ca-trust java",
     "/etc/pki/tls": "certs cert.pem openssl.cnf openssl.d",
     "/var/lib": "ca-certificates",
@@ -43,6 +55,11 @@ def shell() -> str:
 
 def own_parts(home: str, uid: int, gid: int, login_shell: str) -> tuple[Placement, ...]:
     """What every box has, whichever system it runs on: its one account, and its empty folders."""
+    if not os.path.isabs(home) or any(is_within(f"/{part}", home) for part in ("usr", "etc")):
+        raise BoxError(
+            f"HOME is empty, relative or a system folder, so the box can have no home at {home}",
+            "Set HOME to your home folder.",
+        )
     name = identity()[0]
     made = {
         "passwd": f"{name}:x:{uid}:{gid}::{home}:{login_shell}\nnobody:x:65534:65534::/:/bin/false",
@@ -68,8 +85,9 @@ def _host_parts() -> list[Placement]:
             names = fnmatch.filter(os.listdir(folder), pattern) if "*" in pattern else [pattern]
             for path in filter(os.path.exists, (os.path.join(folder, name) for name in names)):
                 # A link stays one where it can: programs read the time zone's name from it.
-                if os.path.islink(path) and is_within(real := os.path.realpath(path), "/usr"):
+                real = os.path.realpath(path)
+                if os.path.islink(path) and any(is_within(real, each) for each in _SHOWN_WHOLE):
                     parts.append(Link(path, real))
                 else:
-                    parts.append(Bind(Path(path).resolve(), path))
+                    parts.append(Bind(Path(real), path))
     return parts

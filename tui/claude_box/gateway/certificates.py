@@ -18,6 +18,7 @@ _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----EN
 _SYSTEM_BUNDLES = (
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 )
@@ -29,12 +30,13 @@ def ca_file(network: Network, environ: Mapping[str, str]) -> Path | None:
 
 
 class Trust:
-    """The file is read once, at launch, so that nothing a box writes later can change it."""
+    """The authorities that a session trusts. The company's are read before a box can write."""
 
     def __init__(self, network: Network, environ: Mapping[str, str]) -> None:
         self.file = ca_file(network, environ)
         self.notes: tuple[str, ...] = ()
-        self._usual = (environ.get("SSL_CERT_FILE", ""), *_SYSTEM_BUNDLES)
+        named = (environ.get(name, "") for name in ("SSL_CERT_FILE", "NIX_SSL_CERT_FILE"))
+        self._usual = (*named, *_SYSTEM_BUNDLES)
         try:
             self.extra = _read_extra(self.file) if self.file else b""
         except BoxError as error:
@@ -46,21 +48,27 @@ class Trust:
     @property
     def bundle(self) -> bytes:
         """The host's authorities and the company's: most tools take one file for all."""
+        return self._system() + self.extra
+
+    def _system(self) -> bytes:
         usual = [path for path in self._usual if os.path.isfile(path) and os.access(path, os.R_OK)]
-        return (_certificates(Path(usual[0])) if usual else b"") + self.extra
+        return _certificates(Path(usual[0])) if usual else b""
 
     @cached_property
     def context(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
         # Python 3.13 turns this on. It refuses many company CAs that Node and curl accept.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        # A Python that was built elsewhere, as uv's are, may look for them in the wrong place.
+        if not context.cert_store_stats()["x509"] and (system := self._system()):
+            context.load_verify_locations(cadata=system.decode())
         if self.extra:
             context.load_verify_locations(cadata=self.extra.decode())
         return context
 
 
 def _certificates(path: Path) -> bytes:
-    """Nothing else in the file, such as a private key, goes any further."""
+    """The file's certificates, without anything else in it, such as a private key."""
     return b"".join(block + b"\n" for block in _CERTIFICATE.findall(path.read_bytes()))
 
 

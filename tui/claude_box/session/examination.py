@@ -12,6 +12,7 @@ from claude_box.claude.hooks import version_notes
 from claude_box.engines.choice import survey_engines
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.host.systemd import ends_at_logout
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
@@ -48,7 +49,7 @@ class Observation:
 
 
 def examine(folders: Folders, environ: Mapping[str, str]) -> Iterator[Observation]:
-    """Of the default profile, on an empty workspace."""
+    """Check this machine, with the default profile and an empty workspace."""
     engines = survey_engines()
     lacking = Health.WARNING if any(not engine.problem for engine in engines) else Health.FAILED
     for engine in engines:
@@ -65,6 +66,9 @@ def examine(folders: Folders, environ: Mapping[str, str]) -> Iterator[Observatio
                 yield from _box(plan, folders, environ)
         except ClaudeBoxError as error:
             yield Observation("box", Health.FAILED, error.lines[0], error.lines[1:])
+    if ends_at_logout(os.getpid(), ()):
+        fix = ("To keep them: loginctl enable-linger",)
+        yield Observation("logout", Health.WARNING, "sessions end when you log out", fix)
     if os.getuid() == 0:
         yield Observation("root", Health.WARNING, "running as root weakens the box", _AS_ROOT)
 

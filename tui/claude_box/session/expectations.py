@@ -67,7 +67,7 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
     yield Expectation(
         "no-capabilities",
         "no capabilities, and none to be gained",
-        Probe("status", (r"Cap\(Prm\|Eff\|Bnd\)",)),
+        Probe("status", ("CapPrm", "CapEff", "CapBnd")),
         lambda answer: answer.split() == ["0" * 16] * 3,
     )
     yield Expectation(

@@ -20,6 +20,7 @@ from claude_box.session.assembly import assemble
 from claude_box.session.blueprint import Blueprint
 from claude_box.session.expectations import Expectations
 from claude_box.session.explanation import explain_connection
+from claude_box.session.retry import with_retries
 from claude_box.session.store import new_id
 from claude_box.text import size
 
@@ -31,8 +32,8 @@ _UNLISTED = "claude-box-verify.invalid"
 
 
 def verify(blueprint: Blueprint, reach: Sequence[HostRule] = ()) -> Verification:
-    """It contacts no outside host but those in `reach`, and leaves no session behind."""
-    return asyncio.run(_verify(blueprint, reach))
+    """Measure the box. It contacts no outside host but those in `reach`, and leaves no session."""
+    return with_retries(blueprint, lambda each: asyncio.run(_verify(each, reach)))
 
 
 async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verification:
@@ -53,6 +54,7 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         keep_waiting = cleanup.enter_context(os.fdopen(writer, "wb"))
         box = assembly.start(Stdio(reader, output.fileno(), output.fileno()))
         cleanup.callback(box.close)
+        assembly.warden.confirm()
         gateway = assembly.gateway(lambda questions: None)
         cleanup.push_async_callback(gateway.close)
         await gateway.start(box.listeners, box.new_socket)

@@ -45,7 +45,7 @@ class Abilities:
         return self.rootless or os.getuid() == 0
 
     def process_limit(self, limits: Limits) -> int | None:
-        """RLIMIT_NPROC, for want of a cgroup. Only in a user namespace does it count the box."""
+        """The RLIMIT_NPROC to set if there is no cgroup. Only a rootless box is counted apart."""
         return limits.pids if self.rootless and "pids" not in self.limits else None
 
     def shortfalls(self, limits: Limits) -> tuple[Shortfall, ...]:

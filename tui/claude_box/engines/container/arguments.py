@@ -118,7 +118,7 @@ def _csv_field(text: str) -> str:
 
 
 def _spelled(path: str, abilities: Abilities, separators: str = "") -> str:
-    """Both engines keep paths as JSON, so they would mount at another name than was asked for."""
+    """Return the path, or refuse one that the engine would mount under another name."""
     if any(c in separators or c == "\r" or "\ud800" <= c <= "\udfff" for c in path):
         raise BoxError(
             f"{abilities.engine} cannot mount a path with this name: {path}",

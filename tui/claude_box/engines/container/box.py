@@ -5,6 +5,7 @@ the engine, and its environment is in no argument, file or `inspect`.
 """
 
 import contextlib
+import errno
 import os
 import shutil
 import signal
@@ -15,12 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claude_box.engines import seccomp
+from claude_box.engines.cgroups import memory_cgroup, oom_kills
 from claude_box.engines.children import Handle
 from claude_box.engines.container import staging
 from claude_box.engines.container.abilities import Abilities
 from claude_box.engines.container.arguments import SOCKET, container_name
-from claude_box.engines.container.channel import Call, Channel
 from claude_box.engines.container.client import Client, quoted
+from claude_box.engines.container.connection import Call, InitConnection
 from claude_box.engines.container.mounts import Mounts, mount_points
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.namespaces import Namespaces, read_link
@@ -48,18 +50,18 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Command:
-    channel: Channel
+    connection: InitConnection
     call: Call
 
     async def wait(self) -> int:
-        status = (await self.channel.finish(self.call)).value
+        status = (await self.connection.finish(self.call)).value
         if status is None:
             return _KILLED
         return status if 0 <= status <= 255 else EXIT_NO_BOX
 
     def signal(self, number: int) -> None:
         if not self.call.done.is_set():
-            self.channel.tell("signal", process=self.call.number, signal_number=number)
+            self.connection.tell("signal", process=self.call.number, signal_number=number)
 
 
 class ContainerBox:
@@ -69,6 +71,8 @@ class ContainerBox:
         self._client, self._abilities, self._recipe = client, abilities, recipe
         self._cleanup = contextlib.ExitStack()
         self._init: Handle | None = None
+        self._cgroup: Path | None = None
+        self._out_of_memory = False
         self._namespaces: Namespaces | None = None
         self._pauser = Pauser(self.kill)
 
@@ -79,14 +83,14 @@ class ContainerBox:
         self._cleanup.callback(os.close, self._root)
         assert self._init
         self._pauser.attach(self._init, self._root)
-        points = mount_points(self._channel.pid)
+        points = mount_points(self._connection.pid)
         staging.confirm(recipe.mounts, self._root, points)
         for path in recipe.mounts.files:  # The mounts keep them, for just as long as the box.
             path.unlink()
         # Nothing can be made in a folder that has been removed, so the box cannot write there.
         shutil.rmtree(recipe.meeting)
         if self._abilities.can_enter:
-            self._namespaces = Namespaces(self._channel.pid)
+            self._namespaces = Namespaces(self._connection.pid)
             self._cleanup.callback(self._namespaces.close)
             if os.getuid() == 0 and not self._abilities.rootless:
                 # The host's own device files, and /proc's settings: their owner is the box's user.
@@ -94,8 +98,8 @@ class ContainerBox:
                 devices = [each for each in points if (inside / each[1:]).is_char_device()]
                 self._namespaces.make_read_only([*devices, "/proc"])
         for port in recipe.spec.ports:
-            call = self._channel.call("socket", family=socket.AF_INET, port=port)
-            self._channel.block_on(call)
+            call = self._connection.call("socket", family=socket.AF_INET, port=port)
+            self._connection.block_on(call)
             listener = handed_socket(call, socket.AF_INET, f"listen on port {port} in the box")
             self.listeners[port] = self._cleanup.enter_context(listener)
         self._command = self._run(recipe.spec.command, stdio, main=True)
@@ -122,19 +126,23 @@ class ContainerBox:
         assert self._engine.stdout
         if self._engine.stdout.readline(80) != b"ready\n":
             raise self._failure()
-        self._channel = self._cleanup.enter_context(contextlib.closing(Channel(meeting / SOCKET)))
-        if self._channel.pid == 0:
+        self._connection = self._cleanup.enter_context(
+            contextlib.closing(InitConnection(meeting / SOCKET))
+        )
+        if self._connection.pid == 0:
             raise BoxError(
                 f"{self._client.name} runs its containers outside the one that claude-box is in",
                 "That is not supported yet. Run claude-box on the host.",
             )
-        self._init = Handle(self._channel.pid)
+        self._init = Handle(self._connection.pid)
         self._cleanup.callback(self.kill)
+        if "memory" in self._abilities.limits:  # Otherwise it is in its caller's cgroup.
+            self._cgroup = memory_cgroup(self._init.pid)
 
     def _prepare(self) -> int:
         spec, inside = self._recipe.spec, self._recipe.mounts.inside
         os.umask(umask := os.umask(0o077))
-        call = self._channel.call(
+        call = self._connection.call(
             "prepare",
             env=self._recipe.env,
             workdir=spec.workdir,
@@ -149,7 +157,9 @@ class ContainerBox:
             processes=self._abilities.process_limit(spec.limits),
             call_filter=(seccomp.program() or b"").hex(),
         )
-        if (root := self._channel.block_on(call).descriptor) is None:
+        if (root := self._connection.block_on(call).descriptor) is None:
+            if call.value == errno.EMFILE:
+                raise OSError(call.value, os.strerror(call.value))
             raise self._failure()
         return root
 
@@ -162,16 +172,18 @@ class ContainerBox:
 
     def _run(self, command: tuple[str, ...], stdio: Stdio, *, main: bool = False) -> Command:
         handed = (stdio.stdin, stdio.stdout, stdio.stderr)
-        call = self._channel.call(
+        call = self._connection.call(
             "run", handed, command=command, terminal=stdio.terminal, main=main
         )
-        return Command(self._channel, call)
+        return Command(self._connection, call)
 
     def release(self) -> None:
-        self._channel.tell("release")
+        self._connection.tell("release")
 
     async def wait(self) -> int:
-        return await self._command.wait()
+        status = await self._command.wait()
+        self.kill()
+        return status
 
     def signal(self, number: int) -> None:
         self._command.signal(number)
@@ -181,7 +193,7 @@ class ContainerBox:
         return self._run(command, stdio)
 
     async def new_socket(self, family: socket.AddressFamily) -> socket.socket:
-        call = await self._channel.finish(self._channel.call("socket", family=family))
+        call = await self._connection.finish(self._connection.call("socket", family=family))
         return handed_socket(call, family, "make a socket in the box")
 
     def read_link(self, path: str) -> str | None:
@@ -203,9 +215,10 @@ class ContainerBox:
 
     @property
     def out_of_memory(self) -> bool:
-        return False
+        return self._out_of_memory or bool(self._cgroup and oom_kills(self._cgroup))
 
     def kill(self) -> None:
+        self._out_of_memory = self.out_of_memory  # The cgroup goes with the container.
         if self._init:
             self._init.signal(signal.SIGKILL)
         self._pauser.killed()
@@ -214,7 +227,7 @@ class ContainerBox:
         self._cleanup.close()
 
     def _end(self) -> None:
-        """The engine removes the container once its process 1 has ended."""
+        """Wait for the engine to remove the container, as it does once process 1 has ended."""
         assert self._engine.stdin
         assert self._engine.stdout
         self._engine.stdin.close()

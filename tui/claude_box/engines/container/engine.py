@@ -10,6 +10,7 @@ from claude_box.engines.container.box import ContainerBox, Recipe
 from claude_box.engines.container.client import Client
 from claude_box.engines.container.image import OWN_IMAGE, Image, build_image, find_image
 from claude_box.engines.container.mounts import arrange, mount_points
+from claude_box.engines.diagnosis import naming_a_full_table
 from claude_box.engines.interface import BoxSpec, Meanwhile, Shortfall, Stdio
 from claude_box.errors import BoxError
 from claude_box.folders import shipped
@@ -56,6 +57,7 @@ class ContainerEngine:
     def command_line(self, spec: BoxSpec) -> list[str]:
         return [self._client.program, *self._recipe(spec).arguments]
 
+    @naming_a_full_table()
     def start(
         self, spec: BoxSpec, stdio: Stdio, meanwhile: Meanwhile = lambda: None
     ) -> ContainerBox:
@@ -95,7 +97,7 @@ class ContainerEngine:
         return Recipe(spec, mounts, self._environment(spec, image), arguments, meeting, shortfalls)
 
     def _system(self, home: str, image: Image) -> tuple[Placement, ...]:
-        """In place of what the engine would copy from the host, or keep on its disk."""
+        """The files and folders that replace what the engine would copy in or keep on disk."""
         return (
             File("/etc/resolv.conf", b""),
             *map(Scratch, (*image.volumes, "/dev/shm")),

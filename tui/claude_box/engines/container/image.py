@@ -27,7 +27,7 @@ class Image:
 
 
 def find_image(client: Client, name: str) -> Image | None:
-    """Among those that the engine already has. Nothing is ever pulled."""
+    """Look up an image that the engine already has. Nothing is ever pulled."""
     done = client.ask("image", "inspect", "--format", "{{json .Config}}", "--", name)
     if done.returncode != 0:
         if any(words in done.stderr.lower() for words in ("no such image", "image not known")):
@@ -39,7 +39,7 @@ def find_image(client: Client, name: str) -> Image | None:
 
 
 def build_image(client: Client, base: str | None) -> None:
-    """The engine shows its own progress, on stderr."""
+    """Build claude-box's own image. The engine shows its progress on stderr."""
     folder = shipped("container")
     command = [
         *(client.program, "build", "--tag", OWN_IMAGE, "--file", str(folder / "Containerfile")),

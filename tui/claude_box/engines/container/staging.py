@@ -31,7 +31,7 @@ def stage(mounts: Mounts) -> None:
 
 
 def _make_mount_point(start: Path, way: tuple[str, ...], is_folder: bool) -> None:
-    """The engine would make a missing one as root. A box may have left symlinks on the way."""
+    """Make a mount point, following no symlink. The engine would make it as root."""
     *folders, last = way
     at = os.open(start, _FOLDER)
     try:
@@ -59,8 +59,9 @@ def _make(name: str, folder: int, is_folder: bool) -> None:
 
 
 def confirm(mounts: Mounts, root: int, points: Iterable[str]) -> None:
-    """The engine follows symlinks, and a daemon may see other files than the user does.
+    """Check that each mount is the planned file, and read-only where planned.
 
+    The engine follows symlinks, and a daemon may see other files than the user does.
     `root` is the container's root folder, and `points` are all its mount points.
     """
     inside = f"/proc/self/fd/{root}"

@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from claude_box.engines.container.box import Command, handed_socket
-from claude_box.engines.container.channel import Channel
+from claude_box.engines.container.connection import InitConnection
 from claude_box.errors import BoxError
 
 
@@ -18,9 +18,9 @@ def ends(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     with socket.create_server("socket", family=socket.AF_UNIX) as listener:
-        channel = Channel(folder / "socket")
-        with contextlib.closing(channel), listener.accept()[0] as inside:
-            yield channel, inside
+        connection = InitConnection(folder / "socket")
+        with contextlib.closing(connection), listener.accept()[0] as inside:
+            yield connection, inside
 
 
 @pytest.mark.parametrize(
@@ -34,19 +34,19 @@ def ends(tmp_path, monkeypatch):
     ids=["in order", "out of range", "unasked", "short"],
 )
 async def test_only_a_well_formed_reply_is_an_exit_status(ends, reply, status):
-    channel, inside = ends
-    command = Command(channel, channel.call("run"))
+    connection, inside = ends
+    command = Command(connection, connection.call("run"))
     inside.send(reply)
     assert await command.wait() == status
 
 
 def test_only_a_tcp_socket_is_taken_from_the_box(ends):
-    channel, inside = ends
+    connection, inside = ends
 
     def hand_over(descriptor):
-        call = channel.call("socket")
+        call = connection.call("socket")
         socket.send_fds(inside, [struct.pack("Ii", call.number, 0)], [descriptor])
-        return handed_socket(channel.block_on(call), socket.AF_INET, "make a socket")
+        return handed_socket(connection.block_on(call), socket.AF_INET, "make a socket")
 
     with socket.socket() as tcp, hand_over(tcp.fileno()) as taken:
         assert os.path.sameopenfile(taken.fileno(), tcp.fileno())

@@ -6,6 +6,7 @@ and at most one descriptor, in reply to a request. Anything else ends the connec
 
 import asyncio
 import contextlib
+import errno
 import itertools
 import json
 import os
@@ -30,7 +31,7 @@ class Call:
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Channel:
+class InitConnection:
     def __init__(self, address: Path) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(_ANSWER_SECONDS)
@@ -88,12 +89,14 @@ class Channel:
             self.close()
 
     def _receive(self) -> None:
-        reply, descriptors = b"", list[int]()
+        reply, descriptors, flags = b"", list[int](), 0
         with contextlib.suppress(OSError):
-            reply, descriptors, _, _ = socket.recv_fds(self._socket, _REPLY.size, 1)
+            reply, descriptors, flags, _ = socket.recv_fds(self._socket, _REPLY.size, 1)
         number, value = _REPLY.unpack(reply) if len(reply) == _REPLY.size else (0, 0)
         if call := self._waiting.pop(number, None):
-            call.value = value
+            # The kernel drops a descriptor that does not fit in this process's table.
+            is_dropped = flags & socket.MSG_CTRUNC and not descriptors
+            call.value = errno.EMFILE if is_dropped else value
             if descriptors:
                 call.descriptor = descriptors.pop()
                 os.set_inheritable(call.descriptor, False)
