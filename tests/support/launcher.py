@@ -8,7 +8,7 @@ from textual.events import Paste
 
 from claude_box.folders import Folders
 from claude_box.ui.app import ClaudeBoxApp
-from claude_box.ui.launcher.report import Stage
+from claude_box.ui.launcher.preflight.report import Stage
 from tests.support.arguments import parse_request
 from tests.support.monitor import Viewer
 

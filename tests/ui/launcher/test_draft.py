@@ -13,8 +13,8 @@ from claude_box.policy.command_line import command_line
 from claude_box.session.guards.survey import survey
 from claude_box.session.planning import make_plan
 from claude_box.ui.launcher.draft import Draft
-from claude_box.ui.launcher.report import Secret
-from claude_box.ui.launcher.unfolding import without_inherited
+from claude_box.ui.launcher.flattening import without_inherited
+from claude_box.ui.launcher.preflight.report import Secret
 from tests.support.arguments import parse_request
 from tests.support.launcher import DOTENV
 

@@ -4,17 +4,17 @@ import os
 import signal
 from pathlib import Path
 
-from claude_box.ui.launcher import watch
-from claude_box.ui.launcher.report import Stage
+from claude_box.ui.launcher.preflight import watch
+from claude_box.ui.launcher.preflight.report import Stage
 from tests.support.launcher import DOTENV, launching
 
 
-def inspectors():
+def workers():
     """The ids of this process's children that inspect."""
     found = []
     for children in Path("/proc/self/task").glob("*/children"):
         for pid in children.read_text().split() if children.exists() else ():
-            if b"launcher.inspector" in _command_line(pid):
+            if b"launcher.preflight.worker" in _command_line(pid):
                 found.append(int(pid))
     return found
 
@@ -58,13 +58,13 @@ async def test_keys_work_and_nothing_stale_shows_while_the_engine_hangs(hold):
         await user.press("escape", "space", "space")
         hold.unlink()
         await user.see("/workspace ro not writable")
-        await user.until(lambda: len(inspectors()) == 1)
+        await user.until(lambda: len(workers()) == 1)
 
 
-async def test_an_inspector_that_dies_is_reported_and_can_be_run_again(shop):
+async def test_a_worker_that_dies_is_reported_and_can_be_run_again(shop):
     async with launching() as user:
         await user.see("/workspace rw writable")
-        os.kill(*inspectors(), signal.SIGKILL)
+        os.kill(*workers(), signal.SIGKILL)
         await user.see("/workspace rw not probed")
         await user.press("R")
         await user.see("/workspace rw writable")
@@ -75,11 +75,11 @@ async def test_nothing_inspects_behind_the_monitor_and_the_draft_is_kept(shop):
         await user.press("space")
         await user.see("/workspace ro not writable")
         await user.press("escape")
-        await user.until(lambda: not inspectors())
+        await user.until(lambda: not workers())
         assert user.launcher.report.stage is Stage.SCANNING
         await user.press("n")
         await user.see("/workspace ro not writable")
-    await user.until(lambda: not inspectors())
+    await user.until(lambda: not workers())
 
 
 async def test_a_module_in_the_workspace_is_not_imported(shop, one_machine):

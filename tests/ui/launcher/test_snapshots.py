@@ -8,8 +8,8 @@ import pytest
 from claude_box.folders import Folders
 from claude_box.session.planning import make_plan
 from claude_box.ui.app import ClaudeBoxApp
-from claude_box.ui.launcher import inspection
-from claude_box.ui.launcher.report import Probe, Report, Secret, Stage
+from claude_box.ui.launcher.preflight import client
+from claude_box.ui.launcher.preflight.report import MountResult, Report, Secret, Stage
 from tests.support.arguments import parse_request
 from tests.support.launcher import User
 
@@ -30,15 +30,15 @@ PROBED = Report(
     protected=("/workspace/.git/config", "/workspace/.git/hooks"),
     watches=True,
     probes=(
-        Probe("/workspace", writable=True, as_planned=True),
-        Probe("/mnt/reference", writable=False, as_planned=True),
-        Probe("/mnt/notes", writable=True, as_planned=True),
+        MountResult("/workspace", writable=True, as_planned=True),
+        MountResult("/mnt/reference", writable=False, as_planned=True),
+        MountResult("/mnt/notes", writable=True, as_planned=True),
     ),
     passed=17,
 )
 DIFFERING = replace(
     PROBED,
-    probes=(Probe("/mnt/reference", writable=True, as_planned=False), *PROBED.probes[::2]),
+    probes=(MountResult("/mnt/reference", writable=True, as_planned=False), *PROBED.probes[::2]),
     failures=("/mnt/reference is writable",),
 )
 # Each view: the report, the keys, and what shows once it is drawn.
@@ -66,7 +66,7 @@ def test_view(view, size, shop, one_machine, snap_compare, monkeypatch):
         await user.press(*keys)
         await user.see(text)
 
-    monkeypatch.setattr(inspection, "inspect", inspect)
+    monkeypatch.setattr(client, "reports", inspect)
     for name in ("reference", "notes"):
         one_machine.folder(name)
     app = ClaudeBoxApp(parse_request(ARGUMENTS.split()), Folders.of_user())

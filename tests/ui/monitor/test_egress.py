@@ -11,7 +11,7 @@ from claude_box.policy.profiles import Profiles
 from claude_box.policy.verdict import Question
 from claude_box.session.record import State
 from claude_box.ui.monitor import egress as pane
-from claude_box.ui.monitor import feed
+from claude_box.ui.monitor.model import feed
 from tests.support.monitor import egress, egress_end, monitoring
 
 ENDED = {"state": State.EXITED, "exit_code": 0}

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from claude_box.policy.events import Event, Kind
 from claude_box.session.eventlog import to_json
-from claude_box.ui.monitor.history import History
-from claude_box.ui.monitor.tail import CHUNK
-from claude_box.ui.monitor.traffic import PERIODS
+from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.tail import CHUNK
+from claude_box.ui.monitor.model.traffic import PERIODS
 from tests.support.monitor import egress, egress_end, stamp, tool
 
 

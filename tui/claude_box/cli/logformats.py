@@ -10,6 +10,7 @@ from claude_box.session.eventlog import to_json
 from claude_box.text import plain
 
 _VERDICTS = {Verdict.ALLOW: "allow", Verdict.ASK: "ASK", Verdict.DENY: "DENY"}
+_LONGEST_SECONDS = 1e10
 _WORDS = {Kind.EGRESS_END: "close", Kind.TAINT: "TAINT", Kind.ALERT: "ALERT"}
 
 
@@ -19,7 +20,7 @@ def text_lines(events: Iterable[Event]) -> Iterator[str]:
         times = f"({event.count:,} times)" if event.count and event.count > 1 else None
         details = "  ".join(filter(None, (*_details(event, opening), times)))
         moment = _moment(event)
-        clock = moment.astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else event.time
+        clock = moment.strftime("%Y-%m-%d %H:%M:%S") if moment else event.time
         yield plain(f"{clock}  {word:5}  {details}".rstrip())
 
 
@@ -62,7 +63,7 @@ def _details(event: Event, opening: Event) -> tuple[str | None, ...]:
         case Kind.EGRESS_END:
             traffic = f"sent {event.sent or 0:,} B, received {event.received or 0:,} B"
             status = f"status {event.status}" if event.status else None
-            return (_destination(opening), f"{traffic} in {event.duration or 0:.1f} s", status, why)
+            return (_destination(opening), f"{traffic} in {_seconds(event):.1f} s", status, why)
         case Kind.TOOL:
             return (event.tool, event.path or event.host, why)
         case Kind.TAINT:
@@ -91,14 +92,20 @@ def _squid(event: Event, opening: Event) -> str:
     target = _destination(opening) if is_tunnel else f"{scheme}://{_destination(opening)}/"
     peer = f"HIER_DIRECT/{address}" if address else "HIER_NONE/-"
     moment = _moment(event)
-    start = f"{moment.timestamp() if moment else 0:.3f} {(event.duration or 0) * 1000:6.0f}"
+    start = f"{moment.timestamp() if moment else 0:.3f} {_seconds(event) * 1000:6.0f}"
     fields = ("127.0.0.1", result, event.received or 0, method, target, "-", peer, "-")
     # A host that was refused for being malformed may hold a space, which would add a field.
     return " ".join((start, *(plain(field).replace(" ", "%20") for field in fields)))
 
 
+def _seconds(event: Event) -> float:
+    """The duration, or 0 for a stored number that cannot be one."""
+    return event.duration if event.duration and 0 < event.duration < _LONGEST_SECONDS else 0
+
+
 def _moment(event: Event) -> datetime | None:
+    """The event's local time. None if it is no time, or lies outside the platform's calendar."""
     try:
-        return datetime.fromisoformat(event.time)
-    except ValueError:
+        return datetime.fromisoformat(event.time).astimezone()
+    except (ValueError, OverflowError, OSError):
         return None

@@ -95,9 +95,10 @@ def _account(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
     for tool, verdict in plan.policy.tools.items():
         yield "policy", f"tool {tool}: {verdict}"
     yield "auth", plan.auth
-    yield "limits", describe_limits(plan.limits)
+    shortfalls = blueprint.engine.shortfalls
+    yield "limits", describe_limits(plan.limits, [each.name for each in shortfalls])
     if plan.env:
         yield "env", ", ".join(plan.env)
     yield from (("grant", grant.summary) for grant in blueprint.grants if grant.summary)
-    shortfalls = (each.reason for each in blueprint.engine.shortfalls)
-    yield from (("note", note) for note in (*blueprint.notes, *shortfalls))
+    reasons = (each.reason for each in shortfalls)
+    yield from (("note", note) for note in (*blueprint.notes, *reasons))

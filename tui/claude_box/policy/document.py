@@ -5,9 +5,10 @@ look like and not what YAML 1.1 would make of them.
 """
 
 import codecs
+import contextlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from typing import Any
 import yaml
 
 from claude_box.errors import UsageError
-from claude_box.policy.values import HOST_PATH, Value, absolute, suggestion
+from claude_box.policy import pasted
+from claude_box.policy.values import HOST_PATH, TEXT, Value, absolute, suggestion
 from claude_box.text import tilde
 
 MAX_BYTES = 256 << 10
@@ -26,6 +28,12 @@ MAX_DEPTH = 20
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map"}
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class LineError(UsageError):
+    """An error at one line of a profile."""
+
+    line = 1
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,8 @@ class Node:
     def read(self, value: Value) -> Any:
         if not isinstance(self.raw, yaml.ScalarNode):
             raise self.error(f"expected one value, not a {'map' if self.is_map else 'list'}")
+        if value is not TEXT and not self.raw.style and (cause := pasted.in_value(self.raw.value)):
+            raise self.error(cause)
         try:
             if value is HOST_PATH:
                 return absolute(self.raw.value, self.file.parent)
@@ -143,6 +153,18 @@ def parse(text: str, file: Path) -> Node | None:
     return None if root is None else Node(file, "", root)
 
 
+@contextlib.contextmanager
+def naming_causes(text: str, file: Path) -> Iterator[None]:
+    """Puts first, in an error about this text, a cause that is hard to see in an editor."""
+    try:
+        yield
+    except LineError as error:
+        found = pasted.in_text(text, error.line)
+        if found is None or found[1] in str(error):
+            raise
+        raise UsageError(*_error(file, *found).lines, *error.lines) from None
+
+
 def comments(text: str) -> list[str]:
     """Those of a text that parses: what starts with # and lies between its tokens."""
     gaps, end = [], 0
@@ -193,4 +215,6 @@ def _check_bounds(text: str, file: Path) -> None:
 
 def _error(file: Path, line: int, problem: str) -> UsageError:
     shown = problem if len(problem) <= 300 else f"{problem[:150]}...{problem[-150:]}"
-    return UsageError(f"{tilde(file)}:{line}: {shown}")
+    error = LineError(f"{tilde(file)}:{line}: {shown}")
+    error.line = line
+    return error

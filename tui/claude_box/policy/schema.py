@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from claude_box.policy import values
-from claude_box.policy.document import Node, parse
+from claude_box.policy.document import Node, naming_causes, parse
 from claude_box.policy.profile import Access, Label, MountRequest, PathRule, Profile
 from claude_box.policy.settings import SETTINGS, Setting, Shape
 from claude_box.policy.values import Value, member_of
@@ -28,9 +28,12 @@ class Layer:
 
 
 def read_layer(text: str, file: Path) -> Layer:
-    root = parse(text, file)
-    if root is None:
-        return Layer()
+    with naming_causes(text, file):
+        root = parse(text, file)
+        return Layer() if root is None else _layer(root)
+
+
+def _layer(root: Node) -> Layer:
     # Before the keys are checked: a newer version is why some of them would be unknown.
     if (version := root.pairs(values.TEXT).get("version")) and not version.is_null:
         version.read(Value(_check_version))

@@ -1,6 +1,6 @@
 """Parts of a plan in words, for the user and for the agent."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Limits, Network, Policy
@@ -38,7 +38,9 @@ def describe_floor(policy: Policy) -> list[str]:
     return [f"Once {when}, {_FLOORS[floor]}." for when, floor in after.items() if floor in _FLOORS]
 
 
-def describe_limits(limits: Limits) -> str:
-    memory = size(limits.memory) if limits.memory else "none"
+def describe_limits(limits: Limits, shortfalls: Collection[str]) -> str:
+    """Lists the limits that hold. `shortfalls` names what the engine cannot do here."""
+    memory = size(limits.memory) if limits.memory and "memory-limit" not in shortfalls else "none"
+    pids = limits.pids if limits.pids and "pids-limit" not in shortfalls else "none"
     timeout = f"{limits.timeout:g} s" if limits.timeout else "none"
-    return f"memory {memory}, pids {limits.pids or 'none'}, timeout {timeout}"
+    return f"memory {memory}, pids {pids}, timeout {timeout}"

@@ -5,7 +5,7 @@ import os
 import pwd
 import shlex
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.errors import UsageError
@@ -19,6 +19,7 @@ from claude_box.policy.values import MOUNT_NAME, absolute
 from claude_box.text import tilde
 
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
+_SYSTEM_FOLDERS = ("/", "/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr", "/usr/bin", "/usr/lib")
 
 
 class MountCollision(UsageError):
@@ -32,6 +33,28 @@ class MountCollision(UsageError):
         )
         self.target = target
         self.paths = paths
+
+
+class UnusableWorkspace(UsageError):
+    """The workspace's folder cannot be mounted, whatever else is."""
+
+
+def checked_home(environ: Mapping[str, str]) -> Path:
+    """The user's home, at whose path a box gets an empty one of its own."""
+    given = environ["HOME"] if "HOME" in environ else os.path.expanduser("~")
+    home = Path("/" + os.path.normpath(given).lstrip("/"))
+    nearest = next(each for each in (home, *home.parents) if os.path.exists(each))
+    if not os.path.isabs(given):
+        problem = f"is {given}, which is not an absolute path" if given else "is empty"
+    elif str(home) in _SYSTEM_FOLDERS or any(is_within(str(home), f) for f in _KERNEL_FOLDERS):
+        problem = f"is {given}, which a box needs for its system"
+    elif not os.path.isdir(nearest):
+        problem = f"is {given}, which is not a folder"
+    elif nearest != home and (str(nearest) in _SYSTEM_FOLDERS or not os.access(nearest, os.W_OK)):
+        problem = f"is {given}, which does not exist"
+    else:
+        return home
+    raise UsageError(f"HOME {problem}", "Set HOME to the full path of your home folder.")
 
 
 def plan_mounts(
@@ -50,7 +73,10 @@ def plan_mounts(
     except ValueError as error:
         raise UsageError(str(error)) from None
     first = MountRequest(workspace, profile.workspace_writable is not False)
-    mounts = {WORKSPACE: mount(first, WORKSPACE)}
+    try:
+        mounts = {WORKSPACE: mount(first, WORKSPACE)}
+    except UsageError as error:
+        raise UnusableWorkspace(*error.lines) from None
     typed = {WORKSPACE} if flags.workspace or not profile.workspace else set()
     notes = []
     is_overruled = profile.read_only and not flags.read_only

@@ -28,7 +28,13 @@ from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profil
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.session.groups import expand
-from claude_box.session.mounts import MountCollision, can_change, plan_mounts, plan_toolchains
+from claude_box.session.mounts import (
+    MountCollision,
+    can_change,
+    checked_home,
+    plan_mounts,
+    plan_toolchains,
+)
 from claude_box.text import tilde
 
 __all__ = ["MountCollision", "make_plan", "resolve"]
@@ -48,7 +54,7 @@ def make_plan(
     base, files = Profiles(folders).for_launch(request.profile)
     flags = request.overrides
     profile = base.merged(flags)
-    home = Path(os.path.abspath(environ.get("HOME") or Path.home()))
+    home = checked_home(environ)
     mounts, notes = plan_mounts(profile, flags, folders, home)
     terminal = not request.print and (request.exec is None if request.detach else terminal)
     network, network_notes = _network(profile, mounts, folders, environ, terminal)

@@ -3,29 +3,26 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 
-from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.request import Request
-from claude_box.text import plain, say
-from claude_box.ui import look
+from claude_box.text import say
+from claude_box.ui import theme
+from claude_box.ui.base import BaseApp
+from claude_box.ui.help import Help
 from claude_box.ui.keys import spelled
-
-if TYPE_CHECKING:
-    from claude_box.session.store import Record
-    from claude_box.ui.monitor.messages import AttachSession
-
-Result = TypeVar("Result")
+from claude_box.ui.monitor.messages import AttachSession
+from claude_box.ui.monitor.model.session_list import SessionList
 
 
-class ClaudeBoxApp(App[None]):
+class ClaudeBoxApp(BaseApp):
     """Opens on the launcher, or on the monitor if `session` names one to select.
 
     `view` is the id of the monitor's widget that then has the focus.
@@ -61,16 +58,16 @@ class ClaudeBoxApp(App[None]):
         self._request = request or Request()
         self._session, self._view = session, view
         self.animation_level = "none"
-        theme = look.COLORLESS if colorless else look.DEFAULT
-        self.register_theme(theme)
+        initial = theme.COLORLESS if colorless else theme.DEFAULT
+        self.register_theme(initial)
         # Assigning it would parse and apply every stylesheet a second time.
-        self.set_reactive(App.theme, theme.name)
+        self.set_reactive(App.theme, initial.name)
         self.stylesheet.set_variables(self.get_css_variables())
-        if not colorless and (chosen := look.chosen_theme(folders)) in self.available_themes:
+        if not colorless and (chosen := theme.chosen_theme(folders)) in self.available_themes:
             self.theme = chosen
 
     def on_mount(self) -> None:
-        self.watch(self, "theme", partial(look.remember_theme, self.folders), init=False)
+        self.watch(self, "theme", partial(theme.remember_theme, self.folders), init=False)
         # A screen that is pushed while the app mounts is drawn twice before it shows.
         if self._session:
             self.call_later(self.open_monitor, self._session, self._view)
@@ -90,53 +87,13 @@ class ClaudeBoxApp(App[None]):
 
         self._show(MonitorScreen(self.folders, session_id, view))
 
-    def attach(self, record: "Record", notes: Iterable[str] = ()) -> None:
-        """Give the terminal to the session until it ends or the user detaches."""
-        from claude_box.session import client
-        from claude_box.session.messages import Detached, Exited
-
-        def say_and_attach() -> Exited | Detached:
-            for note in notes:
-                say(note)
-            return client.visit(record)
-
-        last = self.lend_terminal(say_and_attach, "Could not attach")
-        if isinstance(last, Exited):
-            self.notify(plain(f"{record.name} ended with status {last.status}"), markup=False)
-        elif last and last.reason:
-            self.notify(plain(f"Detached from {record.name}: {last.reason}"), markup=False)
-
-    def lend_terminal(self, work: Callable[[], Result], failure: str) -> Result | None:
-        """Run `work` with the TUI out of the way. An error is shown under the title `failure`."""
-        with self.suspend():
-            # Ctrl-C is a signal again here, and asyncio's handler would end the TUI.
-            usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-            # Textual does not take the terminal back if an exception leaves this block.
-            try:
-                return work()
-            except KeyboardInterrupt:
-                return None
-            except ClaudeBoxError as error:
-                lines = error.lines
-            finally:
-                signal.signal(signal.SIGINT, usual)
-        self.tell(failure, *lines)
-        return None
-
-    def tell(self, title: str, *lines: str) -> None:
-        from claude_box.ui.dialogs import Notice
-
-        self.push_screen(Notice(title, *lines))
-
     def on_new_session(self) -> None:
         self.open_launcher()
 
-    def on_attach_session(self, message: "AttachSession") -> None:
+    def on_attach_session(self, message: AttachSession) -> None:
         self.attach(message.record)
 
     def action_help(self) -> None:
-        from claude_box.ui.help import Help
-
         self.push_screen(Help(self.screen))
 
     def action_command_palette(self) -> None:
@@ -179,9 +136,7 @@ def exit_on_signals() -> None:
 
 
 def _recall_running(folders: Folders) -> None:
-    from claude_box.ui.monitor.roster import Roster
-
-    roster = Roster(folders)
-    roster.refresh()
-    if names := [record.name for record in roster.running]:
+    session_list = SessionList(folders)
+    session_list.refresh()
+    if names := [record.name for record in session_list.running]:
         say(f"still running: {', '.join(names)}", "To go back, run claude-box and press esc.")

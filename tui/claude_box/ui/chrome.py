@@ -6,7 +6,7 @@ from textual.events import Click
 from textual.widget import Widget
 
 from claude_box.ui.keys import spelled
-from claude_box.ui.look import KEY, MUTED
+from claude_box.ui.theme import KEY, MUTED
 
 NARROW = 100
 """Below this many columns side-by-side panes become tabs."""

@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from claude_box.ui.dialogs import Dialog, Page
 from claude_box.ui.keys import sections
-from claude_box.ui.look import KEY
+from claude_box.ui.theme import KEY
 
 
 class Help(Dialog[None]):

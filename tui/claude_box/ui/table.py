@@ -13,8 +13,8 @@ from textual.strip import Strip
 from textual.style import Style
 
 from claude_box.ui.columns import Column, lay_out
-from claude_box.ui.look import MUTED
-from claude_box.ui.sheet import draw
+from claude_box.ui.line_view import draw
+from claude_box.ui.theme import MUTED
 
 Row = TypeVar("Row")
 

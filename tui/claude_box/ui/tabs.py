@@ -7,7 +7,7 @@ from textual.style import Style
 from textual.widget import Widget
 
 from claude_box.ui.chrome import Pane
-from claude_box.ui.look import MUTED
+from claude_box.ui.theme import MUTED
 
 
 def clickable(label: Content, action: str) -> Content:

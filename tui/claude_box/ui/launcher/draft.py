@@ -27,7 +27,7 @@ from claude_box.policy.profile import (
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.text import tilde
-from claude_box.ui.launcher.report import Secret
+from claude_box.ui.launcher.preflight.report import Secret
 
 _RESUMING = ("--continue", "--resume")
 _TREATMENTS = {Secrets.HIDE: "hidden", Secrets.SHOW: "shown", Secrets.WATCH: "watched"}
@@ -62,7 +62,7 @@ class Draft:
         try:
             base = Profiles(folders).for_launch(request.profile)[0]
         except UsageError:
-            base = Profile()  # The inspector meets the same error, and reports it.
+            base = Profile()  # The preflight meets the same error, and reports it.
         return cls(request, base, here)
 
     @property

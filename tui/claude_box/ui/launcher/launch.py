@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.widgets import Static
@@ -25,13 +24,11 @@ from claude_box.session.login import LOG_IN, start_login_box, trusted_path
 from claude_box.session.planning import make_plan
 from claude_box.session.store import Record
 from claude_box.text import plain
+from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm, Dialog
 from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.draft import Draft
-from claude_box.ui.launcher.report import Report
-
-if TYPE_CHECKING:
-    from claude_box.ui.app import ClaudeBoxApp
+from claude_box.ui.launcher.preflight.report import Report
 
 
 class Launching(Dialog[None]):
@@ -47,7 +44,7 @@ class Launching(Dialog[None]):
         self.app.bell()
 
 
-async def launch(app: "ClaudeBoxApp", draft: Draft, report: Report) -> None:
+async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
     if report.failures:
         doubt = Confirm("The probed box differs from the plan", *report.failures, verb="Launch")
         if not await app.push_screen_wait(doubt):
@@ -64,7 +61,7 @@ async def launch(app: "ClaudeBoxApp", draft: Draft, report: Report) -> None:
             offer = Confirm("No image yet", error.lines[0], "", cost, verb="Build")
             fix = partial(_build, draft, error.engine)
         except ClaudeBoxError as error:
-            app.tell("Could not launch", *advice(error, draft.workspace, app.folders))
+            app.tell("Could not launch", *advice(error))
             return
         if not await app.push_screen_wait(offer):
             return
@@ -77,9 +74,7 @@ async def launch(app: "ClaudeBoxApp", draft: Draft, report: Report) -> None:
         app.notify("\n".join(map(plain, unseen)), severity="warning", timeout=15, markup=False)
 
 
-async def _start_behind_dialog(
-    app: "ClaudeBoxApp", request: Request
-) -> tuple[Record, tuple[str, ...]]:
+async def _start_behind_dialog(app: BaseApp, request: Request) -> tuple[Record, tuple[str, ...]]:
     await app.push_screen(Launching("Launch"))
     try:
         return await asyncio.to_thread(_start, request, app.folders)

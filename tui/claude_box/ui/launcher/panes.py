@@ -8,11 +8,11 @@ from textual.widget import Widget
 from claude_box.text import counted
 from claude_box.ui.chrome import NARROW, Pane
 from claude_box.ui.launcher.draft import Draft
-from claude_box.ui.launcher.report import Report, Stage
+from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.launcher.summary import Lines, Summary, verdict
 from claude_box.ui.launcher.tables import MountTable, SecretTable, SettingTable
-from claude_box.ui.look import MUTED, WARNING
 from claude_box.ui.tabs import tab_name
+from claude_box.ui.theme import MUTED, WARNING
 
 _LOW = 32
 

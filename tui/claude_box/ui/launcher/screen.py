@@ -1,4 +1,4 @@
-"""The launcher: turns keys into edits of the draft, and shows the inspector's reports on it."""
+"""The launcher: turns keys into edits of the draft, and shows the preflight's reports on it."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -20,15 +20,19 @@ from claude_box.folders import Folders
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.request import Request
 from claude_box.text import plain, tilde
+from claude_box.ui.base import BaseApp
 from claude_box.ui.chrome import KeyBar, Masthead
+from claude_box.ui.launcher.dialogs.editors import EDITORS, rename
+from claude_box.ui.launcher.dialogs.picker import FolderPicker
+from claude_box.ui.launcher.dialogs.saving import Saving
 from claude_box.ui.launcher.draft import Draft, Entry
 from claude_box.ui.launcher.panes import Panes
-from claude_box.ui.launcher.report import Report, Stage
+from claude_box.ui.launcher.preflight import client
+from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.launcher.settings import SETTINGS
-from claude_box.ui.look import KEY
-
-if TYPE_CHECKING:
-    from claude_box.ui.app import ClaudeBoxApp
+from claude_box.ui.monitor.model.session_list import SessionList
+from claude_box.ui.monitor.sessions import state_counts
+from claude_box.ui.theme import KEY
 
 _TO_SESSIONS = Content.assemble("  ", ("esc", KEY), " sessions")
 
@@ -67,12 +71,12 @@ class LauncherScreen(Screen[None]):
         self.panes = Panes()
         self._masthead = Masthead("new session")
         self._awake = False
-        self._inspection: Worker[None] | None = None
+        self._preflight: Worker[None] | None = None
         self._launch: Worker[None] | None = None
 
     @property
-    def tui(self) -> "ClaudeBoxApp":
-        return cast("ClaudeBoxApp", self.app)
+    def tui(self) -> BaseApp:
+        return cast(BaseApp, self.app)
 
     @property
     def entry(self) -> Entry:
@@ -112,11 +116,12 @@ class LauncherScreen(Screen[None]):
     def action_recheck(self) -> None:
         # The old findings stay in view, marked as stale, so that the cursor keeps its place.
         self._show(Report(secrets=self.report.secrets))
-        if self._inspection:
-            self._inspection.cancel()
-        self._inspection = self.run_worker(partial(self._inspect, self.draft))
+        if self._preflight:
+            self._preflight.cancel()
+        self._preflight = self.run_worker(partial(self._run_preflight, self.draft))
 
     def action_launch(self) -> None:
+        # Imported late, as is the next: the first frame does not wait for engines or YAML.
         from claude_box.ui.launcher.launch import launch
 
         if self._launch is None or self._launch.is_finished:
@@ -132,7 +137,7 @@ class LauncherScreen(Screen[None]):
         self._edit(partial(self.draft.toggling, self.entry))
 
     def action_remove(self) -> None:
-        from claude_box.ui.launcher.unfolding import without_inherited
+        from claude_box.ui.launcher.flattening import without_inherited
 
         before, entry = self.draft, self.entry
         if not before.inherits(entry):
@@ -144,8 +149,6 @@ class LauncherScreen(Screen[None]):
             self.notify(said, markup=False)
 
     async def action_rename(self) -> None:
-        from claude_box.ui.launcher.editors import rename
-
         await self.app.push_screen(rename(self.draft, self.entry), self.change)
 
     def action_cycle(self) -> None:
@@ -153,14 +156,10 @@ class LauncherScreen(Screen[None]):
             self._edit(partial(self.draft.cycling, secret))
 
     async def action_set(self, index: int) -> None:
-        from claude_box.ui.launcher.editors import EDITORS
-
         editor = EDITORS[SETTINGS[index].name](self.draft, self.folders)
         await self.app.push_screen(editor, self.change)
 
     async def action_save(self) -> None:
-        from claude_box.ui.launcher.saving import Saving
-
         await Saving(self.tui, self.draft, self.change).ask()
 
     def action_copy(self) -> None:
@@ -206,8 +205,6 @@ class LauncherScreen(Screen[None]):
             self.notify("\n".join(map(plain, error.lines)), severity="warning", markup=False)
 
     async def _pick(self, title: str, edit: Callable[[Path], Draft]) -> None:
-        from claude_box.ui.launcher.picker import FolderPicker
-
         def picked(path: Path | None) -> None:
             if path is not None:
                 before = self.draft.entries
@@ -223,11 +220,9 @@ class LauncherScreen(Screen[None]):
         self.report = report
         self.panes.show(self.draft, report)
 
-    async def _inspect(self, draft: Draft) -> None:
-        from claude_box.ui.launcher.inspection import inspect
-
+    async def _run_preflight(self, draft: Draft) -> None:
         await asyncio.sleep(0.05)  # A key that repeats does not start a process each time.
-        async with contextlib.aclosing(inspect(draft.request, self.folders)) as reports:
+        async with contextlib.aclosing(client.reports(draft.request, self.folders)) as reports:
             async for report in reports:
                 self.draft = replace(self.draft, base=report.base or self.draft.base)
                 if self.draft.request != draft.request:
@@ -237,14 +232,11 @@ class LauncherScreen(Screen[None]):
                 self._show(replace(report, secrets=self.report.secrets) if stale else report)
 
     async def _count_sessions(self) -> None:
-        from claude_box.ui.monitor.roster import Roster
-        from claude_box.ui.monitor.sessions import census
-
-        roster = Roster(self.folders)
+        session_list = SessionList(self.folders)
         self._masthead.show(_TO_SESSIONS)
         while True:
-            if await asyncio.to_thread(roster.refresh):
-                self._masthead.show(census(roster.records) + _TO_SESSIONS)
+            if await asyncio.to_thread(session_list.refresh):
+                self._masthead.show(state_counts(session_list.records) + _TO_SESSIONS)
             await asyncio.sleep(2)
 
 

@@ -14,7 +14,7 @@ MODES = {
 }
 
 
-class Setting(NamedTuple):
+class SettingRow(NamedTuple):
     key: str
     name: str
     meaning: str
@@ -33,13 +33,13 @@ def _resumed(draft: Draft) -> str | None:
 
 
 SETTINGS = (
-    Setting("p", "Profile", "Choose a profile", lambda d: tilde(d.given.profile)),
-    Setting("h", "Allow", "Edit the allowed hosts", lambda d: _listed(d.profile.allow)),
-    Setting("x", "Deny", "Edit the denied hosts", lambda d: _listed(d.profile.deny)),
-    Setting("o", "Other hosts", "Choose what other hosts get", lambda d: MODES[d.network_mode]),
-    Setting("e", "Engine", "Choose an engine", lambda d: d.profile.engine, "auto"),
-    Setting("m", "Model", "Set the model", lambda d: d.profile.model, "default"),
-    Setting("t", "Prompt", "Set the first message", lambda d: d.profile.prompt),
-    Setting("r", "Resume", "Resume an earlier conversation", _resumed, "no"),
-    Setting("l", "Label", "Name the session", lambda d: d.given.label),
+    SettingRow("p", "Profile", "Choose a profile", lambda d: tilde(d.given.profile)),
+    SettingRow("h", "Allow", "Edit the allowed hosts", lambda d: _listed(d.profile.allow)),
+    SettingRow("x", "Deny", "Edit the denied hosts", lambda d: _listed(d.profile.deny)),
+    SettingRow("o", "Other hosts", "Choose what other hosts get", lambda d: MODES[d.network_mode]),
+    SettingRow("e", "Engine", "Choose an engine", lambda d: d.profile.engine, "auto"),
+    SettingRow("m", "Model", "Set the model", lambda d: d.profile.model, "default"),
+    SettingRow("t", "Prompt", "Set the first message", lambda d: d.profile.prompt),
+    SettingRow("r", "Resume", "Resume an earlier conversation", _resumed, "no"),
+    SettingRow("l", "Label", "Name the session", lambda d: d.given.label),
 )

@@ -1,25 +1,22 @@
 """What the session could write, read and reach, in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.geometry import Size
 from textual.widget import Widget
 
+from claude_box.policy.hosts import HostRule
+from claude_box.policy.plan import Plan
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.policy.verdict import Verdict
 from claude_box.text import counted, plain, tilde
-from claude_box.ui.launcher.report import Report, Stage
-from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
-
-if TYPE_CHECKING:
-    from textual.geometry import Size
-
-    from claude_box.policy.hosts import HostRule
-    from claude_box.policy.plan import Plan
+from claude_box.ui.launcher.preflight.report import Report, Stage
+from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _INDENT = 8
 _MOST_PATHS = 3
@@ -39,7 +36,7 @@ class Lines(Widget):
         self._lines = tuple(lines)
         self.refresh(layout=True)
 
-    def get_content_height(self, container: "Size", viewport: "Size", width: int) -> int:
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._wrapped(width))
 
     def render(self) -> Content:
@@ -75,7 +72,7 @@ class Summary(VerticalScroll):
 
 
 def verdict(report: Report) -> Content:
-    """How far the summary has been proved."""
+    """Says whether a real box has confirmed the summary."""
     if report.stage is not Stage.DONE:
         return Content("scanning…" if report.stage is Stage.SCANNING else "probing a real box…")
     if report.failures:
@@ -109,7 +106,9 @@ def _lines(report: Report) -> Iterator[Line]:
         yield _line("NOTE", note, WARNING)
     details = {
         "ALSO": report.grants,
-        "BOX": [f"{report.engine}; {describe_limits(plan.limits)}"] if report.engine else [],
+        "BOX": [f"{report.engine}; {describe_limits(plan.limits, report.shortfalls)}"]
+        if report.engine
+        else [],
         "GROUPS": [
             f"{group}: {', '.join(hosts)}"
             for group, hosts in _groups((*plan.network.allow, *plan.network.deny)).items()
@@ -120,7 +119,7 @@ def _lines(report: Report) -> Iterator[Line]:
             yield _line("" if index else label, line, MUTED)
 
 
-def _files(plan: "Plan", report: Report) -> Iterator[Line]:
+def _files(plan: Plan, report: Report) -> Iterator[Line]:
     writable = [tilde(mount.host) for mount in plan.mounts if mount.writable]
     read_only = [tilde(mount.host) for mount in plan.mounts if not mount.writable]
     write = ", ".join(writable) or "none of your folders"
@@ -138,14 +137,14 @@ def _files(plan: "Plan", report: Report) -> Iterator[Line]:
     yield _line("READ", read)
 
 
-def _groups(rules: Iterable["HostRule"]) -> dict[str, dict[str, None]]:
+def _groups(rules: Iterable[HostRule]) -> dict[str, dict[str, None]]:
     groups: dict[str, dict[str, None]] = {}
     for rule in (rule for rule in rules if rule.origin):
         groups.setdefault(rule.origin.removeprefix("group "), {})[str(rule)] = None
     return groups
 
 
-def _hosts(rules: Sequence["HostRule"]) -> list[str]:
+def _hosts(rules: Sequence[HostRule]) -> list[str]:
     """A group is named here, and spelled out further down."""
     groups = (f"{name} ({counted(len(hosts), 'host')})" for name, hosts in _groups(rules).items())
     return [*groups, *dict.fromkeys(str(rule) for rule in rules if not rule.origin)]

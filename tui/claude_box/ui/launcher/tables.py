@@ -11,10 +11,10 @@ from claude_box.policy.layout import is_within
 from claude_box.text import plain, tilde
 from claude_box.ui.columns import Column
 from claude_box.ui.launcher.draft import Draft, Entry
-from claude_box.ui.launcher.report import Report, Secret, Stage
+from claude_box.ui.launcher.preflight.report import Report, Secret, Stage
 from claude_box.ui.launcher.settings import SETTINGS
-from claude_box.ui.look import BAD, GOOD, KEY, MUTED, WARNING
 from claude_box.ui.table import Table
+from claude_box.ui.theme import BAD, GOOD, KEY, MUTED, WARNING
 
 _NOTHING = Content.styled("-", MUTED)
 

@@ -7,16 +7,16 @@ from textual.content import Content
 from claude_box.policy.events import Kind
 from claude_box.policy.verdict import Verdict
 from claude_box.ui.columns import Column
-from claude_box.ui.look import MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.history import MODEL, Moment
+from claude_box.ui.monitor.model.history import MODEL, TimelineEntry
 from claude_box.ui.monitor.stream import Stream
+from claude_box.ui.theme import MUTED
 
 _WHY_NEEDS = 90
 _REFUSALS = (Verdict.ASK, Verdict.DENY)
 
 
-class Activity(Stream[Moment]):
+class Activity(Stream[TimelineEntry]):
     COLUMNS = (
         Column("TIME", 8),
         Column("VERDICT", 10),
@@ -24,7 +24,7 @@ class Activity(Stream[Moment]):
         Column("WHY", 20, share=2, needs=_WHY_NEEDS),
     )
 
-    def cells(self, row: Moment) -> Sequence[Content]:
+    def cells(self, row: TimelineEntry) -> Sequence[Content]:
         what = words.text(row.what, "bold" if row.kind is Kind.TOOL else MUTED)
         if row.kind is Kind.ALERT:
             what = words.text(row.reason)
@@ -38,15 +38,15 @@ class Activity(Stream[Moment]):
         is_routine = row.what == MODEL and row.verdict is Verdict.ALLOW
         return [cell.stylize(MUTED) for cell in cells] if is_routine else cells
 
-    def searched(self, row: Moment) -> str:
+    def searched(self, row: TimelineEntry) -> str:
         return f"{row.verdict or row.kind} {row.what} {row.subject} {row.reason}"
 
-    def details(self, row: Moment) -> tuple[str, ...]:
+    def details(self, row: TimelineEntry) -> tuple[str, ...]:
         outcome = f"{words.date(row.time)}  {_outcome(row).plain}"
         return row.what, *filter(None, (row.subject, outcome, row.reason))
 
 
-def _outcome(row: Moment) -> Content:
+def _outcome(row: TimelineEntry) -> Content:
     if row.verdict:
         return words.verdict(row.verdict, row.count)
     if row.kind is Kind.TAINT:

@@ -7,10 +7,10 @@ from textual.content import Content
 from claude_box.policy.verdict import Verdict
 from claude_box.text import counted
 from claude_box.ui.columns import Column
-from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
 from claude_box.ui.monitor import words
+from claude_box.ui.monitor.model.traffic import PERIODS, Host, Run
 from claude_box.ui.monitor.stream import Stream
-from claude_box.ui.monitor.traffic import PERIODS, Host, Run
+from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _NONE = Content.styled("-", MUTED)
 

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from claude_box.session.store import Record
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.activity import Activity
-from claude_box.ui.monitor.history import History
+from claude_box.ui.monitor.model.history import History
 from claude_box.ui.monitor.mounts import Mounts
 from claude_box.ui.monitor.preview import Preview
 from claude_box.ui.tabs import TabbedPane

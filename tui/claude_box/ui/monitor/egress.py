@@ -11,13 +11,13 @@ from textual.widgets import Static
 from claude_box.policy.verdict import Verdict
 from claude_box.session.store import Record, State
 from claude_box.text import plain
-from claude_box.ui.look import BAD, KEY, MUTED
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.connections import Connections, Hosts
-from claude_box.ui.monitor.history import History
-from claude_box.ui.monitor.target import Choice, Target
-from claude_box.ui.monitor.traffic import Host, Run
+from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.target import Choice, Target
+from claude_box.ui.monitor.model.traffic import Host, Run
 from claude_box.ui.tabs import TabbedPane, clickable
+from claude_box.ui.theme import BAD, KEY, MUTED
 
 SETTLE_SECONDS = 0.5
 """A key that comes sooner after the target changed by itself was meant for the one before."""

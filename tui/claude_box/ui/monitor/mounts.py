@@ -6,21 +6,21 @@ from textual.content import Content
 
 from claude_box.session.store import Record
 from claude_box.text import plain, tilde
-from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
+from claude_box.ui.line_view import LineView
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.history import Moment
-from claude_box.ui.sheet import Sheet
+from claude_box.ui.monitor.model.history import TimelineEntry
+from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _ALIGNED_UP_TO = 32
 _LEAST_WIDTH = 20
 
 
-class Mounts(Sheet):
+class Mounts(LineView):
     _record: Record | None = None
-    _alerts: Sequence[Moment] = ()
+    _alerts: Sequence[TimelineEntry] = ()
     _drawn: tuple[str | None, int, int] | None = None
 
-    def show_session(self, record: Record | None, alerts: Sequence[Moment]) -> None:
+    def show_session(self, record: Record | None, alerts: Sequence[TimelineEntry]) -> None:
         self._record, self._alerts = record, alerts
         self.on_resize()
 
@@ -31,7 +31,7 @@ class Mounts(Sheet):
             self.show(_lines(record, self._alerts, width) if record else [])
 
 
-def _lines(record: Record, alerts: Sequence[Moment], width: int) -> list[Content]:
+def _lines(record: Record, alerts: Sequence[TimelineEntry], width: int) -> list[Content]:
     if record.problem:
         return _wrapped([record.problem], BAD, width)
     mounts = [

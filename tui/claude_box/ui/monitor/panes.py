@@ -13,7 +13,7 @@ from claude_box.ui.chrome import NARROW, Pane
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.detail import DetailPane
 from claude_box.ui.monitor.egress import EgressPane
-from claude_box.ui.monitor.history import History
+from claude_box.ui.monitor.model.history import History
 from claude_box.ui.monitor.sessions import SessionsPane
 from claude_box.ui.monitor.stream import Stream
 from claude_box.ui.tabs import TabbedPane, tab_name

@@ -11,9 +11,9 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.session import client
 from claude_box.session.store import Record, State
 from claude_box.text import plain
-from claude_box.ui.look import BAD, MUTED
+from claude_box.ui.line_view import LineView
 from claude_box.ui.monitor import words
-from claude_box.ui.sheet import Sheet
+from claude_box.ui.theme import BAD, MUTED
 
 BUSY_SECONDS = 0.25
 STILL_SECONDS = 1.0
@@ -22,7 +22,7 @@ STILL_SECONDS = 1.0
 _COLOUR = re.compile(r"(\x1b\[[0-9;:]{0,64}m)")
 
 
-class Preview(Sheet):
+class Preview(LineView):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id, from_end=True)
         self._watched: tuple[str, State] | None = None

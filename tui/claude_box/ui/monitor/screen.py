@@ -18,13 +18,13 @@ from claude_box.session.store import Record, State, Store
 from claude_box.text import plain, tilde
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.dialogs import Confirm, Notice
-from claude_box.ui.monitor.feed import Feed
 from claude_box.ui.monitor.filter import FilterLine
 from claude_box.ui.monitor.keys import KEYS
 from claude_box.ui.monitor.messages import AttachSession, NewSession
+from claude_box.ui.monitor.model.feed import Feed
+from claude_box.ui.monitor.model.target import Choice
 from claude_box.ui.monitor.panes import Panes
-from claude_box.ui.monitor.sessions import census
-from claude_box.ui.monitor.target import Choice
+from claude_box.ui.monitor.sessions import state_counts
 
 
 class MonitorScreen(Screen[None]):
@@ -58,16 +58,18 @@ class MonitorScreen(Screen[None]):
     def on_mount(self) -> None:
         if self._is_quitting:
             return
-        self.feed.roster.refresh()
+        self.feed.session_list.refresh()
         self._show_sessions()
         self.action_go(self._first_view)
         self.run_worker(self.feed.run())
         self.set_interval(1, self._tick)
 
     def _show_sessions(self) -> None:
-        records = self.feed.roster.records
-        self.panes.sessions.show(self.feed.roster, self.record.id if self.record else self._wanted)
-        self._masthead.show(census(records))
+        records = self.feed.session_list.records
+        self.panes.sessions.show(
+            self.feed.session_list, self.record.id if self.record else self._wanted
+        )
+        self._masthead.show(state_counts(records))
         for record in records:
             if record.alerts > self._alerts.get(record.id, record.alerts):
                 message = f"{plain(record.name)} raised an alert. See its Activity tab."

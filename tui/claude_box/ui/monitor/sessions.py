@@ -9,15 +9,16 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
+from claude_box.session.record import EndReason
 from claude_box.session.store import Record, State
 from claude_box.text import age, counted, plain, tilde
 from claude_box.ui.chrome import Pane
 from claude_box.ui.columns import Column
-from claude_box.ui.look import BAD, MUTED
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.history import History
-from claude_box.ui.monitor.roster import Roster
+from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.session_list import SessionList
 from claude_box.ui.table import Table
+from claude_box.ui.theme import BAD, MUTED
 
 
 class SessionTable(Table[Record]):
@@ -73,9 +74,11 @@ class SessionsPane(Pane):
         yield self.table
         yield self._about
 
-    def show(self, roster: Roster, select: str | None) -> None:
-        self.table.when_empty = plain(roster.problem or "No sessions yet. Press n to start one.")
-        self.table.show(roster.records, select)
+    def show(self, session_list: SessionList, select: str | None) -> None:
+        self.table.when_empty = plain(
+            session_list.problem or "No sessions yet. Press n to start one."
+        )
+        self.table.show(session_list.records, select)
 
     def describe(self, record: Record | None, history: History | None, *, brief: bool) -> None:
         lines = _warnings(record, history) if record else []
@@ -94,9 +97,13 @@ def _warnings(record: Record, history: History | None) -> list[Content]:
     lines = []
     if record.state is State.LOST:
         lines.append(words.text("Its supervisor died, and the box with it.", BAD))
-    for kind in dict.fromkeys(each.kind for each in record.taint):
-        sources = ", ".join(plain(each.source) for each in record.taint if each.kind is kind)
-        lines.append(Content.assemble((kind.value, words.taint_style(kind)), " from ", sources))
+    if record.end_reason not in (None, EndReason.STOPPED):
+        lines.append(words.text(f"It ended with status {record.exit_code}: {record.outcome}.", BAD))
+    for kind, certain in dict.fromkeys((each.kind, each.certain) for each in record.taint):
+        alike = [each for each in record.taint if (each.kind, each.certain) == (kind, certain)]
+        sources = ", ".join(plain(each.source) for each in alike)
+        said = f" from {sources}" if certain else f" {sources} may have been read"
+        lines.append(words.taint_kind(alike[0]) + said)
     if history and history.alerts:
         last = history.alerts[-1]
         heading = counted(sum(alert.count for alert in history.alerts), "alert")
@@ -104,7 +111,7 @@ def _warnings(record: Record, history: History | None) -> list[Content]:
     return lines
 
 
-def census(records: Sequence[Record]) -> Content:
+def state_counts(records: Sequence[Record]) -> Content:
     """How many sessions are in each state, and how many wait for the user."""
     counts = ((sum(record.state is state for record in records), state) for state in State)
     parts = [words.text(f"{count:,} {state}", MUTED) for count, state in counts if count]

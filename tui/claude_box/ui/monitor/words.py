@@ -8,10 +8,11 @@ from textual.content import Content
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
+from claude_box.session.record import EndReason
 from claude_box.session.store import Activity, Record, State
 from claude_box.text import plain
-from claude_box.ui.look import BAD, GOOD, MUTED, WARNING
-from claude_box.ui.monitor.history import History
+from claude_box.ui.monitor.model.history import History
+from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 ATTENTION = f"bold {WARNING}"
 ALARM = f"bold {BAD}"
@@ -40,7 +41,10 @@ def state(record: Record) -> Content:
     if record.state is State.LOST:
         return text("lost", BAD)
     if record.state is State.EXITED:
-        return text(f"exit {record.exit_code}", BAD if record.exit_code else MUTED)
+        has_failed = record.exit_code and record.end_reason is not EndReason.STOPPED
+        return text(record.outcome, BAD if has_failed else MUTED)
+    if record.paused:
+        return text("paused", WARNING)
     if needs_you(record):
         return text("needs you", ATTENTION)
     return text(record.activity or "running", "" if record.activity is Activity.IDLE else GOOD)
@@ -50,16 +54,23 @@ def taint_style(kind: str) -> str:
     return ALARM if kind == Label.SECRET else ATTENTION
 
 
+def taint_kind(taint: Taint) -> Content:
+    """Spells the kind, with a question mark if its source only may have been read."""
+    if taint.certain:
+        return text(taint.kind.value, taint_style(taint.kind))
+    return text(f"{taint.kind.value}?", ATTENTION)
+
+
 def taint_badge(taint: Sequence[Taint]) -> Content:
     """The gravest kind, the last part of its first source, and how many more there are."""
     if not taint:
         return Content()
-    first = min(taint, key=lambda each: each.kind is not Label.SECRET)
+    first = min(taint, key=lambda each: (each.kind is not Label.SECRET, not each.certain))
     source = plain(first.source)
     if source.startswith("/"):
         source = source.rstrip("/").rpartition("/")[2]
     more = f" +{len(taint) - 1}" if len(taint) > 1 else ""
-    return Content.assemble((first.kind.value, taint_style(first.kind)), f" {source}{more}")
+    return Content.assemble(taint_kind(first), f" {source}{more}")
 
 
 def verdict(value: Verdict, count: int = 1) -> Content:
@@ -80,7 +91,7 @@ def tally(count: int, style: str = "") -> Content:
 
 
 def clock(moment: float) -> Content:
-    return text(time.strftime("%H:%M:%S", time.localtime(moment)), MUTED)
+    return text(date(moment).rpartition(" ")[2], MUTED)
 
 
 def date(moment: float) -> str:

@@ -6,7 +6,7 @@ from claude_box.folders import Folders
 from claude_box.session.store import Record, State, Store
 
 
-class Roster:
+class SessionList:
     def __init__(self, folders: Folders) -> None:
         self._folder = folders.sessions
         self._store = Store(folders)

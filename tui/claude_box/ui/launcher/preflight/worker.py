@@ -18,7 +18,7 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Access, Label, Profile
+from claude_box.policy.profile import Access, Label
 from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.session.blueprint import Blueprint, prepare
@@ -27,8 +27,8 @@ from claude_box.session.guards.survey import Survey, survey
 from claude_box.session.planning import make_plan
 from claude_box.session.verification import Verification, verify
 from claude_box.ui.launcher.advice import advice
-from claude_box.ui.launcher.report import Probe, Report, Secret, Stage
-from claude_box.ui.launcher.watch import Watch
+from claude_box.ui.launcher.preflight.report import MountResult, Report, Secret, Stage
+from claude_box.ui.launcher.preflight.watch import Watch
 
 _LEAST_RECHECK_SECONDS = 15
 _RECHECK_TO_SCAN = 100
@@ -36,7 +36,7 @@ _RECHECK_TO_SCAN = 100
 _PROGRESS_SECONDS = 0.1
 
 
-class Inspector:
+class Preflight:
     def __init__(self, request: Request, folders: Folders, send: Callable[[Report], None]) -> None:
         self._request = request
         self._folders = folders
@@ -49,7 +49,7 @@ class Inspector:
     def run(self) -> None:
         while True:
             started = time.monotonic()
-            seen = self._look(self._send)
+            seen = self._plan_and_scan(self._send)
             is_new = self._watch.cover(self._watched)
             seconds = max(_LEAST_RECHECK_SECONDS, round(self._scan_seconds * _RECHECK_TO_SCAN))
             report = replace(seen, recheck_seconds=None if self._watch.complete else seconds)
@@ -60,15 +60,18 @@ class Inspector:
             if not self._watch.changed(0):
                 self._send(report)
                 # What changed between the walk and the watch shows only in a second walk.
-                while not self._watch.changed(0 if is_new else seconds) and self._look() == seen:
+                while (
+                    not self._watch.changed(0 if is_new else seconds)
+                    and self._plan_and_scan() == seen
+                ):
                     is_new = self._watch.cover(self._watched)
             self._send(Report(plan=seen.plan))
             # A tree that never stops changing must not keep a core busy.
             time.sleep(took)
             self._watch.changed(0)
 
-    def _look(self, send: Callable[[Report], None] = lambda _: None) -> Report:
-        """All that can be known without making a box."""
+    def _plan_and_scan(self, send: Callable[[Report], None] = lambda _: None) -> Report:
+        """Plans and scans, which finds all that can be known without making a box."""
         profile = self._request.profile
         # Even if it does not load, so that its repair is seen.
         home = Path(profile).parent if names_a_file(profile) else self._folders.profiles
@@ -95,13 +98,13 @@ class Inspector:
                 report,
                 engine=blueprint.engine.name,
                 notes=(*blueprint.notes, *(each.reason for each in blueprint.engine.shortfalls)),
+                shortfalls=tuple(each.name for each in blueprint.engine.shortfalls),
                 grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
             )
             report = self._scanned(report, plan, blueprint.survey)
             blueprint.agent.require()
         except ClaudeBoxError as error:
-            workspace = self._request.overrides.workspace or (report.base or Profile()).workspace
-            return replace(report, problem=advice(error, workspace, self._folders))
+            return replace(report, problem=advice(error))
         return report
 
     def _scanned(self, report: Report, plan: Plan, found: Survey) -> Report:
@@ -113,7 +116,7 @@ class Inspector:
         guards = sorted((each.path, each.access) for each in found.guards)
         writable = [mount.target for mount in plan.mounts if mount.writable]
         notes = dict.fromkeys((*report.notes, *found.notes))
-        repeated = _said_by_the_table(plan, found)
+        repeated = _notes_in_table(plan, found)
         return replace(
             report,
             scanned=True,
@@ -131,7 +134,7 @@ class Inspector:
         )
 
 
-def _said_by_the_table(plan: Plan, found: Survey) -> set[str]:
+def _notes_in_table(plan: Plan, found: Survey) -> set[str]:
     """The notes that only list hidden and watched findings. Those on the others are warnings."""
     guarded = (f for f in found.scan.findings if found.treatment(f) in ("hidden", "watched"))
     scan = replace(found.scan, findings=tuple(guarded), unreadable=())
@@ -146,12 +149,12 @@ def _probed(report: Report, blueprint: Blueprint) -> Report:
     try:
         proof = verify(blueprint)
     except ClaudeBoxError as error:
-        return replace(report, problem=advice(error, None, blueprint.folders))
+        return replace(report, problem=advice(error))
     tried = {each.path: each for each in proof.secrets}
     failures = tuple(_failures(proof))
     return replace(
         report,
-        probes=tuple(Probe(each.target, each.writable, each.ok) for each in proof.mounts),
+        probes=tuple(MountResult(each.target, each.writable, each.ok) for each in proof.mounts),
         secrets=tuple(
             replace(each, readable=probe.readable, as_planned=probe.ok)
             if (probe := tried.get(each.path))
@@ -159,6 +162,7 @@ def _probed(report: Report, blueprint: Blueprint) -> Report:
             for each in report.secrets
         ),
         notes=tuple(dict.fromkeys((*report.notes, *(each.reason for each in proof.warnings)))),
+        shortfalls=tuple(each.name for each in proof.warnings),
         passed=len(proof.mounts) + len(proof.secrets) + len(proof.checks) - len(failures),
         failures=failures,
     )
@@ -202,7 +206,7 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
         threading.Thread(target=interrupt_at_end_of_input, daemon=True).start()
-        Inspector(request, folders, send).run()
+        Preflight(request, folders, send).run()
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from claude_box.folders import Folders
 from claude_box.host.inotify import MODIFY, MOVED_TO, Inotify
 from claude_box.session.store import Record, State
-from claude_box.ui.monitor.history import History
-from claude_box.ui.monitor.roster import Roster
+from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.session_list import SessionList
 
 SHORTEST_PAUSE = 0.04
 LONGEST_PAUSE = 0.5
@@ -23,7 +23,7 @@ class Feed:
     def __init__(
         self, folders: Folders, on_sessions: Callable[[], None], on_log: Callable[[], None]
     ) -> None:
-        self.roster = Roster(folders)
+        self.session_list = SessionList(folders)
         self.history: History | None = None
         """None until the log has been read to its end."""
         self._on_sessions = on_sessions
@@ -55,7 +55,7 @@ class Feed:
                 if self._reading and self._reading.behind:
                     await asyncio.sleep(0)
                     continue
-                if self.roster.refresh():
+                if self.session_list.refresh():
                     self._on_sessions()
                 await self._pause()
 

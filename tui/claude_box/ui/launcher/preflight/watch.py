@@ -1,25 +1,25 @@
 """Tells when something changed in the folders that a scan walked."""
 
-import contextlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
+import watchfiles
 from watchfiles import Change
-from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
 
 from claude_box.checks.signatures import is_candidate
 
 MOST_FOLDERS = 4000
 """Running sessions draw on the same inotify limit for their guards, so some is left for them."""
 
-_STEP_MS = 100
+_POLL_SECONDS = 0.1
+_FAILURES = (OSError, RuntimeError)
 _PROFILES = (".yaml", ".yml")
 
 
 class Watch:
-    """A trigger only: the scan's own walk says what is there.
+    """Says when to scan again. It does not say what changed: the scan finds that.
 
     Each folder has its own watch, because a recursive one follows symlinks and enters the
     dependency folders that the scan skips.
@@ -29,7 +29,8 @@ class Watch:
         self.complete = False
         """Every folder is watched."""
         self._wanted: frozenset[Path] = frozenset()
-        self._notify: RustNotify | None = None
+        self._changes: Generator[set[tuple[Change, str]], None, None] | None = None
+        self._pending: set[tuple[Change, str]] = set()
 
     def cover(self, folders: Iterable[Path]) -> bool:
         """Watch these folders. True if a change in one of them could have been missed till now."""
@@ -41,41 +42,53 @@ class Watch:
         # watchfiles takes only names that are valid UTF-8.
         names = [name for name in map(os.fspath, wanted) if name.isprintable()]
         names = sorted(names, key=lambda name: name.count("/"))[:MOST_FOLDERS]
-        with contextlib.suppress(OSError, WatchfilesRustInternalError):
-            self._notify = RustNotify(names, False, False, 0, False, False)
-        self.complete = self._notify is not None and len(names) == len(wanted)
+        # With the shortest waits, each step of this generator is a poll.
+        self._changes = watchfiles.watch(
+            *names,
+            watch_filter=None,
+            debounce=1,
+            step=1,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            debug=False,
+            force_polling=False,
+            recursive=False,
+            ignore_permission_denied=False,
+        )
+        try:
+            self._pending = next(self._changes)  # The first step sets the watches.
+        except _FAILURES:
+            self._close()
+        self.complete = self._changes is not None and len(names) == len(wanted)
         return True
 
     def changed(self, seconds: float) -> bool:
         """Wait this long for a change, since the last call, that could alter a scan."""
-        if self._notify is None:
+        if self._changes is None:
             time.sleep(seconds)
             return False
         deadline = time.monotonic() + seconds
         while True:
-            timeout = max(1, int((deadline - time.monotonic()) * 1000))
             try:
-                changes = self._notify.watch(1, min(_STEP_MS, timeout), timeout, None)
-            except (OSError, WatchfilesRustInternalError):
+                changes, self._pending = self._pending | next(self._changes), set()
+            except _FAILURES:
                 # An event named a file that is not UTF-8. That spoils the watcher for good.
                 self._wanted = frozenset()
+                self._close()
                 return True
-            if changes == "signal":
-                raise KeyboardInterrupt
-            if isinstance(changes, str):
-                return False
             # A folder that was deleted and made again has its old name, and no watch.
             if any(Path(name) in self._wanted for _, name in changes):
                 self._wanted = frozenset()
-            if any(_matters(Change(change), name) for change, name in changes):
+            if any(_matters(change, name) for change, name in changes):
                 return True
-            if time.monotonic() >= deadline:
+            if (left := deadline - time.monotonic()) <= 0:
                 return False
+            time.sleep(min(left, _POLL_SECONDS))
 
     def _close(self) -> None:
-        if self._notify is not None:
-            self._notify.close()
-            self._notify = None
+        if self._changes is not None:
+            self._changes.close()
+            self._changes = None
 
 
 def _matters(change: Change, path: str) -> bool:

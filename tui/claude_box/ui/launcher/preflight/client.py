@@ -1,4 +1,4 @@
-"""Runs the inspector in a child process, so that no scan or probe holds up a key."""
+"""Runs the preflight in a child process, so that no scan or probe holds up a key."""
 
 import asyncio
 import contextlib
@@ -9,18 +9,18 @@ from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
 from claude_box.folders import Folders
 from claude_box.policy.request import Request
-from claude_box.ui.launcher.report import Report, Stage
+from claude_box.ui.launcher.preflight.report import Report, Stage
 
 _GRACE_SECONDS = 5
 _ENDED = ("the scan and the probes ended unexpectedly", "Press R to run them again.")
 
 
-async def inspect(request: Request, folders: Folders) -> AsyncGenerator[Report, None]:
-    """Reports on this request, and on each change on disk, until the generator is closed."""
+async def reports(request: Request, folders: Folders) -> AsyncGenerator[Report, None]:
+    """Yields reports on this request, and on each change on disk, until the generator is closed."""
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     # With -P and the root as its folder, nothing in a workspace can be imported as a module.
     child = Popen(
-        (sys.executable, "-P", "-m", "claude_box.ui.launcher.inspector"),
+        (sys.executable, "-P", "-m", "claude_box.ui.launcher.preflight.worker"),
         stdin=PIPE,
         stdout=PIPE,
         stderr=DEVNULL,

@@ -13,8 +13,8 @@ from typing import Any
 
 from claude_box.policy.events import Kind
 from claude_box.policy.verdict import Verdict
-from claude_box.ui.monitor.tail import Tail
-from claude_box.ui.monitor.traffic import Traffic
+from claude_box.ui.monitor.model.tail import Tail
+from claude_box.ui.monitor.model.traffic import Traffic
 
 MODEL = "model"
 """What the timeline calls a request to the model API."""
@@ -23,11 +23,11 @@ _KINDS = {kind.value: kind for kind in Kind}
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _PROXIED = frozenset(("connect", "http", "socks5"))
 _Entry = tuple[float, str, str, str, Verdict | None, str, int]
-"""The fields of a `Moment`."""
+"""The fields of a `TimelineEntry`."""
 
 
 @dataclass(slots=True, eq=False)
-class Moment:
+class TimelineEntry:
     """An entry of the timeline. Equal ones that follow each other are folded."""
 
     time: float
@@ -42,15 +42,15 @@ class Moment:
 class History:
     def __init__(self, log: Path) -> None:
         self.traffic = Traffic()
-        self.alerts: list[Moment] = []
+        self.alerts: list[TimelineEntry] = []
         self.problem: str | None = None
         """Why the log cannot be read."""
         self._tail = Tail(log)
-        self._timeline: list[Moment] = []
+        self._timeline: list[TimelineEntry] = []
         self._unfolded: list[_Entry] = []
 
     @property
-    def timeline(self) -> list[Moment]:
+    def timeline(self) -> list[TimelineEntry]:
         """It is built only when it is looked at."""
         _fold(self._timeline, self._unfolded)
         self._unfolded.clear()
@@ -118,7 +118,7 @@ class History:
             _fold(self.alerts, [entry])
 
 
-def _fold(moments: list[Moment], entries: list[_Entry]) -> None:
+def _fold(moments: list[TimelineEntry], entries: list[_Entry]) -> None:
     for time, kind, what, subject, verdict, reason, count in entries:
         last = moments[-1] if moments else None
         if (
@@ -129,4 +129,4 @@ def _fold(moments: list[Moment], entries: list[_Entry]) -> None:
             last.time = time
             last.count += count
         else:
-            moments.append(Moment(time, _KINDS[kind], what, subject, verdict, reason, count))
+            moments.append(TimelineEntry(time, _KINDS[kind], what, subject, verdict, reason, count))

@@ -10,7 +10,7 @@ from claude_box.policy.verdict import Question
 from claude_box.session import client
 from claude_box.session.store import Record, State
 from claude_box.text import tilde
-from claude_box.ui.monitor.traffic import Host
+from claude_box.ui.monitor.model.traffic import Host
 
 
 class Choice(StrEnum):

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
+from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Profile
-
-if TYPE_CHECKING:
-    from claude_box.policy.plan import Plan
 
 
 class Stage(Enum):
@@ -28,7 +25,7 @@ class Secret:
 
 
 @dataclass(frozen=True)
-class Probe:
+class MountResult:
     target: str
     writable: bool
     as_planned: bool
@@ -39,12 +36,14 @@ class Report:
     stage: Stage = Stage.SCANNING
     base: Profile | None = None
     """The request's profile, as it is on disk now."""
-    plan: "Plan | None" = None
+    plan: Plan | None = None
     engine: str | None = None
     problem: tuple[str, ...] = ()
     """Why a launch would fail, and what to do about it."""
     notes: tuple[str, ...] = ()
     grants: tuple[str, ...] = ()
+    shortfalls: tuple[str, ...] = ()
+    """The names of the promises, such as limits, that cannot be kept here."""
 
     files: int = 0
     """Scanned so far."""
@@ -60,7 +59,7 @@ class Report:
     recheck_seconds: int | None = None
     """Set when a change on disk may go unnoticed for this long."""
 
-    probes: tuple[Probe, ...] = ()
+    probes: tuple[MountResult, ...] = ()
     passed: int = 0
     failures: tuple[str, ...] = ()
     """Each way in which the probed box differs from the plan."""

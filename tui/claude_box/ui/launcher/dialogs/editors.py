@@ -13,8 +13,8 @@ from claude_box.policy.profile import EngineName, NetworkMode
 from claude_box.policy.profiles import Profiles
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
+from claude_box.ui.launcher.dialogs.prompts import Ask, Choice, Choose, Menu
 from claude_box.ui.launcher.draft import Draft, Entry
-from claude_box.ui.launcher.prompts import Ask, Choice, Choose, Menu
 from claude_box.ui.launcher.settings import MODES
 
 Editor = Callable[[Draft, Folders], Dialog[Draft]]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from claude_box.claude.flags import is_lasting
 from claude_box.errors import UsageError
@@ -11,19 +10,17 @@ from claude_box.policy import values
 from claude_box.policy.profile import Profile
 from claude_box.policy.profiles import Profiles
 from claude_box.text import tilde
+from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm
+from claude_box.ui.launcher.dialogs.editors import checked
+from claude_box.ui.launcher.dialogs.prompts import Ask
 from claude_box.ui.launcher.draft import Draft
-from claude_box.ui.launcher.editors import checked
-from claude_box.ui.launcher.prompts import Ask
-
-if TYPE_CHECKING:
-    from claude_box.ui.app import ClaudeBoxApp
 
 
 class Saving:
     """`saved` is given the same draft, now made of the saved profile."""
 
-    def __init__(self, app: "ClaudeBoxApp", draft: Draft, saved: Callable[[Draft], None]) -> None:
+    def __init__(self, app: BaseApp, draft: Draft, saved: Callable[[Draft], None]) -> None:
         self._app = app
         self._draft = draft
         self._saved = saved

@@ -19,7 +19,7 @@ def draw(widget: Widget, line: Content, width: int, style: Style) -> Strip:
     return Visual.to_strips(widget, padded, width, 1, style, apply_selection=False, pad=True)[0]
 
 
-class Sheet(ScrollView, can_focus=True):
+class LineView(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "scroll_down", show=False),

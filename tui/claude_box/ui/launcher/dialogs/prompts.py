@@ -13,7 +13,7 @@ from textual.widgets import Input, OptionList, Static
 from claude_box.errors import ClaudeBoxError
 from claude_box.text import plain
 from claude_box.ui.dialogs import Dialog, as_text
-from claude_box.ui.look import MUTED
+from claude_box.ui.theme import MUTED
 
 Value = TypeVar("Value")
 

@@ -1,0 +1,59 @@
+"""What a screen may ask of the app: the terminal, a notice, or the monitor."""
+
+import signal
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from textual.app import App
+
+from claude_box.errors import ClaudeBoxError
+from claude_box.folders import Folders
+from claude_box.session.record import Record
+from claude_box.text import plain, say
+from claude_box.ui.dialogs import Notice
+
+Result = TypeVar("Result")
+
+
+class BaseApp(App[None]):
+    folders: Folders
+
+    def open_monitor(self, session_id: str | None = None, view: str = "list") -> None:
+        """Show the sessions. The subclass does it, since it alone knows the screens."""
+        raise NotImplementedError
+
+    def attach(self, record: Record, notes: Iterable[str] = ()) -> None:
+        """Give the terminal to the session until it ends or the user detaches."""
+        from claude_box.session import client
+        from claude_box.session.messages import Detached, Exited
+
+        def say_and_attach() -> Exited | Detached:
+            for note in notes:
+                say(note)
+            return client.visit(record)
+
+        last = self.lend_terminal(say_and_attach, "Could not attach")
+        if isinstance(last, Exited):
+            self.notify(plain(f"{record.name} ended with status {last.status}"), markup=False)
+        elif last and last.reason:
+            self.notify(plain(f"Detached from {record.name}: {last.reason}"), markup=False)
+
+    def lend_terminal(self, work: Callable[[], Result], failure: str) -> Result | None:
+        """Run `work` with the TUI out of the way. An error is shown under the title `failure`."""
+        with self.suspend():
+            # Ctrl-C is a signal again here, and asyncio's handler would end the TUI.
+            usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+            # Textual does not take the terminal back if an exception leaves this block.
+            try:
+                return work()
+            except KeyboardInterrupt:
+                return None
+            except ClaudeBoxError as error:
+                lines = error.lines
+            finally:
+                signal.signal(signal.SIGINT, usual)
+        self.tell(failure, *lines)
+        return None
+
+    def tell(self, title: str, *lines: str) -> None:
+        self.push_screen(Notice(title, *lines))

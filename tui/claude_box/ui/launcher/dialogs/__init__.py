@@ -1,0 +1,1 @@
+"""The dialogs with which the launcher edits and saves a draft."""

@@ -1,0 +1,1 @@
+"""The preflight plans, scans and probes the drafted session, so that the launcher can show it."""

@@ -1,0 +1,1 @@
+"""What the monitor knows about sessions, read from their records and logs. It draws nothing."""
