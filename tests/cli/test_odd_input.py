@@ -69,8 +69,8 @@ def test_odd_times_and_numbers_in_a_log_print_in_every_format(one_machine, zone)
     events += [{**end, "time": "2026-01-01", "duration": n} for n in (10**400, float("nan"))]
     with log.open("a") as file:
         file.writelines(json.dumps(event) + "\n" for event in events)
-    for name in ("text", "squid", "json"):
-        done = one_machine.run("logs", log.parent.name, "--format", name, env={"TZ": zone})
+    for option in ("--format=text", "--format=squid", "--json"):
+        done = one_machine.run("logs", log.parent.name, option, env={"TZ": zone})
         assert done.returncode == 0, done.stderr
         assert done.stdout.count("odd.test") >= len(times)
 

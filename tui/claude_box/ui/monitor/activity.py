@@ -31,7 +31,10 @@ class Activity(Stream[TimelineEntry]):
         elif row.subject:
             what += words.text(f" {row.subject}")
         why = words.text("" if row.kind is Kind.ALERT else row.reason, MUTED)
-        if self.scrollable_content_region.width - 3 < _WHY_NEEDS and row.verdict in _REFUSALS:
+        is_narrow = self.scrollable_content_region.width - 3 < _WHY_NEEDS
+        if is_narrow and row.kind is Kind.TAINT and row.reason:
+            what = words.text(row.reason)  # It says whether the source was read, or may have been.
+        elif is_narrow and (row.verdict in _REFUSALS or row.kind is Kind.EXIT):
             what += "  " + why
         cells = words.clock(row.time), _outcome(row), what, why
         # One comes with every turn, and would hide what the turn did.
