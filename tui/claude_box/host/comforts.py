@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from claude_box.folders import Folders
-from claude_box.host import caches, gitidentity, ssh, system_settings, terminfo, toolchains
+from claude_box.host import caches, ssh, system_settings, terminfo, toolchains
 from claude_box.policy.layout import TOOLS, Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import NetworkMode
@@ -25,7 +25,7 @@ def grants(
     if uses_host_system:
         given += [system_settings.without_logins(), system_settings.certificates(environ)]
     given.append(toolchains.virtualenvs(plan))
-    given += [caches.grant(plan, folders), gitidentity.grant(plan, environ), ssh.grant(plan)]
+    given += [caches.grant(plan, folders), ssh.grant(plan)]
     given += terminfo.grants(plan, environ, uses_host_system)
     if plan.ssh_agent:
         given.append(ssh.agent(environ))
