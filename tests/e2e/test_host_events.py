@@ -13,7 +13,15 @@ import claude_box
 from tests.e2e.test_faults import fill, small_state  # noqa: F401
 from tests.support.servers import wait_for
 from tests.support.sessions import detached, listed, pid_of, shell
-from tests.support.workspaces import DOTENV, STAND_IN, LiveBox, alerts, repository, taints
+from tests.support.workspaces import (
+    DOTENV,
+    STAND_IN,
+    LiveBox,
+    alerts,
+    repository,
+    taints,
+    watchdog_of,
+)
 
 MAIN = "from claude_box.cli.main import run_program; raise SystemExit(run_program())"
 
@@ -59,6 +67,19 @@ def test_ls_tells_stopped_from_terminated_from_failed(one_machine):
         ("exited", 143, reason) for reason in (None, "stopped", "signal")
     ]
     assert "SIGTERM from outside" in one_machine.events(terminated)[-1]["reason"]
+
+
+@pytest.mark.parametrize("engine_machine", ["bubblewrap-root", "docker-user"], indirect=True)
+def test_an_out_of_memory_kill_is_named_with_its_remedy(engine_machine):
+    shop, allocate = engine_machine.folder("shop"), "exec python3 -c 'b\"x\" * (160 << 20)'"
+    killed = engine_machine.run(shop, "--memory", "96m", "--exec", "kill -KILL $$")
+    assert (killed.returncode, "memory" in killed.stderr) == (137, False)
+    done = engine_machine.run(shop, "--memory", "96m", "--exec", allocate)
+    if "no memory limit" in done.stderr:
+        pytest.skip("needs a memory cgroup")
+    assert done.returncode == 137
+    assert "memory limit of 96 MiB. Raise the limit with --memory" in done.stderr
+    assert [each["end_reason"] for each in engine_machine.sessions()] == ["out-of-memory", None]
 
 
 @pytest.mark.parametrize("room", ["returns", "never returns"])
@@ -184,6 +205,13 @@ def test_an_unhandled_error_in_the_supervisor_ends_the_box(one_machine, fault):
     assert one_machine.sessions()[0]["end_reason"] == "fault"
     (log,) = one_machine.state.glob("sessions/*/supervisor.log")
     assert "Traceback" in log.read_text()
+
+
+def test_a_box_does_not_outlive_its_watchdog(one_machine):
+    box = LiveBox(one_machine, one_machine.folder("shop"))
+    os.kill(watchdog_of(box.process.pid), signal.SIGKILL)
+    assert box.process.wait(15) == 125
+    assert "watchdog process has ended" in box.process.stderr.read()
 
 
 def test_the_box_is_paused_while_the_supervisor_hangs(one_machine):

@@ -13,7 +13,7 @@ _NAME = "claude-box"
 
 
 class Folders(NamedTuple):
-    """None of these is ever visible in a box."""
+    """claude-box's own folders. None of them is ever visible in a box."""
 
     config: Path
     state: Path
@@ -84,7 +84,7 @@ def private_folder(path: Path) -> Path:
 
 
 def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
-    """A reader sees the old content or the new one. The file is private (0600)."""
+    """Replace a private (0600) file, so that a reader sees the old content or the new."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:

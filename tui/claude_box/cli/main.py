@@ -17,7 +17,7 @@ from claude_box.text import say
 
 
 def run_program() -> int:
-    """`main` for a process that ends with it. Taking the interpreter apart would cost 10 ms."""
+    """Run `main`, and exit without the interpreter's teardown, which would cost 10 ms."""
     status: int | None = None
 
     @atexit.register  # The first to be registered runs last, after all threads have ended.
@@ -61,7 +61,7 @@ def _finish_output() -> None:
 
 
 def parse(arguments: Sequence[str]) -> Callable[[], int]:
-    """What the arguments ask for, ready to be called. Raises UsageError."""
+    """Return a function that does what the arguments ask for. Raises UsageError."""
     if not arguments:
         return partial(open_ui, None) if has_terminal() else partial(_help, None)
     if arguments[0] == "--complete":

@@ -132,7 +132,7 @@ def _store() -> Store:
 
 
 def _tell_to_stop(record: Record) -> bool:
-    """A session that is just starting or just ending has no socket."""
+    """Return False if the session has no socket, as when it is just starting or ending."""
     try:
         client.stop(record)
     except NotRunning:

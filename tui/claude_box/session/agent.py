@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class Agent:
-    """Until `start`, it only reads the host."""
+    """Prepares Claude Code for a box. Until `start`, it only reads the host."""
 
     def __init__(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> None:
         self._plan = plan
@@ -84,7 +84,7 @@ class Agent:
                 )
 
     def grants(self, hooks: Document) -> tuple[Grant, ...]:
-        """`hooks` is the value of the settings key of that name."""
+        """Return what a box needs to run Claude Code. `hooks` is the setting of that name."""
         if self._binary is None:
             return (self._access,)
         if self._is_login_box:
@@ -104,7 +104,7 @@ class Agent:
         )
 
     def command(self, briefing: str) -> tuple[str, ...]:
-        """What the box runs: the plan's own command, or else Claude Code."""
+        """Return the plan's own command, or else Claude Code's command line."""
         return self._plan.command or invocation(self._plan, briefing, self.version())
 
     @property
@@ -139,7 +139,7 @@ class Agent:
         return self._binary.version(self._folders.cache) if self._binary else None
 
     def left_out(self) -> tuple[str, ...]:
-        """What of the user's own Claude Code a box does not get."""
+        """List the parts of the user's Claude Code set-up that a box does not get."""
         if not self._plan.claude.user_config:
             return ("everything, since the profile has claude.user_config: false",)
         return Personal(self._plan, self._folders, self._environ).left_out()
@@ -171,7 +171,7 @@ class Agent:
         return access.brokered(self._credential, self._endpoint)
 
     def _pinned(self) -> dict[str, str]:
-        """The variables that decide where a model request goes."""
+        """Return the variables that decide where a model request goes."""
         env = {**gateway_grant(self._plan.network, self._environ).env, **self._access.env}
         return {k: v for k, v in env.items() if k == BASE_URL or k.upper().endswith("_PROXY")}
 

@@ -40,7 +40,7 @@ class Blueprint:
         return Roots(str(self.plan.home), self.survey.access, self.placements())
 
     def placements(self, *more: Grant) -> tuple[Placement, ...]:
-        """The mounts, what is granted, and a link to each mount from its path on the host."""
+        """List the mounts, what is granted, and a link to each mount from its host path."""
         placed: list[Placement] = [
             *(Bind(mount.host, mount.target, mount.writable) for mount in self.plan.mounts),
             *(each for grant in (*self.grants, *more) for each in grant.placements),

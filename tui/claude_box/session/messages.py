@@ -119,7 +119,7 @@ _KINDS: tuple[type[Message], ...] = (
 
 
 def encode(message: Message) -> bytes:
-    """A stream's data may take several frames."""
+    """Return the message's frames. Only a stream's data may take more than one."""
     if isinstance(message, Stream):
         data = message.data
         bodies = [data[at : at + LONGEST_BODY] for at in range(0, len(data) or 1, LONGEST_BODY)]

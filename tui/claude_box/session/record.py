@@ -82,7 +82,7 @@ class Record:
     """Seconds since the epoch, as is `ended`."""
     ended: float | None = None
     pid: int | None = None
-    """The supervisor's."""
+    """The supervisor's process id."""
     profile: str = ""
     engine: str = ""
     terminal: bool = False

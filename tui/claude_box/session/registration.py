@@ -49,7 +49,7 @@ def _first_record(blueprint: Blueprint) -> Record:
 
 
 def _kind_of(command: tuple[str, ...] | None) -> str:
-    """Claude Code needs its own treatment of Ctrl-Z, also when `--exec` starts it."""
+    """Classify the command. `--exec claude` counts as Claude Code, for the sake of Ctrl-Z."""
     if command is None or re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", command[-1]):
         return "claude"
     return "shell" if command == SHELL else "exec"

@@ -17,7 +17,7 @@ from claude_box.tasks import start_background
 
 RETRY_AFTER = 30.0
 LONGEST_SLEEP = 60.0
-"""A timer stands still while the machine is suspended, and a token's life does not."""
+"""Timers stop while the machine sleeps but tokens still expire, so the login is checked often."""
 
 _POLL = 0.05
 _LOG_IN = "Run `claude-box login`."

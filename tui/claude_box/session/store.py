@@ -29,7 +29,7 @@ class Store:
         self._folders = folders
 
     def list(self) -> list[Record]:
-        """Newest first."""
+        """Return every session, newest first."""
         named = (each for each in _children(self._folders.sessions) if each.name[0] != ".")
         records = filter(None, map(self._read, named))
         return sorted(records, key=lambda record: record.started, reverse=True)
@@ -38,7 +38,7 @@ class Store:
         return self._read(self._folders.sessions / session_id)
 
     def find(self, name: str) -> Record:
-        """By id, else the newest with this label, a running one first."""
+        """Find a session by id, or else by label: the running one, or else the newest."""
         if name.isalnum() and (record := self.get(name)):
             return record
         labelled = [record for record in self.list() if record.label == name]
@@ -50,7 +50,7 @@ class Store:
         write_atomically(record.file, encode(record), sync=False)
 
     def remove(self, record: Record) -> None:
-        """Its conversation is kept."""
+        """Delete an ended session's folder. Its conversation is kept."""
         if is_claimed(record.folder):
             raise UsageError(
                 f"session {record.name} is still running",
@@ -77,7 +77,7 @@ class Store:
                         delete_folder(folder)
 
     def _read(self, folder: Path) -> Record | None:
-        # In this order: a supervisor saves its exit before it lets go of its claim.
+        # The claim is checked first, because a supervisor saves its exit before it unlocks.
         alive = is_claimed(folder)
         try:
             record = decode((folder / FILE_NAME).read_bytes(), folder)

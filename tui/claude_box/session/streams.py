@@ -107,7 +107,7 @@ def _is_pipe(descriptor: int) -> bool:
 
 
 def _show(pipe: int, sink: int) -> None:
-    """A terminal is spared the sequences that would make it act, or type a reply."""
+    """Copy output. For a terminal, drop the sequences that would make it act or reply."""
     if not os.isatty(sink):
         return _copy(pipe, sink)
     from claude_box.session.terminal.sieve import Sieve, for_replay
@@ -153,7 +153,7 @@ def write_output(sink: int, data: bytes) -> None:
 
 
 def _wait_until_ready(descriptor: int, event: int) -> bool:
-    """Waiting first serves a descriptor that the user's shell or editor left non-blocking."""
+    """Wait for a descriptor, which the user's shell or editor may have left non-blocking."""
     poller = select.poll()
     poller.register(descriptor, event)
     return bool(poller.poll())
@@ -167,7 +167,7 @@ def _is_in_background(descriptor: int) -> bool:
 
 
 def _wait_for_foreground(terminal: int) -> None:
-    """`fg` sends no signal to a job that is running, so this has to poll."""
+    """Poll until this job is in the foreground. `fg` sends no signal to a running job."""
     while _is_in_background(terminal):
         time.sleep(_FOREGROUND_POLL)
 

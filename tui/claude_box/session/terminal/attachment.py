@@ -44,7 +44,7 @@ class Attachment:
 
     @property
     def is_ready(self) -> bool:
-        """More of the box's output may be read."""
+        """Whether the terminal can take more of the box's output."""
         return not self._menu.is_open and (not self._catching_up or self._left_behind is not None)
 
     def begin(self, screen: str, questions: tuple[Question, ...]) -> None:

@@ -19,7 +19,7 @@ FIRST_ATTACH = 1.0
 LONGEST_BACKLOG = 1 << 20
 _LONGEST_NOTICE = 300
 _LAST_READS = 64
-"""More than a pty holds, and an end to it if something in the box is still writing."""
+"""Enough reads to empty a pty. The limit matters if something in the box is still writing."""
 
 
 class Console:
@@ -39,7 +39,7 @@ class Console:
 
     @property
     def slave(self) -> int:
-        """The console closes it."""
+        """The box's end of the pty. The console owns it and closes it."""
         return self._pty.slave
 
     def start(self) -> None:
@@ -57,7 +57,7 @@ class Console:
             self._attachment.notify(plain(text)[:_LONGEST_NOTICE])
 
     def lead(self, companion: "Console") -> None:
-        """Put this session's questions on the terminal of an `exec` too."""
+        """Show this session's questions on the terminal of an `exec` too."""
         self._companions = [*(other for other in self._companions if not other.exit), companion]
         companion.show_questions(self._questions)
 
@@ -78,7 +78,7 @@ class Console:
             self._attachment.leave(self.exit)
 
     async def serve(self, channel: Channel, size: Size, *, suspends: bool = False) -> None:
-        """Be this terminal's until it leaves. Only one is attached, so a query has one answer.
+        """Serve a terminal until it leaves. Only one is attached, so a query gets one answer.
 
         With `suspends`, Ctrl-Z goes to the client and not to the box.
         """

@@ -79,7 +79,7 @@ class Keys:
         return inputs
 
     def give_up(self) -> list[Input]:
-        """What began like a sequence was a key, such as Esc."""
+        """Treat an unfinished escape sequence as keys, such as a lone Esc."""
         held, self._held, self._pasting = self._held, b"", False
         return [Input(Sort.KEY, held)] if held else []
 

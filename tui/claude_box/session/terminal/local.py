@@ -1,4 +1,4 @@
-"""The user's own terminal while it is attached: raw for the time, and then as it was found."""
+"""Puts the user's terminal in raw mode while it is attached, and restores it afterwards."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ def is_at_hand() -> bool:
 
 
 def write_all(fd: int, data: bytes) -> None:
-    """Another program may have left the descriptor non-blocking."""
+    """Write all of the data, even if another program left the descriptor non-blocking."""
     rest = memoryview(data)
     while rest:
         try:
@@ -31,7 +31,7 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 class LocalTerminal:
-    """Follows the modes itself, so that it can undo them even if the supervisor dies."""
+    """The attached terminal. It tracks the modes, to undo them even if the supervisor dies."""
 
     def __init__(self) -> None:
         self._modes = Modes()
@@ -66,7 +66,7 @@ class LocalTerminal:
             termios.tcsetattr(0, termios.TCSAFLUSH, self._settings)
 
     def _discard_answers(self) -> None:
-        """An answer that is still on its way would be typed into the user's shell."""
+        """Read late answers to queries, which would otherwise be typed into the user's shell."""
         while time.monotonic() < self._answers_due and select.select([0], [], [], _QUIET)[0]:
             if not os.read(0, 4096):
                 return

@@ -1,4 +1,4 @@
-"""What ctrl+\\ opens, and the rules that keep anything but the user from answering through it.
+"""The menu that ctrl+\\ opens, and the rules that let only the user answer through it.
 
 - An answer is the prefix and then a letter. Reports and pastes are neither.
 - It goes to the question that the menu showed when it opened, while the box could not draw.

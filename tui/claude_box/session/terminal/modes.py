@@ -1,4 +1,4 @@
-"""Follows the modes that sifted output puts a terminal in, to set them again or to undo them."""
+"""Tracks the terminal modes that a box's output sets, to set them again or to undo them."""
 
 import re
 
@@ -82,7 +82,7 @@ class Modes:
         return [(mode, on) for mode, on in self._private.items() if on != (mode in MODES_ON)]
 
     def enter(self) -> str:
-        """Takes an untouched terminal to this state. Origin mode is set with the cursor."""
+        """Return the sequences that set these modes. Origin mode is set with the cursor."""
         parts = [_push(self._keyboards[0])]
         if self._alternate:
             parts += ["\x1b[?1049h", _push(self._keyboards[1])]
@@ -92,7 +92,7 @@ class Modes:
         return "".join([*parts, *self._settings.values()])
 
     def leave(self) -> str:
-        """Takes a terminal in this state back to an untouched one, with its cursor in place."""
+        """Return the sequences that undo these modes, and leave the cursor in place."""
         parts = []
         if self._alternate:
             parts += [_pop(self._keyboards[1]), switch(self._alternate, False)]

@@ -14,7 +14,7 @@ _READ = 4096
 
 
 class Pty:
-    """The slave stays open here too, so that reading never ends with EIO before `close`."""
+    """Holds both ends open, so that a read never fails with EIO before `close`."""
 
     def __init__(self, size: Size) -> None:
         self._master, self.slave = os.openpty()
@@ -31,7 +31,7 @@ class Pty:
             termios.tcsetwinsize(self._master, (size[1], size[0]))
 
     def watch(self, on_output: Callable[[], object] | None) -> None:
-        """With None, the box's writes wait, as they do for a terminal that is busy."""
+        """Call `on_output` when there is output. With None, the box's writes block."""
         if self._closed:
             return
         if on_output:
@@ -40,14 +40,14 @@ class Pty:
             asyncio.get_running_loop().remove_reader(self._master)
 
     def read(self) -> bytes:
-        """Empty when there is nothing now."""
+        """Return the output that is ready, which may be none."""
         try:
             return b"" if self._closed else os.read(self._master, _READ)
         except OSError:
             return b""
 
     def write(self, data: bytes) -> None:
-        """Input that the box leaves unread is dropped past a limit, so keys are always heard."""
+        """Queue input for the box. Past a limit it is dropped, so that the menu keeps working."""
         if data and not self._closed and len(self._unread) < MOST_UNREAD_INPUT:
             self._unread += data
             self._flush()
@@ -61,7 +61,7 @@ class Pty:
             asyncio.get_running_loop().remove_writer(self._master)
 
     def close(self) -> None:
-        """Hangs up on whatever still has the slave."""
+        """Close the pty, which hangs up on any process that still has it open."""
         if not self._closed:
             self.watch(None)
             asyncio.get_running_loop().remove_writer(self._master)

@@ -1,4 +1,4 @@
-"""A copy of the box's screen, to paint on a terminal that attaches and to answer while none is."""
+"""Emulates the box's screen, to repaint it on attach and to answer queries while detached."""
 
 import dataclasses
 import time
@@ -17,7 +17,7 @@ _Result = TypeVar("_Result")
 
 
 class _Replies:
-    """What bittty takes for the line to the program."""
+    """Stands in for bittty's connection to the program, and collects its answers to queries."""
 
     def __init__(self) -> None:
         self.data = b""
@@ -39,7 +39,7 @@ class _Replies:
 
 
 class Shadow:
-    """No method raises or takes long. `damaged` is set when that has cost some of the picture."""
+    """The emulated screen. No method raises or takes long: it skips output and sets `damaged`."""
 
     def __init__(self, size: Size) -> None:
         self.size = size
@@ -81,7 +81,7 @@ class Shadow:
         self.size, self._lines = size, []
 
     def lines(self) -> list[str]:
-        """Each row, with no sequence but SGR."""
+        """Return each row, with no escape sequence but SGR."""
         self._lines = self._lines or self._use(lambda board: _rows(board.blitter.main_page), [])
         return self._lines
 
@@ -89,7 +89,7 @@ class Shadow:
         return self._use(lambda board: int(board.cursor.y), 0)
 
     def paint(self) -> str:
-        """Shows the screen on an untouched terminal. What that held goes to its scrollback."""
+        """Return output that scrolls a terminal's content away and draws this screen."""
         if self.modes.alternate:
             beneath: list[str] = self._use(lambda board: _rows(board.blitter.primary_page), [])
             start = "\r\n".join(beneath).rstrip("\r\n") + "\r\n" * any(beneath)

@@ -1,4 +1,4 @@
-"""Lets through only what a box may say to the user's terminal.
+"""Filters a box's output, so that only listed escape sequences reach the user's terminal.
 
 A terminal runs outside the box. Some sequences make it read host files, hand over the clipboard,
 redefine keys, or type back text that the sender chose. So the tables here list what is allowed.
@@ -11,7 +11,7 @@ import codecs
 import re
 
 LONGEST_SEQUENCE = 1 << 20
-"""Room for a copy to the clipboard."""
+"""Long enough for a sequence that copies text to the clipboard."""
 
 MODES_ON = frozenset({7, 25})
 """Autowrap and the cursor: on in a terminal that nothing has touched."""
@@ -61,7 +61,7 @@ _ONE_OFF = re.compile(rf"\x07|\x1b\](?:52|9|99|777);[^\x07\x1b]*{_END}|({_OSC.pa
 
 
 class Sieve:
-    """One for each stream, since a sequence may be split between reads."""
+    """Filters one stream. It keeps state, since a sequence may be split between reads."""
 
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -81,12 +81,12 @@ def has_query(sifted: str) -> bool:
 
 
 def for_replay(sifted: str) -> str:
-    """Without what makes sense only at the time: queries, bells, notifications and copies."""
+    """Remove what must not be repeated later: queries, bells, notifications and copies."""
     return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", sifted))
 
 
 def for_screen(sifted: str) -> str:
-    """Without titles, links, notifications and copies, which are long and fill no cell."""
+    """Remove titles, links, notifications and copies, which are long and fill no cell."""
     return _OSC.sub(lambda match: match[0] if has_query(match[0]) else "", sifted)
 
 
@@ -95,7 +95,7 @@ def without_styles(text: str) -> str:
 
 
 def only_styles(sifted: str) -> str:
-    """Text, tabs, line ends and SGR: what can be shown inside another program's screen."""
+    """Keep only text, tabs, line ends and SGR, which another program's screen can show."""
     kept = _CONTROL.sub(lambda match: match[0] if not without_styles(match[0]) else "", sifted)
     return re.sub(r"[\x07\x08\x0b\x0c\x0e\x0f]", "", kept)
 

@@ -10,12 +10,12 @@ LARGEST = (1000, 500)
 
 
 def bounded(columns: int, rows: int) -> Size:
-    """A terminal that does not know its size reports zero."""
+    """Clamp a size. Zero, from a terminal that does not know its size, gives the default."""
     if columns < 2 or rows < 1:
         return USUAL
     return min(columns, LARGEST[0]), min(rows, LARGEST[1])
 
 
 def terminal_size() -> Size:
-    """Of the terminal on stdout, or the usual size if that is something else."""
+    """Return the size of the terminal on stdout, or the default if stdout is no terminal."""
     return bounded(*os.get_terminal_size(1)) if os.isatty(1) else USUAL
