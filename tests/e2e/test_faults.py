@@ -105,7 +105,7 @@ def test_unwritable_state_folder_refuses_the_launch(one_machine, small_state, fa
 def test_no_traffic_passes_unlogged_when_the_disk_fills(one_machine, small_state, http_server):
     fetch = f"curl -s {http_server.url} >/dev/null"
     script = f"echo ready; read -r _; for i in $(seq 40); do {fetch}; done; echo full; read -r _"
-    again = f"until curl -sf {http_server.url}; do :; done"
+    again = f"curl -sf {http_server.url}"
     child = one_machine.spawn(
         one_machine.folder("shop"), *http_server.allowed, "--exec", f"{script}; {again}"
     )

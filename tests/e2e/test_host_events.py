@@ -30,9 +30,11 @@ def test_a_session_stays_guarded_and_controllable_after_a_logout(
     engine_machine, terminals, http_server
 ):
     machine, runtime = engine_machine, engine_machine.folder("runtime")
+    runtime.chmod(0o700)
     machine.env["XDG_RUNTIME_DIR"] = str(runtime)
     shop = machine.folder("shop", {".env": DOTENV})
     shell(machine, terminals, "--no-ask", "--add-host", "site.test:127.0.0.1").detach()
+    assert (runtime / "claude-box").exists()
     shutil.rmtree(runtime)
     if machine.engine != "docker":  # Docker cannot put a guard back.
         machine.shell("cp .env new; mv new .env", cwd=shop)
