@@ -246,7 +246,7 @@ exec {shutil.which("bwrap")} "$@"
     return count
 
 
-@pytest.mark.parametrize("how", [("--exec", "true"), ("--detach", "--exec", "true")])
+@pytest.mark.parametrize("how", [("--exec", "true"), ("--detach", "--exec", "true"), ("verify",)])
 def test_launch_is_tried_again_when_the_host_replaces_a_guarded_file(one_machine, how):
     shop = repository(one_machine)
     count = replace_config_during_launches(one_machine, shop, 2)

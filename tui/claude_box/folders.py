@@ -24,13 +24,14 @@ class Folders(NamedTuple):
     @classmethod
     def of_user(cls) -> "Folders":
         state = platformdirs.user_state_path(_NAME)
-        # Without a login session, the usual substitute is a guessable name in the shared /tmp.
-        has_runtime = os.access(os.environ.get("XDG_RUNTIME_DIR", ""), os.W_OK)
+        # platformdirs would fall back to a guessable name in the shared /tmp.
+        runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+        has_runtime = os.path.isabs(runtime) and os.access(runtime, os.W_OK)
         return cls(
             config=platformdirs.user_config_path(_NAME),
             state=state,
             cache=platformdirs.user_cache_path(_NAME),
-            runtime=platformdirs.user_runtime_path(_NAME) if has_runtime else state / "run",
+            runtime=Path(runtime, _NAME) if has_runtime else state / "run",
         )
 
     @property
