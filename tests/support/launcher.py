@@ -8,7 +8,6 @@ from textual.events import Paste
 
 from claude_box.folders import Folders
 from claude_box.ui.app import ClaudeBoxApp
-from claude_box.ui.launcher.preflight.report import Stage
 from tests.support.arguments import parse_request
 from tests.support.monitor import Viewer
 
@@ -28,7 +27,7 @@ class User(Viewer):
 
     async def settled(self):
         """Wait for the probes of the current request."""
-        await self.until(lambda: self.launcher.report.stage is Stage.DONE)
+        await self.until(lambda: self.launcher.report.stage.name == "DONE")
         await self.pilot.pause()
         return self.launcher.report
 
