@@ -46,3 +46,14 @@ def test_a_deep_folder_made_in_a_session_raises_an_alert_and_is_hidden_next_time
     assert attempts(one_machine, [shop], plant)
     assert len(alerts(one_machine, "unreadable-folder")) == 1
     assert SECRET not in cat_all(one_machine, shop).stdout
+
+
+def test_a_container_hides_a_secret_deeper_than_path_max(container_machine):
+    shop = container_machine.folder("shop")
+    container_machine.shell(descend(25) + f"echo {DOTENV.strip()} > .env", cwd=shop)
+    done = container_machine.run(
+        shop, "--exec", "grep -rh '' /workspace; ls -R | grep -c env; true"
+    )
+    assert (done.returncode, done.stdout.split()[-1:]) == (0, ["0"]), done.stderr
+    assert SECRET not in done.stdout
+    assert "so they are hidden" in done.stderr
