@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.engines import EVERY_ENGINE, answers
 from tests.support.model import API_KEY, Call, bash, search_box
-from tests.support.servers import wait_for
 
 with_docker_as_root = pytest.mark.parametrize(
     "engine_machine", [*EVERY_ENGINE, "docker-root"], indirect=True
@@ -113,10 +112,6 @@ def test_a_secret_that_the_host_replaces_is_hidden_again_or_the_box_is_ended(eng
     script = "echo ready; read -r _; until ! grep -qs k9Qz .env; do sleep 0.05; done; echo hidden"
     box = machine.spawn("--exec", script, shop)
     assert box.stdout.readline() == "ready\n"
-    machine.write("shop/draft", "").replace(shop / ".envrc")
-    if machine.setup == "docker-user":  # A file that is only protected ends nothing.
-        wait_for(lambda: any(event.get("rule") == "guard-lost" for event in machine.events()))
-        assert machine.run("exec", machine.sessions()[0]["id"], "true").returncode == 0
     machine.write("shop/draft", DOTENV).replace(shop / ".env")
 
     if machine.setup == "docker-user":

@@ -209,17 +209,20 @@ def test_moving_the_file_away_in_the_gap_taints(one_machine):
 def test_guards_return_when_the_host_replaces_their_folder(machine):
     shop = machine.folder("shop", {"api/conf/.env": DOTENV})
     box = LiveBox(machine, shop)
-    machine.shell("cp -r api ../new; rm -r api; mv ../new api", cwd=shop)
+    with box.supervisor_paused():
+        machine.shell("cp -r api ../new; rm -r api; mv ../new api", cwd=shop)
+        box.run("true")
     wait_for(lambda: STAND_IN in box.run("cat api/conf/.env"))
-    assert alerts(machine, "guard-gap") == ["/workspace/api/conf/.env"]
+    wait_for(lambda: alerts(machine, "guard-gap") == ["/workspace/api/conf/.env"])
 
 
-def test_a_guard_that_cannot_be_restored_raises_an_alert(one_machine):
+def test_a_hidden_file_that_becomes_a_symlink_hides_what_it_leads_to(one_machine):
     shop = one_machine.folder("shop", {".env": DOTENV, "elsewhere": DOTENV})
     box = LiveBox(one_machine, shop)
     one_machine.shell("ln -s elsewhere new; mv new .env", cwd=shop)
-    wait_for(lambda: alerts(one_machine, "guard-lost") == ["/workspace/.env"])
-    assert "no longer guarded" in box.finish()
+    wait_for(lambda: STAND_IN in box.run("cat .env"))
+    box.finish()
+    assert alerts(one_machine, "guard-lost") == []
 
 
 def test_a_secret_that_appears_mid_session_raises_an_alert(machine):

@@ -50,7 +50,9 @@ def test_a_large_folder_is_watched_in_place_and_errs_toward_taint(one_machine, r
     if reader == "box":
         box.run("cat rows/a/7")
     else:
-        (shop / "rows/a/7").read_text()
+        with box.supervisor_paused():
+            (shop / "rows/a/7").read_text()
+            box.run("true")
     assert "/workspace/rows cannot be copied, so it is watched in place" in box.finish()
     assert taints(one_machine) == [("secret", "/workspace/rows/a/7")]
 

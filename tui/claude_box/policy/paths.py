@@ -4,6 +4,7 @@
 - The deepest match wins. In a tie hide beats read, and read beats write.
 - A label is kept by all that is below it, and makes it read-only.
 - A built-in protection gives way only to a rule that names it.
+- An editor's copy of a hidden or labelled file is ruled like that file, unless a rule names it.
 - Nothing reopens a read-only mount, or shows one of claude-box's own folders.
 """
 
@@ -55,12 +56,12 @@ class Protection(NamedTuple):
 
 
 def check_pattern(pattern: str) -> None:
-    """Raises ValueError, with the reason."""
+    """Raise ValueError, with the reason, if a pattern is not valid."""
     patterns.segments(pattern)
 
 
 def lineage(path: str) -> Iterator[str]:
-    """`/a`, `/a/b` and `/a/b/c`, for `/a/b/c`."""
+    """A path's ancestors and then the path: `/a`, `/a/b` and `/a/b/c`, for `/a/b/c`."""
     end = 0
     while (end := path.find("/", end + 1)) > 0:
         yield path[:end]
@@ -84,7 +85,7 @@ def host_path(mounts: Iterable[Mount], path: str) -> str | None:
 
 
 def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[str, State]:
-    """Where the patterns stand at each mount's host path."""
+    """The state of pattern matching at each mount's host path."""
     shown_at = {rule.pattern: place for place, rule in enumerate(rules) if rule.show}
     # A flag that shows a file overrides the profile that watches it.
     rules = [
@@ -114,7 +115,7 @@ def _start(rules: Sequence[PathRule]) -> State:
 
 
 def _through(link: str, rules: Sequence[PathRule]) -> State:
-    """Where the patterns that spell this path out stand at its end."""
+    """The state of matching at a host path, for the patterns that begin with that path."""
     spelled = [rule for rule in rules if is_within(rule.pattern, link)]
     state = _start(spelled) if spelled else NOWHERE
     for name in link[1:].split("/"):
@@ -135,16 +136,18 @@ class PathPolicy(NamedTuple):
     states: Mapping[str, State]
     """Where patterns start, by host path: at mounts, and where a named symlink leads."""
     protections: Mapping[str, Sequence[Protection]]
+    copies: Mapping[str, str] = {}
+    """Editors' and tools' copies, each with the file that it is treated like."""
 
     def ruling(self, mount: Mount, host: str, is_folder: bool) -> Ruling:
-        """For a host path as it is reached through this mount."""
+        """The ruling for a host path as it is reached through this mount."""
         ruling = self.by_any_route(host, is_folder)
         if not mount.writable and ruling.access is Access.WRITE:
             return Ruling(Access.READ, Why.READ_ONLY_MOUNT)
         return ruling
 
     def by_any_route(self, host: str, is_folder: bool) -> Ruling:
-        """The most that any route gives."""
+        """The ruling for a host path, by the route that gives the most."""
         ruling, state = Ruling(Access.WRITE, Why.MOUNT), NOWHERE
         labels: frozenset[Label] = frozenset()
         writable, shown, opened_at = True, False, ""
@@ -174,6 +177,12 @@ class PathPolicy(NamedTuple):
                     labels |= {Label.SECRET}
         if ruling.access is Access.HIDE:
             return ruling
+        if host in self.copies and not (any(rule.show for rule in rules) or opened_at == host):
+            original = self._replace(copies={}).by_any_route(self.copies[host], is_folder=False)
+            if original.access is Access.HIDE:
+                return original
+            if original.labels - labels:
+                ruling, labels = original, labels | original.labels
         if labels:
             return ruling._replace(access=Access.READ, labels=labels)
         if not writable and ruling.access is Access.WRITE:

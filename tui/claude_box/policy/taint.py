@@ -28,8 +28,8 @@ class Taint:
         )
 
 
-OnTaint = Callable[[Label, str], None]
-"""Is told of each taint that a session gains."""
+OnTaint = Callable[[Label, str, bool], None]
+"""Is told the kind, the source and the certainty of each taint that a session gains."""
 
 
 def tainted(taint: tuple[Taint, ...], more: Taint) -> tuple[Taint, ...]:

@@ -23,7 +23,7 @@ from claude_box.text import tilde
 
 
 def git_sees(mounts: Iterable[Mount], tracking: Tracking, host: str, is_folder: bool) -> bool:
-    """It is tracked, by a repository that is in the box too."""
+    """Whether a path is tracked by a repository that is in the box too."""
     repository = tracking.repository(host if is_folder else os.path.dirname(host))
     if repository is None or not paths.routes(mounts, repository.git_folder):
         return False
@@ -93,7 +93,7 @@ def for_secrets(
 
 
 def closed_to_the_box(mounts: tuple[Mount, ...], hosts: Iterable[str]) -> Iterator[str]:
-    """Root reads other users' private folders. Its box cannot, nor mount anything inside one."""
+    """Other users' private folders above these paths, which root can enter but its box cannot."""
     if os.getuid() != 0:
         return
     for folder in {parent for host in hosts for parent in paths.lineage(os.path.dirname(host))}:
@@ -108,7 +108,10 @@ def closed_to_the_box(mounts: tuple[Mount, ...], hosts: Iterable[str]) -> Iterat
 def for_host_run(
     mounts: tuple[Mount, ...], items: Iterable[hostrun.HostRun], tracking: Tracking
 ) -> Iterator[tuple[str, Protection]]:
-    """A mount over a tracked file breaks checkout, and one over a missing file leaves litter."""
+    """Protect each file that the host runs, if it exists and git does not track it.
+
+    A mount over a tracked file breaks checkout, and one over a missing file leaves litter.
+    """
     for item in items:
         if item.kind == hostrun.REPOSITORY:
             continue

@@ -1,6 +1,7 @@
 """Turns rulings into guards: the fewest mounts that make the kernel enforce them."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -40,6 +41,11 @@ class Guard(NamedTuple):
     is_folder: bool
     labels: frozenset[Label] = frozenset()
 
+    @property
+    def is_sensitive(self) -> bool:
+        """Whether it guards against reading, and not only against writing."""
+        return self.access is Access.HIDE or self.label is not None
+
 
 class Pin(NamedTuple):
     """A writable folder that is bound onto itself, since a mount point cannot be renamed.
@@ -55,7 +61,10 @@ class Pin(NamedTuple):
 def lay_out(
     policy: PathPolicy, marked: Mapping[str, bool]
 ) -> tuple[tuple[Guard, ...], tuple[Pin, ...]]:
-    """`marked` has every host path where a ruling can change, and whether it is a folder."""
+    """Choose the guards and pins.
+
+    `marked` has every host path where a ruling can change, and whether it is a folder.
+    """
     roots = {str(mount.host): True for mount in policy.mounts}
     ordered = sorted({**marked, **roots}.items())
     guards: list[Guard] = []
@@ -73,7 +82,9 @@ def lay_out(
             if (ruling.access, ruling.labels) != (around.access, around.labels):
                 guards.append(_guard(mount, host, is_folder, ruling))
                 laid[host] = ruling
-            elif host in roots and host != root:  # Or the next launch could mount a symlink.
+            elif (
+                host in roots and host != root
+            ):  # Pin an inner mount, or a symlink could replace it.
                 parents.append(host)
             else:
                 continue
@@ -84,6 +95,14 @@ def lay_out(
     if len(guards) + len(pins) > MOST_MOUNTS:
         raise _too_many(len(guards) + len(pins), (guard.path for guard in guards))
     return tuple(guards), tuple(pins)
+
+
+def guards_for_copy(policy: PathPolicy, host: str, original: str) -> list[Guard]:
+    """The guards that treat a file like its original, one for each route to it."""
+    policy = policy._replace(copies={host: original})
+    mounts = (mount for mount in policy.mounts if is_within(host, str(mount.host)))
+    guards = (_guard(mount, host, False, policy.ruling(mount, host, False)) for mount in mounts)
+    return [guard for guard in guards if guard.is_sensitive]
 
 
 def _unguarded(mount: Mount) -> Ruling:
@@ -98,8 +117,6 @@ def _guard(mount: Mount, host: str, is_folder: bool, ruling: Ruling) -> Guard:
 
 
 def _too_many(count: int, paths: Iterable[str]) -> BoxError:
-    import shlex
-
     inside = Counter(folder for path in paths for folder in lineage(os.path.dirname(path)))
     most = max(inside.values())
     busiest = max((folder for folder in inside if inside[folder] * 2 > most), key=len)

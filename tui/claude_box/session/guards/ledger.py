@@ -4,6 +4,7 @@ A finding that git tracks is left readable, and a box can write the index. What 
 there is the id of content that it has never seen.
 """
 
+import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,13 +31,11 @@ class Ledger(NamedTuple):
             self._mark(path).unlink(missing_ok=True)
 
     def doubts(self, path: Path, entry: Entry) -> bool:
-        """The file was hidden before, and what git has staged for it is not its content."""
+        """Whether the file was hidden before, and git has staged other content for it."""
         if not os.path.lexists(self._mark(path)):
             return False
         content = read_start(str(path), _MOST_BYTES)
         return content is None or blob_id(content, len(entry.object_id)) != entry.object_id
 
     def _mark(self, path: Path) -> Path:
-        import hashlib
-
         return self.folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]

@@ -1,226 +1,401 @@
-"""Puts a guard back when the host replaces what it was mounted on.
+"""Puts a guard back when the host replaces its file, and guards the host's copies of one.
 
-The kernel drops a mount when another namespace renames a file over its mount point or deletes
-it, as an editor's save and `git config` do. Until the guard is back, the box has the new file.
+`states.py` opens with the states and transitions that this drives from inotify's events.
 """
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterable
+from typing import Protocol
 
 from claude_box.errors import BoxError
 from claude_box.host import inotify
-from claude_box.policy.layout import is_within
-from claude_box.policy.paths import Why, lineage
-from claude_box.policy.profile import Access, Label
-from claude_box.session.guards.alerts import Alerts
-from claude_box.session.guards.guard import ChangedDuringLaunch, Guard
-from claude_box.session.guards.tripwire import Taint
+from claude_box.host.untrusted import follow, read_start, real_path
+from claude_box.policy.paths import Why, lineage, routes
+from claude_box.policy.profile import Access
+from claude_box.session.guards.copies import CopyDetector, Originals
+from claude_box.session.guards.guard import ChangedDuringLaunch, Guard, guards_for_copy
+from claude_box.session.guards.states import READ, GuardedPath, State
+from claude_box.session.guards.survey import Survey
 
-_READ = inotify.OPEN | inotify.ACCESS
-_USED = _READ | inotify.MODIFY
-_MOST_ROUNDS = 16
+MOST_COPIES = 256
+"""Copies guarded at once, and also candidates followed at once."""
+
+_CLOSED = inotify.CLOSE_WRITE | inotify.CLOSE_NOWRITE
+_WRITTEN = inotify.MODIFY | inotify.CLOSE_WRITE
+_FOLDER_MASK = inotify.ARRIVED | inotify.LEFT
+_FILE_MASK = _FOLDER_MASK | READ | _WRITTEN | _CLOSED
+_DRAIN_SECONDS = 0.05
+"""A host that keeps saving must not hold the event loop. What is left waits for the next drain."""
+_COMPARED_BYTES = 64 << 10
 
 
-@dataclass(eq=False, repr=False)
-class _Post:
-    """A host path that has guards on it, or on the way to one."""
+class Mounter(Protocol):
+    def restore(self, guard: Guard) -> None:
+        """Mount a guard without opening its file. Raises BoxError or OSError."""
 
-    is_folder: bool
-    guards: list[Guard] = field(default_factory=list)
-    identity: tuple[int, int] | None = None
-    links: int = 1
-    down: bool = False
-    """Something is there that has no guard on it yet."""
-    failure: str | None = None
-    """Why the guards could not be put back."""
-    created: bool = False
-    """It was made in place, not renamed there, so its maker opens it and writes to it."""
-    opens: int = 0
+    def refresh(self, guard: Guard) -> None:
+        """Bring a mounted guard up to date with its file, which it may open."""
+
+    def forget(self, guard: Guard) -> None:
+        """Delete what was made for a guard whose file is gone."""
 
 
 class Sentry:
     def __init__(
         self,
-        guards: Iterable[Guard],
-        roots: Sequence[str],
-        restore: Callable[[Guard], None],
-        refresh: Callable[[Guard], None],
-        alert: Alerts,
-        taint: Taint,
+        survey: Survey,
+        mounter: Mounter,
+        box_has_run: Callable[[], bool],
+        on_gap: Callable[[Guard], None],
     ) -> None:
-        """Starts to watch. Raises BoxError if a path is no longer what the survey saw.
-
-        `restore` must not open the file, which would pass for the box's doing. `refresh` may.
-        """
-        self._restore, self._refresh = restore, refresh
-        self._alert, self._taint = alert, taint
-        self._posts: dict[str, _Post] = {}
-        self._fallen: set[str] = set()
+        """Start to watch. Raises ChangedDuringLaunch if a path is not what the survey saw."""
+        self._policy, self._mounter = survey.policy, mounter
+        self._box_has_run, self._on_gap = box_has_run, on_gap
+        self._originals = Originals(
+            (g for g in survey.guards if str(g.host_path) not in survey.policy.copies), survey.links
+        )
+        self._surveyed = survey.editors_files
+        self._detector = CopyDetector(box_has_run, self._read_file)
+        self._paths: dict[str, GuardedPath] = {}
+        self._candidates: dict[str, GuardedPath] = {}
+        self._suspect: set[GuardedPath] = set()
+        self._unsettled: set[str] = set()
+        self._stale: set[str] = set()
+        self._moved: GuardedPath | None = None
         self._folders: dict[int, str] = {}
+        self._sources: dict[int, str] = {}
         self._inotify: inotify.Inotify | None = None
+        self.is_behind = False
+        """Whether the last drain ran out of time, and left guards to put back."""
         self.blind: str | None = None
-        """Why there are no events, if so. Then `drain` has to look for itself."""
-        for guard in guards:
+        """Why inotify cannot be used, if so. `drain` then compares each path with what it was."""
+        for guard in survey.guards:
             host = str(guard.host_path)
-            for path in lineage(host):
-                if any(is_within(path, root) for root in roots):
-                    self._posts.setdefault(path, _Post(path != host or guard.is_folder))
-            self._posts[host].guards.append(guard)
-        self._posts = dict(sorted(self._posts.items()))
-        self._watch(self._posts)
-        for path, post in self._posts.items():
+            self._add(host, guard.is_folder).guards.append(guard)
+            self._paths[host].is_copy = host in survey.policy.copies
+        self._watch(self._paths)
+        for folder in self._originals.by_folder:
+            self._watch_folder(folder, _FILE_MASK)
+        for path, entry in sorted(self._paths.items()):
             status = _status(path)
-            if status is None or not _fits(status, post):
+            if status is None or not entry.fits(status):
+                self.close()
                 raise ChangedDuringLaunch.at(path)
-            post.identity, post.links = _identity(status, post), status.st_nlink
+            entry.identity, entry.links = entry.identify(status), status.st_nlink
 
     def fileno(self) -> int | None:
         return self._inotify.fileno() if self._inotify else None
 
     @property
     def needs_polling(self) -> bool:
-        return bool(self.blind or self._fallen)
+        return bool(self.blind or self._unsettled)
+
+    @property
+    def failures(self) -> list[tuple[Guard, str]]:
+        """The guards that could not be mounted, and why."""
+        entries = (self._paths[path] for path in sorted(self._unsettled & self._paths.keys()))
+        return [(guard, e.failure) for e in entries if e.failure for guard in e.guards]
+
+    def is_guarded(self, host: str) -> bool:
+        return host in self._paths and any(g.is_sensitive for g in self._paths[host].guards)
 
     def confirm(self) -> None:
-        """Raises BoxError if a path was swapped while the engine was mounting it.
+        """Raise ChangedDuringLaunch if a path was replaced while the engine was mounting it.
 
         Engines follow symlinks, so another box could have had any host file mounted that way.
         """
         for watch, mask, name in self._inotify.read() if self._inotify else ():
             path = f"{self._folders.get(watch)}/{name}"
             if mask & inotify.OVERFLOW:
-                raise ChangedDuringLaunch.at(next(iter(self._posts)))
-            if mask & (inotify.ARRIVED | inotify.LEFT) and path in self._posts:
+                raise ChangedDuringLaunch.at(next(iter(self._paths)))
+            is_new_copy = mask & inotify.ARRIVED and self._originals.is_named_copy(path)
+            if (mask & _FOLDER_MASK and path in self._paths) or is_new_copy:
                 raise ChangedDuringLaunch.at(path)
         for path in self._replaced() if self.blind else ():
             raise ChangedDuringLaunch.at(path)
+        for path in self._unknown_copies():
+            raise ChangedDuringLaunch.at(path)
 
-    def drain(self) -> None:
-        fallen = self._fallen | self._read()
-        for _ in range(_MOST_ROUNDS):
-            if not fallen:
-                break
-            for path in sorted(fallen):
-                self._put_back(path)
+    def watch_source(self, guard: Guard, source: str) -> None:
+        """Follow opens of what is mounted for a guard, which only the box makes."""
+        host = str(guard.host_path)
+        if host in self._originals.files and source != host:
+            watch = self._add_watch(source, inotify.OPEN)
+            if watch is not None:
+                self._sources[watch] = host
+
+    def drain(self, *, retry: bool = False) -> None:
+        """Handle every event so far, and put back the guards that fell."""
+        failed = {p for p in self._unsettled if p in self._paths and self._paths[p].failure}
+        down = (self._unsettled if retry else self._unsettled - failed) | self._take_events()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while down:
+            targets = {t for path in sorted(down) if (t := self._put_back(path))}
             # What is queued by now may have happened before the guards were back.
-            again = self._read()
-            for path in fallen - again:
+            again = self._take_events() | targets
+            for path in down - again:
                 self._settle(path)
-            fallen = again
-        self._fallen = fallen
+            self._judge()
+            failed |= down
+            down = again
+            if time.monotonic() > deadline:
+                break
+        self.is_behind = bool(down)
+        self._judge()
+        self._unsettled = down | {p for p in failed if p in self._paths and self._paths[p].failure}
+        for path in self._stale - self._unsettled if self._stale else ():
+            self._stale.remove(path)
+            self._refresh(path)
 
     def close(self) -> None:
         if self._inotify:
             self._inotify.close()
             self._inotify = None
 
+    def _add(self, host: str, is_folder: bool) -> GuardedPath:
+        for path in lineage(host):
+            if path not in self._paths and routes(self._policy.mounts, path):
+                entry = self._paths[path] = GuardedPath(path != host or is_folder)
+                entry.identity = (status := _status(path)) and entry.identify(status)
+        return self._paths[host]
+
     def _watch(self, paths: Iterable[str]) -> None:
         masks: dict[str, int] = {}
         for path in paths:
-            if (folder := os.path.dirname(path)) in self._posts:
-                mask = (
-                    inotify.ARRIVED | inotify.LEFT | (0 if self._posts[path].is_folder else _USED)
-                )
+            if (folder := os.path.dirname(path)) in self._paths:
+                mask = _FOLDER_MASK if self._paths[path].is_folder else _FILE_MASK
                 masks[folder] = masks.get(folder, 0) | mask
         for folder, mask in masks.items():
-            try:
-                if self.blind is None:
-                    self._inotify = self._inotify or inotify.Inotify()
-                    self._folders[self._inotify.watch(folder, mask)] = folder
-            except inotify.LimitReached as error:
-                self.blind = str(error)
-            except OSError:
-                continue  # It is gone, or closed to this user and so to the box.
+            self._watch_folder(folder, mask)
 
-    def _read(self) -> set[str]:
-        """Take in what has happened. Returns the paths that need their guards put back."""
-        fallen: set[str] = set()
-        unseen = self.blind is not None
+    def _watch_folder(self, folder: str, mask: int) -> None:
+        if (watch := self._add_watch(folder, mask)) is not None:
+            self._folders[watch] = folder
+
+    def _add_watch(self, path: str, mask: int) -> int | None:
+        try:
+            if self.blind is None:
+                self._inotify = self._inotify or inotify.Inotify()
+                return self._inotify.watch(path, mask)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            pass  # It is gone, or closed to this user and so to the box.
+        except OSError as error:
+            self.blind = str(error)
+        return None
+
+    def _take_events(self) -> set[str]:
+        """Apply the queued events. Returns the paths that need their guards put back."""
+        down: set[str] = set()
+        missed = self.blind is not None
         for watch, mask, name in self._inotify.read() if self._inotify else ():
-            unseen |= bool(mask & inotify.OVERFLOW)
-            path = f"{self._folders.get(watch)}/{name}"
-            if (post := self._posts.get(path)) is None:
-                continue
-            if mask & inotify.ARRIVED and post.is_folder:
-                fallen |= self._folder_arrived(path)
-            elif mask & inotify.ARRIVED:
-                if post.down:  # A box could have renamed its own file there.
-                    self._exposed(g for g in post.guards if _only_protects(g))
-                post.down, post.created, post.opens = True, bool(mask & inotify.CREATE), 0
-                fallen.add(path)
-            elif post.down:
-                self._used(post, mask)
-        for path in self._replaced() if unseen else ():
-            if path not in fallen:
-                fallen |= self._folder_arrived(path)
-        return fallen
+            missed |= bool(mask & inotify.OVERFLOW)
+            if mask & inotify.IGNORED:
+                self._sources.pop(watch, None)
+            elif watch in self._sources:
+                self._detector.box_used(self._sources[watch])
+            elif name and (folder := self._folders.get(watch)):
+                down |= self._take(folder, f"{folder}/{name}", mask)
+        if missed:
+            for path in self._replaced():
+                down |= set() if path in down else self._arrived_unseen(path)
+            for path in list(self._unknown_copies()):
+                self._take(os.path.dirname(path), path, inotify.MOVED_TO)
+                down |= self._arrived_unseen(path)
+        return down
 
-    def _used(self, post: _Post, mask: int) -> None:
-        post.opens += bool(mask & inotify.OPEN)
-        is_maker = post.created and post.opens <= 1 and mask & (inotify.OPEN | inotify.MODIFY)
-        if not is_maker:
-            # git reads its config as soon as it has replaced it, and reading that harms nothing.
-            harmful = not mask & _READ
-            self._exposed(g for g in post.guards if harmful or g.rule != Why.HOST_RUNS)
+    def _take(self, folder: str, path: str, mask: int) -> set[str]:
+        moved, self._moved = self._moved if mask & inotify.MOVED_TO else None, None
+        if mask & inotify.ARRIVED and folder in self._paths:
+            self._content_landed(self._paths[folder])
+        if (entry := self._paths.get(path)) is None:
+            return self._follow_candidate(path, mask)
+        if mask & inotify.ARRIVED and entry.is_folder:
+            return self._arrived_unseen(path)
+        if mask & inotify.ARRIVED:
+            # A box could have renamed its own file over one that the host had just put there.
+            entry.maybe_changed |= entry.is_unguarded and all(map(_only_protects, entry.guards))
+            entry.arrived(mask)
+            entry.maybe_read |= bool(moved and moved.maybe_read)
+            self._suspect.add(entry)
+            return {path}
+        if _is_own_event(entry, mask):
+            return set()
+        if mask & inotify.MODIFY:
+            self._content_landed(entry)
+        if mask & inotify.CLOSE_WRITE and entry.is_being_made:
+            self._stale.add(path)  # A labelled file may have been copied before it was whole.
+        if path in self._originals.files and not entry.is_unguarded:
+            self._detector.host_used(path, mask)
+        if entry.is_unguarded and not (entry.is_copy and mask & inotify.LEFT):
+            entry.used(mask)
+            self._suspect.add(entry)
+        if entry.is_copy and mask & inotify.LEFT:
+            self._moved = self._paths.pop(path)
+            for guard in entry.guards:
+                self._mounter.forget(guard)
+        return set()
 
-    def _folder_arrived(self, folder: str) -> set[str]:
-        """Nothing was watching in it, so all that it holds counts as opened."""
-        below = [path for path in self._posts if is_within(path, folder)]
+    def _follow_candidate(self, path: str, mask: int) -> set[str]:
+        """Follow a file that has a copy's name, and start to guard it once it proves to be one."""
+        entry = self._candidates.get(path)
+        if mask & inotify.LEFT:
+            self._moved = self._candidates.pop(path, None)
+            return set()
+        if mask & inotify.IS_FOLDER or not (entry or mask & (inotify.ARRIVED | _WRITTEN)):
+            return set()
+        if not (candidates := self._originals.candidates(path)):
+            return set()
+        if entry is None or mask & inotify.ARRIVED:
+            entry = GuardedPath(is_folder=False, state=State.CANDIDATE, is_copy=True)
+            entry.arrived(mask if mask & inotify.ARRIVED else inotify.CREATE)
+            self._candidates[path] = entry
+            if len(self._candidates) > MOST_COPIES:
+                del self._candidates[next(iter(self._candidates))]
+        elif not _is_own_event(entry, mask):
+            entry.used(mask)
+        for candidate in candidates if mask & (inotify.ARRIVED | _WRITTEN) else ():
+            if self._detector.is_copy(path, candidate, mask):
+                entry.guards = guards_for_copy(self._policy, path, candidate.original)
+                if entry.guards:
+                    entry.state = State.DOWN
+                    self._paths[path] = self._candidates.pop(path)
+                    self._suspect.add(entry)
+                    return {path}
+        return set()
+
+    def _read_file(self, path: str) -> bytes:
+        """Read a file's start, and keep that from passing for anyone else's use of it."""
+        if (content := read_start(path, _COMPARED_BYTES)) is None:
+            raise OSError(f"cannot read {path}")
+        if entry := self._paths.get(path) or self._candidates.get(path):
+            entry.own_events = READ | inotify.CLOSE_NOWRITE
+        return content
+
+    def _unknown_copies(self) -> Iterable[str]:
+        """Editors' files whose arrival no event has reported."""
+        paths = self._originals.editors_files()
+        unknown = (p for p in paths if p not in self._paths and p not in self._candidates)
+        return (path for path in unknown if path not in self._surveyed)
+
+    def _arrived_unseen(self, top: str) -> set[str]:
+        """Mark all at or below a path as down and as read, since nothing was watching there."""
+        below = [path for path in self._paths if top in lineage(path)]
         self._watch(below)
-        for path in below:
-            if _status(path):
-                self._exposed(g for g in self._posts[path].guards if g.rule != Why.HOST_RUNS)
+        for path in filter(_status, below):
+            entry = self._paths[path]
+            entry.arrived(inotify.MOVED_TO)
+            entry.maybe_read = True
+            self._suspect.add(entry)
         return set(below)
 
     def _replaced(self) -> list[str]:
         return [
             path
-            for path, post in self._posts.items()
-            if (status := _status(path)) and _identity(status, post) != post.identity
+            for path, entry in self._paths.items()
+            if (status := _status(path)) and entry.identify(status) != entry.identity
         ]
 
-    def _put_back(self, path: str) -> None:
-        post, status = self._posts[path], _status(path)
-        post.failure = None
-        if status is None:
-            return
-        post.identity = _identity(status, post)
-        for guard in post.guards:
-            try:
-                if not _fits(status, post):
-                    raise BoxError("it is now another kind of file")
-                self._restore(guard)
-            except (BoxError, OSError) as error:
-                post.failure = str(error)
+    def _put_back(self, path: str) -> str | None:
+        """Mount a path's guards. If it now leads to another file, return that one to guard."""
+        if (entry := self._paths.get(path)) is None:
+            return None
+        entry.failure = None
+        if (status := _status(path)) is None:
+            return None
+        entry.identity = entry.identify(status)
+        try:
+            if real_path(path) != path:
+                return self._follow_link(path, entry)
+            if entry.guards and not entry.fits(status):
+                raise BoxError("it is now another kind of file")
+            if entry.is_copy and sum(e.is_copy for e in self._paths.values()) > MOST_COPIES:
+                raise BoxError(f"there are more than {MOST_COPIES} copies of guarded files")
+            for guard in entry.guards:
+                self._mounter.restore(guard)
+        except (BoxError, OSError) as error:
+            entry.failure = str(error)
+        return None
+
+    def _follow_link(self, path: str, entry: GuardedPath) -> str | None:
+        """Guard the file that a hidden or labelled path now leads to, as a launch would."""
+        if entry.is_copy or not entry.guards:
+            return None
+        if not all(guard.is_sensitive for guard in entry.guards):
+            raise BoxError("it is now reached through a symlink, which the box could replace")
+        target = follow(self._policy.mounts, path)
+        if not target or not os.path.exists(target) or any(map(self.is_guarded, lineage(target))):
+            return None
+        if entry.is_folder or not os.path.isfile(target):
+            raise BoxError("it is now a symlink to a folder that has no guard")
+        linked = self._add(target, is_folder=False)
+        linked.guards = guards_for_copy(self._policy, target, path)
+        self._arrived_unseen(target)
+        self._watch(each for each in lineage(target) if each in self._paths)
+        return target
 
     def _settle(self, path: str) -> None:
-        post, status = self._posts[path], _status(path)
-        post.down = bool(status and post.failure)
-        if status is None:
+        if (entry := self._paths.get(path)) is None:
             return
-        # What another name leads to is opened unseen.
-        if stat.S_ISLNK(status.st_mode) or (not post.is_folder and status.st_nlink > post.links):
-            self._exposed(post.guards)
-        for guard in post.guards:
-            if post.failure:
-                reason = f"{guard.path} was replaced on the host and is no longer guarded"
-                self._alert("guard-lost", guard.path, f"{reason}: {post.failure}")
-            else:
-                self._refresh(guard)
+        status = _status(path)
+        if status is None or (not entry.failure and real_path(path) != path):
+            entry.state, entry.failure = State.GONE, None
+            return
+        entry.state = State.FAILED if entry.failure else State.UP
+        # inotify does not report an open through another hard link, or through a symlink.
+        has_new_name = not entry.is_folder and status.st_nlink > entry.links
+        if has_new_name or stat.S_ISLNK(status.st_mode):
+            entry.maybe_read = entry.maybe_changed = entry.had_content = True
+            self._suspect.add(entry)
+        if not entry.failure:
+            self._stale.add(path)
 
-    def _exposed(self, guards: Iterable[Guard]) -> None:
-        for guard in guards:
-            doing = "changed" if guard.access is Access.READ and not guard.label else "read"
-            self._alert(
-                "guard-gap",
-                guard.path,
-                f"{guard.path} was replaced on the host, and the box may have {doing} it before "
-                "its guard was back",
-            )
-            for label in [Label.SECRET] if guard.access is Access.HIDE else sorted(guard.labels):
-                self._taint(label, guard.path)
+    def _refresh(self, path: str) -> None:
+        entry = self._paths.get(path)
+        for guard in entry.guards if entry and entry.state is State.UP else ():
+            self._mounter.refresh(guard)
+
+    def _judge(self) -> None:
+        """Report each suspect use, unless the box cannot have been behind it."""
+        if not self._suspect:
+            return
+        suspect = [e for e in self._suspect if e.guards and (e.maybe_read or e.maybe_changed)]
+        self._suspect.clear()
+        has_run = bool(suspect) and self._box_has_run()
+        for entry in sorted(suspect, key=lambda entry: entry.guards[0].path):
+            # git reads its config as soon as it has replaced it, and that harms nothing.
+            at_risk = [g for g in entry.guards if entry.maybe_changed or g.rule != Why.HOST_RUNS]
+            if has_run and not self._has_been_empty(entry):
+                for guard in at_risk:
+                    self._on_gap(guard)
+            elif has_run:
+                entry.maybe_held = any(guard.is_sensitive for guard in at_risk)
+            entry.maybe_read = entry.maybe_changed = False
+
+    def _has_been_empty(self, entry: GuardedPath) -> bool:
+        if entry.had_content or entry.maybe_changed:
+            return False
+        host = str(entry.guards[0].host_path)
+        try:
+            if entry.is_folder:
+                self._watch_folder(host, _FOLDER_MASK)
+                return self.blind is None and not os.listdir(host)
+            return self.blind is None and os.lstat(host).st_size == 0
+        except OSError:
+            return False
+
+    def _content_landed(self, entry: GuardedPath) -> None:
+        if entry.maybe_held:
+            entry.maybe_held = False
+            for guard in entry.guards:
+                self._on_gap(guard)
+
+
+def _is_own_event(entry: GuardedPath, mask: int) -> bool:
+    is_own = bool(entry.own_events & mask)
+    entry.own_events &= ~mask
+    return is_own
 
 
 def _only_protects(guard: Guard) -> bool:
@@ -232,12 +407,3 @@ def _status(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
-
-
-def _identity(status: os.stat_result, post: _Post) -> tuple[int, int]:
-    """An inode's number is soon used again, so for a guard any change counts as a replacement."""
-    return status.st_ino, status.st_ctime_ns if post.guards else 0
-
-
-def _fits(status: os.stat_result, post: _Post) -> bool:
-    return not stat.S_ISLNK(status.st_mode) and stat.S_ISDIR(status.st_mode) == post.is_folder

@@ -24,14 +24,14 @@ _PADDED_BYTES = 4096
 
 
 def notice(name: str) -> bytes:
-    """In the file's own syntax, so that whatever loads it finds it valid and empty."""
+    """A stand-in's text, in the file's own syntax so that a loader finds it valid and empty."""
     if name.endswith((".json", ".tfstate", ".dockercfg")):
         return f'{{"//": "{_NOTICE}"}}\n'.encode()
     return f"{'<?php ' if name.endswith('.php') else ''}# {_NOTICE}\n".encode()
 
 
 def make_mount_points(folder: Path, guard: Guard, inside: Sequence[Guard]) -> None:
-    """For the guards inside a folder that is replaced by a read-only one."""
+    """Make a place for each inner guard, in the read-only folder that replaces theirs."""
     for inner in inside:
         point = folder / inner.host_path.relative_to(guard.host_path)
         point.parent.mkdir(parents=True, exist_ok=True)
@@ -93,12 +93,12 @@ def _make_folder(
 
 
 def _is_own_link(host: str) -> bool:
-    """A forged entry could name a link outside the mount, by way of another."""
+    """Whether this is a symlink with none above it. A forged entry could name one outside."""
     return os.path.islink(host) and real_path(os.path.dirname(host)) == os.path.dirname(host)
 
 
 def _make_like(place: Path, host: str, entry: Entry) -> None:
-    """git calls a file changed, without reading it, when its size or mode is not the index's."""
+    """Make a stand-in of the index's size and mode, or git would call the file changed."""
     with open(place, "xb") as file:
         file.write(notice(host).ljust(_PADDED_BYTES, b"\n"))
         file.truncate(entry.size)
@@ -110,7 +110,7 @@ def is_submodule_config(host: str) -> bool:
 
 
 def git_config(host: str) -> bytes:
-    """A submodule's has no `core.worktree`, which its `.git` file makes needless.
+    """A git config's content, without the `core.worktree` that a submodule does not need.
 
     `git submodule update` writes that setting anew wherever it finds it, and dies if it cannot.
     """

@@ -1,4 +1,4 @@
-"""One look at the mounts, from which every guard is derived. It changes nothing."""
+"""Walks the mounts once and derives every guard from what it finds. It changes nothing."""
 
 import os
 from collections import defaultdict
@@ -16,6 +16,7 @@ from claude_box.policy.paths import PathPolicy, Protection, Why
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
 from claude_box.session.guards import builtin, hostrun, notes, worktrees
+from claude_box.session.guards.copies import Originals, existing_copies
 from claude_box.session.guards.guard import Guard as Guard
 from claude_box.session.guards.guard import Pin, lay_out
 from claude_box.session.guards.ledger import Ledger
@@ -45,6 +46,9 @@ class Survey(NamedTuple):
     tracked: frozenset[Guard]
     """Those hidden or labelled that git in the box tracks."""
     ledger: Ledger
+    editors_files: frozenset[str]
+    """Editors' files beside a hidden or labelled one, whether or not they got a guard."""
+    runtime: Path
 
     @property
     def folders(self) -> tuple[Path, ...]:
@@ -59,7 +63,7 @@ class Survey(NamedTuple):
         return "in git" if finding.host_path in self.in_git else "shown"
 
     def access(self, path: str) -> tuple[Access | None, Label | None, str]:
-        """For a path in the box that has no symlink in it. It need not exist."""
+        """The access, label and rule for a symlink-free path in the box. It need not exist."""
         mount = paths.mount_of(self.policy.mounts, path)
         if mount is None:
             return None, None, Why.OUTSIDE.value
@@ -95,11 +99,16 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
     policy = PathPolicy(mounts, walk.states, dict(protections))
     marked = {host: host in own or os.path.isdir(host) for host in protections}
     guards, pins = lay_out(policy, seen.matches | marked)
+    originals = Originals(guards, seen.links)
+    editors_files = frozenset(originals.editors_files())
+    if copies := dict(existing_copies(originals, tracking, ledger)):
+        policy = policy._replace(copies=copies)
+        guards, pins = lay_out(policy, seen.matches | marked | dict.fromkeys(copies, False))
 
     tracked = frozenset(
         guard
         for guard in guards
-        if (guard.access is Access.HIDE or guard.label)
+        if guard.is_sensitive
         and builtin.git_sees(mounts, tracking, str(guard.host_path), guard.is_folder)
     )
     guarded = {path for guard in guards for path in paths.lineage(str(guard.host_path))}
@@ -129,4 +138,6 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
         in_git=in_git,
         tracked=tracked,
         ledger=ledger,
+        editors_files=editors_files,
+        runtime=folders.runtime,
     )

@@ -1,32 +1,53 @@
-"""Keeps a survey's guards in force, from before the box is made until it has ended."""
+"""Keeps a survey's guards in force, from before the box is made until it has ended.
+
+A box never runs without its guards:
+
+    From      Event                                                   To
+    running   a guard cannot be mounted                               paused
+    paused    every guard is back (tried every POLL_SECONDS)          running
+    paused    RETRY_SECONDS have passed                               ended
+    running   a guard falls, on a host where none can be put back     ended
+    any       an unexpected error in keeping the guards               ended
+
+`states.py` has the states of each guarded path.
+"""
 
 import asyncio
 import contextlib
-import itertools
-import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from claude_box.engines.interface import Box
+from claude_box.engines.interface import LASTING_GUARDS, Box
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
-from claude_box.host.repository import Tracking, is_own_config
 from claude_box.policy.events import Emit
 from claude_box.policy.layout import Bind, Grant, Placement
-from claude_box.policy.paths import Why, lineage
+from claude_box.policy.paths import Why
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
-from claude_box.session.guards import gitview, standins
+from claude_box.policy.taint import OnTaint
+from claude_box.session.guards import gitview
 from claude_box.session.guards.alerts import Alerts
 from claude_box.session.guards.audit import Audit
 from claude_box.session.guards.guard import Guard
+from claude_box.session.guards.idleness import Idleness
 from claude_box.session.guards.lookout import Lookout
 from claude_box.session.guards.sentry import Sentry
+from claude_box.session.guards.sources import Sources
 from claude_box.session.guards.survey import Survey
-from claude_box.session.guards.tripwire import Taint, Tripwires
+from claude_box.session.guards.tripwire import Tripwires
+from claude_box.text import plain
 
 POLL_SECONDS = 0.25
-"""How often guards are checked when inotify has no room to report on them."""
+"""How often a failed guard is retried, and all are checked when inotify cannot report on them."""
+RETRY_SECONDS = 10.0
+"""How long a box stays paused for a guard before its session is ended."""
+
+_BUSY_SECONDS, _IDLE_SECONDS = 0.05, 0.5
+"""Between checkpoints of a box that has run since the last one, and of one that has not."""
+_REST = 200
+"""A checkpoint is followed by at least this many times its cost, to bound their share of a CPU."""
 
 
 class Warden:
@@ -36,30 +57,21 @@ class Warden:
         survey: Survey,
         folder: Path,
         emit: Emit,
-        taint: Taint,
+        taint: OnTaint,
         end: Callable[[str], None] = lambda reason: None,
     ) -> None:
-        self._end = end
-        self._plan, self._survey, self._taint = plan, survey, taint
-        folder = folder.resolve()
-        self._places = (folder / str(number) for number in itertools.count())
-        self._alert = Alerts(emit)
-        self._tracking = Tracking()
-        self._git = gitview.GitView(survey.policy.mounts, self._tracking)
-        self._inside: dict[Guard, list[Guard]] = {guard: [] for guard in survey.guards}
-        """The guards directly within each."""
-        self._sources: dict[Guard, Path] = {}
-        self._notes: list[str] = []
+        """`end` is called at most once, with the reason, after the box has been killed."""
+        self._plan, self._survey, self._folder = plan, survey, folder.resolve()
+        self._alert, self._taint, self._on_end = Alerts(emit), taint, end
+        self._idleness = Idleness()
         self._tripwires: Tripwires | None = None
         self._box: Box | None = None
+        self._is_watching = False
+        self._pause = contextlib.ExitStack()
+        self._paused_at: float | None = None
         self._poll: asyncio.TimerHandle | None = None
-        self._restoring = True
+        self._checkpoint: asyncio.TimerHandle | None = None
         self._cleanup = contextlib.ExitStack()
-        by_path = {guard.path: guard for guard in survey.guards}
-        for guard in survey.guards:
-            around = [by_path[path] for path in lineage(guard.path) if path in by_path][:-1]
-            if around:
-                self._inside[around[-1]].append(guard)
 
     def stage(self, granted: Iterable[Grant] = ()) -> Grant:
         """Make the stand-ins and copies. Raises BoxError or OSError."""
@@ -67,43 +79,46 @@ class Warden:
         for folder in survey.own_folders:
             private_folder(Path(folder))
         if any(guard.label for guard in survey.guards):
-            self._tripwires = Tripwires(self._taint)
+            self._tripwires = Tripwires(self._taint, self._idleness.has_run)
             self._cleanup.callback(self._tripwires.close)
-        roots = [str(mount.host) for mount in mounts]
-        self._sentry = Sentry(
-            survey.guards, roots, self._restore, self._refresh, self._alert, self._taint
-        )
+        self._sources = sources = Sources(survey, self._folder, self._tripwires)
+        self._cleanup.callback(sources.close)
+        self._sentry = Sentry(survey, sources, self._idleness.has_run, self._report_gap)
         self._cleanup.callback(self._sentry.close)
+        sources.on_mounted = self._sentry.watch_source
         placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
         for guard in survey.guards:
-            self._sources[guard] = self._source(guard)
-            placements.append(Bind(self._sources[guard], guard.path, guard.access is Access.WRITE))
+            placements.append(Bind(sources.of(guard), guard.path, guard.access is Access.WRITE))
         for path in survey.landmarks:
             if path.endswith("/.git"):
                 repointed = gitview.repointed(mounts, path)
                 placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
-        git_files = self._git.files(gitview.ignore_list(granted, self._plan.home))
-        self._audit = Audit(survey, str(self._plan.home), self._alert)
+        git_files = tuple(sources.git_files(gitview.ignore_list(granted, self._plan.home)))
+        self._audit = Audit(survey, str(self._plan.home), self._alert, self._sentry.is_guarded)
         return Grant(
             "guards",
             placements=(*placements, *git_files),
             env=gitview.ENV if git_files else {},
-            notes=tuple(self._notes),
+            notes=tuple(sources.notes),
         )
 
-    def start(self, box: Box) -> None:
-        """Raises BoxError if the guards are not as planned. Nothing has run in the box yet."""
+    def confirm(self) -> None:
+        """Raise ChangedDuringLaunch if a guarded path was replaced since `stage`."""
         self._sentry.confirm()
+
+    def start(self, box: Box) -> None:
+        """Start to keep the guards of a box that has not run yet. Raises BoxError."""
+        self.confirm()
+        guards = self._survey.guards
         try:
-            self._survey.ledger.remember(
-                guard.host_path for guard in self._survey.guards if guard.rule == Why.SECRET
-            )
+            self._survey.ledger.remember(g.host_path for g in guards if g.rule == Why.SECRET)
             self._survey.ledger.forget(self._survey.in_git)
-            for guard in self._survey.guards:
-                self._arm(guard)
+            for guard in guards:
+                self._sources.watch(guard)
         except OSError as error:
             raise BoxError(f"cannot keep watch on the guarded files: {error}") from error
-        self._box = box
+        self._box = self._sources.box = self._idleness.box = box
+        self._is_watching = True
         loop = asyncio.get_running_loop()
         for descriptor in (self._sentry.fileno(), self._tripwires and self._tripwires.fileno()):
             if descriptor is not None:
@@ -111,101 +126,139 @@ class Warden:
                 self._cleanup.callback(loop.remove_reader, descriptor)
         lookout = Lookout(self._survey, self._audit, self._alert, self.drain)
         lookout.start()
-        self._cleanup.callback(self._last_look, lookout)
-        self.drain()
+        self._cleanup.callback(self._finish, lookout)
+        if any(guard.rule != Why.HOST_RUNS for guard in guards):
+            self._take_checkpoint()
+        else:
+            self.drain()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every guard was in place after the last `drain`."""
+        return not (self._sentry.is_behind or self._failures())
 
     def drain(self) -> None:
-        """Report every open that has happened by now."""
+        """Report every open that has happened by now, and put back every guard that fell."""
+        with self._ending_on_error():
+            self._take_events()
+            self._keep_the_rule()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Pause the box for the block, and put every guard right before it runs again.
+
+        What the host does meanwhile taints nothing. Raises BoxError if the box cannot be paused.
+        """
+        self.drain()
         if self._box is None:
+            yield
             return
-        if self._tripwires:
-            self._tripwires.drain()
-        self._sentry.drain()
-        if self._sentry.needs_polling and self._poll is None:
-            self._poll = asyncio.get_running_loop().call_later(POLL_SECONDS, self._polled)
+        with self._idleness.paused(self.drain):
+            try:
+                yield
+            finally:
+                self._retry()
+                while self._box and self._sentry.is_behind:
+                    self.drain()
+
+    def end(self, cause: str) -> None:
+        """Kill the box and end its session. `cause` completes "the session is ended, because"."""
+        if box := self._box:
+            box.kill()
+            self._let_go_of_box()
+            advice = "Launch again; -c continues a conversation"
+            self._on_end(plain(f"the session is ended, because {cause}. {advice}"))
+
+    def close(self) -> None:
+        """Scan the mounts a last time, if the box ran. Safe to call twice."""
+        self._cleanup.close()
+
+    def _finish(self, lookout: Lookout) -> None:
+        self._let_go_of_box()
+        self.drain()
+        self._is_watching = False
+        lookout.close()
+
+    def _let_go_of_box(self) -> None:
+        self._box = self._sources.box = None
+        self._pause.close()
+        for timer in filter(None, (self._poll, self._checkpoint)):
+            timer.cancel()
+
+    @contextlib.contextmanager
+    def _ending_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.end(f"its guards failed with {type(error).__name__}: {error}")
+            raise
+
+    def _take_events(self, *, retry: bool = False) -> None:
+        if self._is_watching:
+            if self._tripwires:
+                self._tripwires.drain()
+            self._sentry.drain(retry=retry)
+
+    def _failures(self) -> list[tuple[Guard, str]]:
+        return self._sentry.failures if self._box else []
+
+    def _keep_the_rule(self) -> None:
+        """Pause, resume or end the box, as the table at the top of this file says."""
+        if failures := self._failures():
+            self._pause_or_end(failures)
+        if self._paused_at is not None and not self._failures():
+            self._paused_at = None
+            self._pause.close()
+        if self._box and self._sentry.needs_polling and self._poll is None:
+            delay = 0 if self._sentry.is_behind and not self._sentry.blind else POLL_SECONDS
+            self._poll = asyncio.get_running_loop().call_later(delay, self._polled)
             if self._sentry.blind:
                 reason = f"guards are now checked every {POLL_SECONDS} s, and not at once"
                 self._alert("watch-limit", None, f"{reason}, because {self._sentry.blind}")
 
-    def confirm(self) -> None:
-        """Raises ChangedDuringLaunch if a guarded path was replaced since `stage`."""
-        self._sentry.confirm()
-
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        """Put every guard right after the block."""
-        yield
-        self.drain()
-
-    def close(self) -> None:
-        """Take the last look, if the box ran. Safe to call twice."""
-        self._cleanup.close()
-
-    def _last_look(self, lookout: Lookout) -> None:
-        self._restoring = False  # The box has ended.
-        self.drain()
-        self._box = None
-        if self._poll:
-            self._poll.cancel()
-        lookout.close()
+    def _pause_or_end(self, failures: list[tuple[Guard, str]]) -> None:
+        assert self._box is not None
+        surveyed = [guard for guard, _ in failures if guard in self._survey.guards]
+        if surveyed and any(each.name == LASTING_GUARDS for each in self._box.shortfalls):
+            again = "hidden" if surveyed[0].access is Access.HIDE else "guarded"
+            path = surveyed[0].path
+            self.end(f"{path} was replaced on the host and cannot be {again} again here")
+        elif self._paused_at is None:
+            self._paused_at = time.monotonic()
+            try:
+                self._pause.enter_context(self._idleness.paused(self._take_events))
+            except BoxError as error:
+                self.end(f"{failures[0][0].path} has no guard ({failures[0][1]}), and {error}")
+                return
+            for guard, failure in self._failures():
+                reason = f"{guard.path} changed on the host and is no longer guarded: {failure}"
+                waiting = f"The box is paused until it is, for up to {RETRY_SECONDS:g} s"
+                self._alert("guard-lost", guard.path, f"{reason}. {waiting}")
 
     def _polled(self) -> None:
         self._poll = None
-        self.drain()
+        self._retry()
 
-    def _source(self, guard: Guard) -> Path:
-        """What is mounted at the guard's path."""
-        place, inside, host = next(self._places), self._inside[guard], str(guard.host_path)
-        if guard.access is Access.HIDE:
-            self._hide(place, guard)
-            return place
-        # git could not stash a read-only file, nor leave a branch to which it had been added.
-        is_obeyed = guard.rule == Why.HOST_RUNS
-        if guard.label is Label.SECRET or (is_obeyed and ".git" not in host.split("/")):
-            self._git.ignore(guard.path, host)
-        if self._tripwires and guard.label:
-            if self._tripwires.copy(place, guard, inside):
-                return place
-            self._notes.append(
-                f"{guard.path} cannot be copied, so it is watched in place: opening it on the "
-                "host taints the session too"
-            )
-        elif is_obeyed and standins.is_submodule_config(host) and os.access(host, os.R_OK):
-            place.write_bytes(standins.git_config(host))
-            return place
-        return guard.host_path
+    def _retry(self) -> None:
+        with self._ending_on_error():
+            self._take_events(retry=True)
+            self._keep_the_rule()
+            if self._paused_at and time.monotonic() - self._paused_at >= RETRY_SECONDS:
+                for guard, failure in self._failures()[:1]:
+                    self.end(f"{guard.path} could not be guarded in {RETRY_SECONDS:g} s: {failure}")
 
-    def _hide(self, place: Path, guard: Guard) -> None:
-        inside, host, tracked = self._inside[guard], str(guard.host_path), {}
-        if guard in self._survey.tracked:
-            tracked = standins.tracked_files(guard, inside, self._tracking)
-        if len(tracked) > standins.MOST_TRACKED:
-            self._notes.append(
-                f"git in the box sees the {len(tracked):,} tracked files in {guard.path} as "
-                "deleted, and `git add -A` would stage that"
-            )
-            tracked = {}
-        standins.make(place, guard, inside, tracked)
-        for path in tracked:
-            self._git.freeze(guard.path + path[len(host) :], path)
-        notice = f"/{standins.NOTICE_NAME}" if guard.is_folder else ""
-        self._git.ignore(guard.path + notice, host + notice, is_stand_in=host not in tracked)
+    def _take_checkpoint(self) -> None:
+        began = time.thread_time()
+        with self._ending_on_error():
+            has_run = self._idleness.checkpoint(self.drain)
+        rest = min(_REST * (time.thread_time() - began), 2.0)
+        if self._box:
+            delay = max(_BUSY_SECONDS if has_run else _IDLE_SECONDS, rest)
+            self._checkpoint = asyncio.get_running_loop().call_later(delay, self._take_checkpoint)
 
-    def _arm(self, guard: Guard) -> None:
-        if self._tripwires and guard.label:
-            self._tripwires.watch(self._sources[guard], guard, self._inside[guard])
-
-    def _restore(self, guard: Guard) -> None:
-        """A writable guard is left: what can be mounted in a running box is read-only."""
-        if self._box is None or not self._restoring or guard.access is Access.WRITE:
-            return
-        self._arm(guard)
-        self._box.cover(self._sources[guard], guard.path)
-
-    def _refresh(self, guard: Guard) -> None:
-        """Bring a copy up to date. If that fails, the old one is still a guard."""
-        is_copy = guard.label or is_own_config(str(guard.host_path))
-        if is_copy and not guard.is_folder and self._sources[guard] != guard.host_path:
-            with contextlib.suppress(BoxError, OSError):
-                self._sources[guard] = self._source(guard)
-                self._restore(guard)
+    def _report_gap(self, guard: Guard) -> None:
+        doing = "read" if guard.is_sensitive else "changed"
+        reason = f"{guard.path} was replaced on the host, and may have been {doing} by the box"
+        self._alert("guard-gap", guard.path, f"{reason} before its guard was in place")
+        for label in [Label.SECRET] if guard.access is Access.HIDE else sorted(guard.labels):
+            self._taint(label, guard.path, False)
