@@ -117,7 +117,7 @@ def test_a_secret_that_the_host_replaces_is_hidden_again_or_the_box_is_ended(eng
     if machine.setup == "docker-user":
         assert box.wait(60) == 125
         said = box.communicate()[1]
-        assert "under docker, replacing a hidden file on the host ends the session" in said
+        assert "under docker, the session ends when the host replaces" in said
         assert "the session is ended, because /workspace/.env was replaced" in said
     else:
         assert box.communicate("\n")[0] == "hidden\n"

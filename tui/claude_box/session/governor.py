@@ -39,7 +39,7 @@ class Governor:
         read_link: ReadLink,
         drain: Callable[[], None],
         raise_floor: SetFloor,
-        lower_floor: SetFloor = lambda verdict, reason: None,
+        lower_floor: SetFloor,
     ) -> None:
         """Connect to the box and the gateway, and inherit taint. Call it before the box runs.
 

@@ -15,17 +15,21 @@ from claude_box.host.untrusted import follow, read_start, real_path
 from claude_box.policy.paths import Why, lineage, routes
 from claude_box.policy.profile import Access
 from claude_box.session.guards.copies import CopyDetector, Originals
+from claude_box.session.guards.gaps import Gaps
 from claude_box.session.guards.guard import ChangedDuringLaunch, Guard, guards_for_copy
-from claude_box.session.guards.states import READ, GuardedPath, State
+from claude_box.session.guards.guard_watches import (
+    FILE_MASK,
+    FOLDER_MASK,
+    READ,
+    WRITTEN,
+    GuardWatches,
+)
+from claude_box.session.guards.states import GuardedPath, State
 from claude_box.session.guards.survey import Survey
 
 MOST_COPIES = 256
 """Copies guarded at once, and also candidates followed at once."""
 
-_CLOSED = inotify.CLOSE_WRITE | inotify.CLOSE_NOWRITE
-_WRITTEN = inotify.MODIFY | inotify.CLOSE_WRITE
-_FOLDER_MASK = inotify.ARRIVED | inotify.LEFT
-_FILE_MASK = _FOLDER_MASK | READ | _WRITTEN | _CLOSED
 _DRAIN_SECONDS = 0.05
 """A host that keeps saving must not hold the event loop. What is left waits for the next drain."""
 _COMPARED_BYTES = 64 << 10
@@ -52,7 +56,8 @@ class Sentry:
     ) -> None:
         """Start to watch. Raises ChangedDuringLaunch if a path is not what the survey saw."""
         self._policy, self._mounter = survey.policy, mounter
-        self._box_has_run, self._on_gap = box_has_run, on_gap
+        self.watches = GuardWatches()
+        self._gaps = Gaps(self.watches, box_has_run, on_gap)
         self._originals = Originals(
             (g for g in survey.guards if str(g.host_path) not in survey.policy.copies), survey.links
         )
@@ -60,37 +65,28 @@ class Sentry:
         self._detector = CopyDetector(box_has_run, self._read_file)
         self._paths: dict[str, GuardedPath] = {}
         self._candidates: dict[str, GuardedPath] = {}
-        self._suspect: set[GuardedPath] = set()
         self._unsettled: set[str] = set()
         self._stale: set[str] = set()
         self._moved: GuardedPath | None = None
-        self._folders: dict[int, str] = {}
-        self._sources: dict[int, str] = {}
-        self._inotify: inotify.Inotify | None = None
         self.is_behind = False
         """Whether the last drain ran out of time, and left guards to put back."""
-        self.blind: str | None = None
-        """Why inotify cannot be used, if so. `drain` then compares each path with what it was."""
         for guard in survey.guards:
             host = str(guard.host_path)
             self._add(host, guard.is_folder).guards.append(guard)
             self._paths[host].is_copy = host in survey.policy.copies
         self._watch(self._paths)
         for folder in self._originals.by_folder:
-            self._watch_folder(folder, _FILE_MASK)
+            self.watches.add_folder(folder, FILE_MASK)
         for path, entry in sorted(self._paths.items()):
             status = _status(path)
             if status is None or not entry.fits(status):
-                self.close()
+                self.watches.close()
                 raise ChangedDuringLaunch.at(path)
             entry.identity, entry.links = entry.identify(status), status.st_nlink
 
-    def fileno(self) -> int | None:
-        return self._inotify.fileno() if self._inotify else None
-
     @property
     def needs_polling(self) -> bool:
-        return bool(self.blind or self._unsettled)
+        return bool(self.watches.blind or self._unsettled)
 
     @property
     def failures(self) -> list[tuple[Guard, str]]:
@@ -106,14 +102,14 @@ class Sentry:
 
         Engines follow symlinks, so another box could have had any host file mounted that way.
         """
-        for watch, mask, name in self._inotify.read() if self._inotify else ():
-            path = f"{self._folders.get(watch)}/{name}"
+        for watch, mask, name in self.watches.read():
+            path = f"{self.watches.folders.get(watch)}/{name}"
             if mask & inotify.OVERFLOW:
                 raise ChangedDuringLaunch.at(next(iter(self._paths)))
             is_new_copy = mask & inotify.ARRIVED and self._originals.is_named_copy(path)
-            if (mask & _FOLDER_MASK and path in self._paths) or is_new_copy:
+            if (mask & FOLDER_MASK and path in self._paths) or is_new_copy:
                 raise ChangedDuringLaunch.at(path)
-        for path in self._replaced() if self.blind else ():
+        for path in self._replaced() if self.watches.blind else ():
             raise ChangedDuringLaunch.at(path)
         for path in self._unknown_copies():
             raise ChangedDuringLaunch.at(path)
@@ -122,9 +118,7 @@ class Sentry:
         """Follow opens of what is mounted for a guard, which only the box makes."""
         host = str(guard.host_path)
         if host in self._originals.files and source != host:
-            watch = self._add_watch(source, inotify.OPEN)
-            if watch is not None:
-                self._sources[watch] = host
+            self.watches.add_source(source, host)
 
     def drain(self, *, retry: bool = False) -> None:
         """Handle every event so far, and put back the guards that fell."""
@@ -137,22 +131,17 @@ class Sentry:
             again = self._take_events() | targets
             for path in down - again:
                 self._settle(path)
-            self._judge()
+            self._gaps.judge()
             failed |= down
             down = again
             if time.monotonic() > deadline:
                 break
         self.is_behind = bool(down)
-        self._judge()
+        self._gaps.judge()
         self._unsettled = down | {p for p in failed if p in self._paths and self._paths[p].failure}
         for path in self._stale - self._unsettled if self._stale else ():
             self._stale.remove(path)
             self._refresh(path)
-
-    def close(self) -> None:
-        if self._inotify:
-            self._inotify.close()
-            self._inotify = None
 
     def _add(self, host: str, is_folder: bool) -> GuardedPath:
         for path in lineage(host):
@@ -165,37 +154,22 @@ class Sentry:
         masks: dict[str, int] = {}
         for path in paths:
             if (folder := os.path.dirname(path)) in self._paths:
-                mask = _FOLDER_MASK if self._paths[path].is_folder else _FILE_MASK
+                mask = FOLDER_MASK if self._paths[path].is_folder else FILE_MASK
                 masks[folder] = masks.get(folder, 0) | mask
         for folder, mask in masks.items():
-            self._watch_folder(folder, mask)
-
-    def _watch_folder(self, folder: str, mask: int) -> None:
-        if (watch := self._add_watch(folder, mask)) is not None:
-            self._folders[watch] = folder
-
-    def _add_watch(self, path: str, mask: int) -> int | None:
-        try:
-            if self.blind is None:
-                self._inotify = self._inotify or inotify.Inotify()
-                return self._inotify.watch(path, mask)
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
-            pass  # It is gone, or closed to this user and so to the box.
-        except OSError as error:
-            self.blind = str(error)
-        return None
+            self.watches.add_folder(folder, mask)
 
     def _take_events(self) -> set[str]:
         """Apply the queued events. Returns the paths that need their guards put back."""
         down: set[str] = set()
-        missed = self.blind is not None
-        for watch, mask, name in self._inotify.read() if self._inotify else ():
+        missed = self.watches.blind is not None
+        for watch, mask, name in self.watches.read():
             missed |= bool(mask & inotify.OVERFLOW)
             if mask & inotify.IGNORED:
-                self._sources.pop(watch, None)
-            elif watch in self._sources:
-                self._detector.box_used(self._sources[watch])
-            elif name and (folder := self._folders.get(watch)):
+                self.watches.sources.pop(watch, None)
+            elif watch in self.watches.sources:
+                self._detector.box_used(self.watches.sources[watch])
+            elif name and (folder := self.watches.folders.get(watch)):
                 down |= self._take(folder, f"{folder}/{name}", mask)
         if missed:
             for path in self._replaced():
@@ -208,7 +182,7 @@ class Sentry:
     def _take(self, folder: str, path: str, mask: int) -> set[str]:
         moved, self._moved = self._moved if mask & inotify.MOVED_TO else None, None
         if mask & inotify.ARRIVED and folder in self._paths:
-            self._content_landed(self._paths[folder])
+            self._gaps.content_landed(self._paths[folder])
         if (entry := self._paths.get(path)) is None:
             return self._follow_candidate(path, mask)
         if mask & inotify.ARRIVED and entry.is_folder:
@@ -218,19 +192,19 @@ class Sentry:
             entry.maybe_changed |= entry.is_unguarded and all(map(_only_protects, entry.guards))
             entry.arrived(mask)
             entry.maybe_read |= bool(moved and moved.maybe_read)
-            self._suspect.add(entry)
+            self._gaps.suspect(entry)
             return {path}
         if _is_own_event(entry, mask):
             return set()
         if mask & inotify.MODIFY:
-            self._content_landed(entry)
+            self._gaps.content_landed(entry)
         if mask & inotify.CLOSE_WRITE and entry.is_being_made:
             self._stale.add(path)  # A labelled file may have been copied before it was whole.
         if path in self._originals.files and not entry.is_unguarded:
             self._detector.host_used(path, mask)
         if entry.is_unguarded and not (entry.is_copy and mask & inotify.LEFT):
             entry.used(mask)
-            self._suspect.add(entry)
+            self._gaps.suspect(entry)
         if entry.is_copy and mask & inotify.LEFT:
             self._moved = self._paths.pop(path)
             for guard in entry.guards:
@@ -243,7 +217,7 @@ class Sentry:
         if mask & inotify.LEFT:
             self._moved = self._candidates.pop(path, None)
             return set()
-        if mask & inotify.IS_FOLDER or not (entry or mask & (inotify.ARRIVED | _WRITTEN)):
+        if mask & inotify.IS_FOLDER or not (entry or mask & (inotify.ARRIVED | WRITTEN)):
             return set()
         if not (candidates := self._originals.candidates(path)):
             return set()
@@ -255,13 +229,13 @@ class Sentry:
                 del self._candidates[next(iter(self._candidates))]
         elif not _is_own_event(entry, mask):
             entry.used(mask)
-        for candidate in candidates if mask & (inotify.ARRIVED | _WRITTEN) else ():
+        for candidate in candidates if mask & (inotify.ARRIVED | WRITTEN) else ():
             if self._detector.is_copy(path, candidate, mask):
                 entry.guards = guards_for_copy(self._policy, path, candidate.original)
                 if entry.guards:
                     entry.state = State.DOWN
                     self._paths[path] = self._candidates.pop(path)
-                    self._suspect.add(entry)
+                    self._gaps.suspect(entry)
                     return {path}
         return set()
 
@@ -287,7 +261,7 @@ class Sentry:
             entry = self._paths[path]
             entry.arrived(inotify.MOVED_TO)
             entry.maybe_read = True
-            self._suspect.add(entry)
+            self._gaps.suspect(entry)
         return set(below)
 
     def _replaced(self) -> list[str]:
@@ -347,7 +321,7 @@ class Sentry:
         has_new_name = not entry.is_folder and status.st_nlink > entry.links
         if has_new_name or stat.S_ISLNK(status.st_mode):
             entry.maybe_read = entry.maybe_changed = entry.had_content = True
-            self._suspect.add(entry)
+            self._gaps.suspect(entry)
         if not entry.failure:
             self._stale.add(path)
 
@@ -355,41 +329,6 @@ class Sentry:
         entry = self._paths.get(path)
         for guard in entry.guards if entry and entry.state is State.UP else ():
             self._mounter.refresh(guard)
-
-    def _judge(self) -> None:
-        """Report each suspect use, unless the box cannot have been behind it."""
-        if not self._suspect:
-            return
-        suspect = [e for e in self._suspect if e.guards and (e.maybe_read or e.maybe_changed)]
-        self._suspect.clear()
-        has_run = bool(suspect) and self._box_has_run()
-        for entry in sorted(suspect, key=lambda entry: entry.guards[0].path):
-            # git reads its config as soon as it has replaced it, and that harms nothing.
-            at_risk = [g for g in entry.guards if entry.maybe_changed or g.rule != Why.HOST_RUNS]
-            if has_run and not self._has_been_empty(entry):
-                for guard in at_risk:
-                    self._on_gap(guard)
-            elif has_run:
-                entry.maybe_held = any(guard.is_sensitive for guard in at_risk)
-            entry.maybe_read = entry.maybe_changed = False
-
-    def _has_been_empty(self, entry: GuardedPath) -> bool:
-        if entry.had_content or entry.maybe_changed:
-            return False
-        host = str(entry.guards[0].host_path)
-        try:
-            if entry.is_folder:
-                self._watch_folder(host, _FOLDER_MASK)
-                return self.blind is None and not os.listdir(host)
-            return self.blind is None and os.lstat(host).st_size == 0
-        except OSError:
-            return False
-
-    def _content_landed(self, entry: GuardedPath) -> None:
-        if entry.maybe_held:
-            entry.maybe_held = False
-            for guard in entry.guards:
-                self._on_gap(guard)
 
 
 def _is_own_event(entry: GuardedPath, mask: int) -> bool:

@@ -25,8 +25,7 @@ from enum import Enum, auto
 
 from claude_box.host import inotify
 from claude_box.session.guards.guard import Guard
-
-READ = inotify.OPEN | inotify.ACCESS
+from claude_box.session.guards.guard_watches import READ
 
 
 class State(Enum):

@@ -84,7 +84,7 @@ class Warden:
         self._sources = sources = Sources(survey, self._folder, self._tripwires)
         self._cleanup.callback(sources.close)
         self._sentry = Sentry(survey, sources, self._idleness.has_run, self._report_gap)
-        self._cleanup.callback(self._sentry.close)
+        self._cleanup.callback(self._sentry.watches.close)
         sources.on_mounted = self._sentry.watch_source
         placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
         for guard in survey.guards:
@@ -120,7 +120,10 @@ class Warden:
         self._box = self._sources.box = self._idleness.box = box
         self._is_watching = True
         loop = asyncio.get_running_loop()
-        for descriptor in (self._sentry.fileno(), self._tripwires and self._tripwires.fileno()):
+        for descriptor in (
+            self._sentry.watches.fileno(),
+            self._tripwires and self._tripwires.fileno(),
+        ):
             if descriptor is not None:
                 loop.add_reader(descriptor, self.drain)
                 self._cleanup.callback(loop.remove_reader, descriptor)
@@ -210,11 +213,11 @@ class Warden:
             self._paused_at = None
             self._pause.close()
         if self._box and self._sentry.needs_polling and self._poll is None:
-            delay = 0 if self._sentry.is_behind and not self._sentry.blind else POLL_SECONDS
+            delay = 0 if self._sentry.is_behind and not self._sentry.watches.blind else POLL_SECONDS
             self._poll = asyncio.get_running_loop().call_later(delay, self._polled)
-            if self._sentry.blind:
+            if self._sentry.watches.blind:
                 reason = f"guards are now checked every {POLL_SECONDS} s, and not at once"
-                self._alert("watch-limit", None, f"{reason}, because {self._sentry.blind}")
+                self._alert("watch-limit", None, f"{reason}, because {self._sentry.watches.blind}")
 
     def _pause_or_end(self, failures: list[tuple[Guard, str]]) -> None:
         assert self._box is not None
