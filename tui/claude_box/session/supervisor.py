@@ -6,13 +6,12 @@ import gc
 import signal
 from collections.abc import Callable, Sequence
 
-from claude_box.engines.interface import LASTING_GUARDS, Box, Process, Stdio
+from claude_box.engines.interface import Box, Process, Stdio
 from claude_box.errors import EXIT_NO_BOX, BoxError, UsageError
 from claude_box.gateway.hooks import HookServer
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import HOOK_PORT
-from claude_box.policy.profile import Access
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session import eventlog
@@ -94,7 +93,7 @@ class Supervisor:
                 assemble(
                     self._blueprint,
                     self._record.id,
-                    self._emit,
+                    self._journal.emit,
                     self._governor.taint,
                     self._shutdown.on_guard_lost,
                 )
@@ -173,7 +172,7 @@ class Supervisor:
         temporary = (folders.running / self._record.id, folders.runtime / self._record.id)
         gc.freeze()  # Before the fork, so that a collection does not copy the shared pages.
         with as_box_error("start the watchdog process"):
-            watchdog = Watchdog(self._box, temporary, warden.drain, self._journal.alert)
+            watchdog = Watchdog(self._box, temporary, warden, self._journal.alert)
         running.callback(watchdog.close)
         for number in (signal.SIGINT, signal.SIGQUIT):
             loop.add_signal_handler(number, self._shutdown.forward, number)
@@ -214,20 +213,6 @@ class Supervisor:
         if not rules:
             raise UsageError(f"{rule} names no host", *notes)
         return rules
-
-    def _emit(self, event: Event) -> None:
-        """Ends a box that could read a hidden file for the rest of its life."""
-        if (
-            event.rule == "guard-lost"
-            and self._blueprint.survey.access(event.path or "/")[0] is Access.HIDE
-            and any(each.name == LASTING_GUARDS for each in self._box.shortfalls)
-        ):
-            self._shutdown.on_guard_lost(
-                f"the session is ended, because {event.path} was replaced on the host and cannot "
-                "be hidden again here. Launch again; -c continues a conversation"
-            )
-        else:
-            self._journal.emit(event)
 
     def _on_questions(self, questions: tuple[Question, ...]) -> None:
         self._journal.update(questions=questions)

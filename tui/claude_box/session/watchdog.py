@@ -24,6 +24,7 @@ from typing import NoReturn
 from claude_box.engines.interface import Box
 from claude_box.errors import BoxError
 from claude_box.session.claim import delete_folder
+from claude_box.session.guards.warden import Warden
 
 CHECK_SECONDS = 0.1
 """How often the watchdog looks whether the supervisor is stopped."""
@@ -45,11 +46,12 @@ class Watchdog:
         self,
         box: Box,
         temporary: Sequence[Path],
-        restore_guards: Callable[[], None],
+        warden: Warden,
         alert: Callable[[str, str], None],
     ) -> None:
         """The `temporary` folders are deleted if the supervisor is killed."""
-        self._restore_guards, self._alert = restore_guards, alert
+        self._warden, self._alert = warden, alert
+        self._retry: asyncio.TimerHandle | None = None
         self._reported: set[bytes] = set()
         self._socket, theirs = socket.socketpair()
         supervisor = os.getpid()
@@ -69,7 +71,8 @@ class Watchdog:
         self._send(_BEAT)
 
     def close(self) -> None:
-        self._timer.cancel()
+        for timer in filter(None, (self._timer, self._retry)):
+            timer.cancel()
         self._loop.remove_reader(self._socket)
         os.kill(self._pid, signal.SIGKILL)
         os.waitpid(self._pid, 0)
@@ -80,28 +83,31 @@ class Watchdog:
         self._timer = self._loop.call_later(BEAT_SECONDS, self._beat_regularly)
 
     def _on_pause(self) -> None:
-        cause = self._receive()
-        if cause:
-            self._restore_guards()
-            self._send(_RESUME)
-        # The loop waits for the answer, or the watchdog's resume could undo a pause of the guards'.
-        if not (cause and self._receive()):
-            self._loop.remove_reader(self._socket)
-            raise BoxError("the supervisor's watchdog process has ended")
+        self._resume_when_guarded(self._receive())
+
+    def _resume_when_guarded(self, cause: bytes) -> None:
+        # A pause that the guards make now has no effect of its own, so the watchdog's has to last.
+        self._warden.drain()
+        if not self._warden.is_settled:
+            self._retry = self._loop.call_later(CHECK_SECONDS, self._resume_when_guarded, cause)
+            return
+        self._send(_RESUME)
+        self._receive()  # For the same reason, nothing else runs until the watchdog has let go.
         if cause not in self._reported:
             self._reported.add(cause)
             reason = f"the box was paused while its supervisor {_CAUSES[cause]}, and runs again"
             self._alert("box-paused", reason)
 
     def _send(self, message: bytes) -> None:
-        with contextlib.suppress(OSError):  # `_on_pause` finds out that the watchdog is gone.
+        with contextlib.suppress(OSError):  # `_receive` finds out that the watchdog is gone.
             self._socket.send(message, socket.MSG_DONTWAIT)
 
     def _receive(self) -> bytes:
-        try:
-            return self._socket.recv(1) if _is_readable(self._socket, _RESUME_SECONDS) else b""
-        except OSError:
-            return b""
+        with contextlib.suppress(OSError, EOFError):
+            if _is_readable(self._socket, _RESUME_SECONDS):
+                return _read(self._socket)
+        self._loop.remove_reader(self._socket)
+        raise BoxError("the supervisor's watchdog process has ended")
 
 
 def _run(box: Box, supervisor: int, link: socket.socket, temporary: Sequence[Path]) -> NoReturn:
