@@ -159,7 +159,7 @@ class _Tracer(threading.Thread):
             pids = tasks.in_namespace_of(self._init.pid)
             now = [task for pid in pids for task in tasks.tasks_of(pid)]
             is_patient = time.monotonic() - started < _KERNEL_WAIT_SECONDS
-            still = [self._stop(task, is_patient) for task in now]
+            still = [self._halt(task, is_patient) for task in now]
             # The box's own /proc shows whether the host's has hidden a process.
             if all(still) and now == before and len(pids) == len(tasks.process_ids(self._proc)):
                 self._refuse_timers()
@@ -168,7 +168,7 @@ class _Tracer(threading.Thread):
                 time.sleep(0.002)
             before = now
 
-    def _stop(self, task: Task, is_patient: bool) -> bool:
+    def _halt(self, task: Task, is_patient: bool) -> bool:
         """Tell a task to stop, and say whether it already had."""
         if task.pid == self._init.pid:  # Asleep, it has started all that it was asked to start.
             return task.state != tasks.RUNNING
