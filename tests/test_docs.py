@@ -8,9 +8,9 @@ import pytest
 
 from claude_box.cli.commands import COMMANDS, find_command
 from claude_box.cli.main import parse
+from claude_box.config.profiles import Profiles
 from claude_box.folders import Folders
 from claude_box.policy.profile import Profile
-from claude_box.policy.profiles import Profiles
 from tests.support.arguments import parse_request
 
 ROOT = Path(__file__).parents[1]

@@ -3,7 +3,7 @@
 import shutil
 
 from claude_box.folders import Folders
-from claude_box.session.record import State
+from claude_box.store.record import State
 from tests.bench.processes import peak_memory
 from tests.bench.screen import ESCAPE, Screen
 from tests.support.monitor import Stage, egress, egress_end, tool

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from claude_box.checks.signatures import SIGNATURES
+from claude_box.guards.scan.signatures import SIGNATURES
 from tests.bench.figures import Figure, interleaved
 from tests.bench.processes import cost, program
 from tests.bench.projects import large_project

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_box.cli.grammar import SESSION_OPTIONS
+from claude_box.config.command_line import command_line
+from claude_box.config.settings import SETTINGS
 from claude_box.errors import UsageError
-from claude_box.policy.command_line import command_line
 from claude_box.policy.profile import UNLIMITED, MountRequest, NetworkMode, Profile
-from claude_box.policy.settings import SETTINGS
 from tests.support import strategies
 from tests.support.arguments import parse_request
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 import pytest
 
 from claude_box.cli.main import main
+from claude_box.control import client
 from claude_box.folders import Folders, private_folder
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
-from claude_box.session import client
-from claude_box.session.eventlog import to_json
-from claude_box.session.store import Record, State, Store
+from claude_box.store.eventlog import to_json
+from claude_box.store.sessions import Record, State, Store
 
 ALLOW, ASK, DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
 GITHUB = {"connection": 1, "host": "github.com", "port": 443, "via": "connect"}

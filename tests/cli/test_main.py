@@ -107,7 +107,7 @@ from claude_box.cli.main import parse
 from claude_box.cli.grammar import SESSION_OPTIONS, to_request
 from claude_box.cli.words import split
 from claude_box.folders import Folders
-from claude_box.session.planning import make_plan
+from claude_box.launch.planning import make_plan
 request = to_request(split(["--exec", "true"], SESSION_OPTIONS))
 make_plan(request, Folders.of_user(), os.environ, terminal=False)
 print(*sys.modules)

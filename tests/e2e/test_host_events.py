@@ -145,7 +145,7 @@ def test_a_helper_process_runs_on_its_sessions_code(one_machine, installation):
     script = """
 import subprocess, sys
 from claude_box.folders import Folders
-from claude_box.session.pinning import module_command, pin_code
+from claude_box.launch.pinning import module_command, pin_code
 pin_code(Folders.of_user())
 print("pinned", flush=True)
 input()

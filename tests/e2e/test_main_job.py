@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from claude_box.claude.conversations import conversations
+from claude_box.agents.claude.conversations import conversations
 from claude_box.folders import Folders
 from tests.support.model import API_KEY, Call, bash, search_box
 

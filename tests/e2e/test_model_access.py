@@ -5,7 +5,7 @@ import ssl
 import pytest
 import trustme
 
-from claude_box.claude.credentials import Variable
+from claude_box.agents.claude.credentials import Variable
 from tests.support.machine import bundled_claude
 from tests.support.model import API_KEY, Call, Model, bash, search_box
 

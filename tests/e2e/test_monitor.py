@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
+from claude_box.config.profiles import Profiles
 from claude_box.folders import Folders
-from claude_box.policy.profiles import Profiles
 from tests.support.model import Call, bash
 from tests.support.monitor import monitoring
 from tests.support.terminal import PREFIX

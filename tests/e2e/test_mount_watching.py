@@ -11,7 +11,7 @@ from tests.support.workspaces import DOTENV, LiveBox, alerts, repository
 
 def patched(machine, code):
     """Run claude-box with a change to its watcher."""
-    imports = "import time; from claude_box.session.guards import audit, lookout"
+    imports = "import time; from claude_box.guards.watching import audit, mount_watcher"
     run = "from claude_box.cli.main import run_program; run_program()"
     machine.program = [sys.executable, "-c", f"{imports}\n{code}\n{run}"]
 
@@ -40,13 +40,13 @@ def test_a_file_that_is_written_and_kept_open_is_examined(one_machine, exists):
 
 
 STALLED_SCAN = """
-scan = lookout.Walk.scan_folder
-lookout.Walk.scan_folder = lambda walk, folder: (
+scan = mount_watcher.Walk.scan_folder
+mount_watcher.Walk.scan_folder = lambda walk, folder: (
     [folder] if folder.endswith("/endless") and not time.sleep(0.005) else scan(walk, folder)
 )
 """
-NO_RESCAN = "lookout._SHORTEST_RESCAN_SECONDS = 3600\n"
-SMALL_BUDGET = "from claude_box.session.guards import watches; watches.MOST_WATCHES = 3\n"
+NO_RESCAN = "mount_watcher._SHORTEST_RESCAN_SECONDS = 3600\n"
+SMALL_BUDGET = "from claude_box.guards.watching import watches; watches.MOST_WATCHES = 3\n"
 
 
 @pytest.mark.parametrize("case", ["first-scan", "over-budget", "watches", "instances"])
@@ -78,7 +78,12 @@ def test_a_new_file_at_the_top_of_35000_folders_raises_an_alert_at_once(one_mach
 
 
 @pytest.mark.parametrize(
-    "step", ["audit.Audit.check_mounts", "lookout.Walk.scan_folder", "lookout.Lookout._on_change"]
+    "step",
+    [
+        "audit.Audit.check_mounts",
+        "mount_watcher.Walk.scan_folder",
+        "mount_watcher.MountWatcher._on_change",
+    ],
 )
 def test_an_error_in_the_watcher_ends_the_session(one_machine, step):
     patched(one_machine, f"{step} = lambda *_: 1 / 0")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from claude_box.session.terminal.menu import PAUSE
+from claude_box.session.console.menu import PAUSE
 from tests.support.servers import wait_for
 from tests.support.sessions import detached, listed, output_has, shell
 from tests.support.terminal import PREFIX

@@ -7,9 +7,9 @@ import threading
 
 import pytest
 
+from claude_box.control import client
 from claude_box.folders import Folders
-from claude_box.session import client
-from claude_box.session.store import Store
+from claude_box.store.sessions import Store
 from tests.support.model import bash
 from tests.support.servers import wait_for
 

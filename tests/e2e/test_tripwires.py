@@ -2,7 +2,7 @@
 
 import pytest
 
-from claude_box.session.guards.tripwire import MOST_FILES
+from claude_box.guards.enforcement.tripwire import MOST_FILES
 from tests.support.servers import wait_for
 from tests.support.workspaces import DOTENV, SECRET, LiveBox, repository, taints
 

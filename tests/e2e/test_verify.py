@@ -3,12 +3,12 @@
 import json
 import os
 
+from claude_box.diagnostics.verification import verify
 from claude_box.folders import Folders
+from claude_box.launch import blueprint as blueprints
+from claude_box.launch.planning import make_plan
 from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
-from claude_box.session import blueprint as blueprints
-from claude_box.session.planning import make_plan
-from claude_box.session.verification import verify
 
 DOTENV = "API_TOKEN=made-up-4f9c2d71b8e3\n"
 

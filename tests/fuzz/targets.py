@@ -10,20 +10,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.claude.hooks import parse_hook
+from claude_box.agents.claude.hooks import parse_hook
+from claude_box.config.amend import amended
+from claude_box.config.document import comments, decode
+from claude_box.config.schema import Layer, read_layer, write_layer
+from claude_box.config.settings import SETTINGS
+from claude_box.control import messages
 from claude_box.errors import UsageError
 from claude_box.folders import shipped
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.http.targets import parse_connect, parse_url
 from claude_box.gateway.proxy import socks
 from claude_box.gateway.proxy.client_hello import MAX_SIZE, Opening
-from claude_box.policy.amend import amended
-from claude_box.policy.document import comments, decode
 from claude_box.policy.hosts import canonical_host, is_address, join_host_port, parse_rule
 from claude_box.policy.profile import Profile
-from claude_box.policy.schema import Layer, read_layer, write_layer
-from claude_box.policy.settings import SETTINGS
-from claude_box.session import messages
 from tests.support.gateway import client_hello, in_records
 
 PROFILE = Path("/srv/profiles/shop.yaml")

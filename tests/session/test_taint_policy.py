@@ -12,13 +12,13 @@ from claude_box.policy.plan import Mount, Plan
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
-from claude_box.session.eventlog import read_events
-from claude_box.session.governor import Governor
+from claude_box.session.conversation_taint import MAX_CONVERSATIONS, ConversationTaint
 from claude_box.session.journal import Journal
-from claude_box.session.lineage import MAX_CONVERSATIONS, Lineage
-from claude_box.session.record import Record
-from claude_box.session.store import Store
+from claude_box.session.tool_policy import ToolPolicy
 from claude_box.session.untaint import untaint_ended
+from claude_box.store.eventlog import read_events
+from claude_box.store.record import Record
+from claude_box.store.sessions import Store
 
 ONE, TWO = (f"{n}" * 8 + "-0000-0000-0000-000000000000" for n in (1, 2))
 POSSIBLE, CERTAIN = Taint(Label.SECRET, "/workspace/.env", False), Taint(Label.SECRET, "rows")
@@ -30,11 +30,11 @@ def plan(tmp_path):
 
 
 def inherited(plan, conversation=ONE):
-    return Lineage(plan, Folders.of_user(), "later").use(conversation, ())
+    return ConversationTaint(plan, Folders.of_user(), "later").use(conversation, ())
 
 
 def run_session(plan, script):
-    """Call `script(governor, hook, floors)` in a session, and return the session's record."""
+    """Call `script(tool_policy, hook, floors)` in a session, and return the session's record."""
 
     async def session():
         folders = Folders.of_user()
@@ -42,18 +42,18 @@ def run_session(plan, script):
         record = Record("abc", folder, folder, workspace=str(plan.workspace.host))
         journal, floors = Journal(Store(folders), record, print), []
         roots = SimpleNamespace(home=str(plan.home))
-        governor = Governor(SimpleNamespace(plan=plan, folders=folders, roots=roots), journal)
+        tool_policy = ToolPolicy(SimpleNamespace(plan=plan, folders=folders, roots=roots), journal)
 
         def set_floor(verdict, reason):
             floors.append(verdict)
 
         def hook(event, tool="WebFetch"):
             payload = {"hook_event_name": event, "session_id": ONE, "tool_name": tool}
-            reply = json.loads(governor.answer(json.dumps(payload).encode()))
+            reply = json.loads(tool_policy.answer(json.dumps(payload).encode()))
             return reply.get("hookSpecificOutput", {}).get("permissionDecision", "allow")
 
-        governor.start(lambda path: None, lambda: None, set_floor, set_floor)
-        script(governor, hook, floors)
+        tool_policy.start(lambda path: None, lambda: None, set_floor, set_floor)
+        script(tool_policy, hook, floors)
         journal.close()
         return journal.record
 
@@ -61,11 +61,11 @@ def run_session(plan, script):
 
 
 def test_web_tools_are_denied_under_possible_taint_until_it_is_cleared(plan):
-    def script(governor, hook, floors):
+    def script(tool_policy, hook, floors):
         assert hook("PreToolUse") == "allow"
-        governor.taint(POSSIBLE.kind, POSSIBLE.source, False)
+        tool_policy.taint(POSSIBLE.kind, POSSIBLE.source, False)
         assert (hook("PreToolUse"), inherited(plan)) == ("deny", (POSSIBLE,))
-        assert governor.untaint() == (POSSIBLE,)
+        assert tool_policy.untaint() == (POSSIBLE,)
         assert (hook("PreToolUse"), inherited(plan)) == ("allow", ())
         assert floors == [Verdict.DENY, Verdict.ALLOW]
 
@@ -73,18 +73,18 @@ def test_web_tools_are_denied_under_possible_taint_until_it_is_cleared(plan):
 
 
 def test_a_source_that_was_then_certainly_read_cannot_be_cleared(plan):
-    def script(governor, hook, floors):
+    def script(tool_policy, hook, floors):
         for certain in (False, True, False):
-            governor.taint(POSSIBLE.kind, POSSIBLE.source, certain)
-        assert (governor.untaint(), hook("PreToolUse")) == ((), "deny")
+            tool_policy.taint(POSSIBLE.kind, POSSIBLE.source, certain)
+        assert (tool_policy.untaint(), hook("PreToolUse")) == ((), "deny")
 
     assert run_session(plan, script).taint == (Taint(POSSIBLE.kind, POSSIBLE.source),)
 
 
 def test_a_web_tool_taints_when_it_returns_or_its_hook_is_lost(plan):
-    def script(governor, hook, floors):
+    def script(tool_policy, hook, floors):
         hook("PreToolUse", "WebSearch")
-        governor.missed_a_hook()
+        tool_policy.missed_a_hook()
         hook("PostToolUse", "Bash")
         hook("PostToolUse", "mcp__mail__read")
 
@@ -93,12 +93,12 @@ def test_a_web_tool_taints_when_it_returns_or_its_hook_is_lost(plan):
 
 
 def test_untainting_an_ended_session_clears_only_its_conversations_possible_taint(plan):
-    def script(governor, hook, floors):
+    def script(tool_policy, hook, floors):
         hook("PreToolUse")
-        governor.taint(POSSIBLE.kind, POSSIBLE.source, False)
-        governor.taint(CERTAIN.kind, CERTAIN.source)
+        tool_policy.taint(POSSIBLE.kind, POSSIBLE.source, False)
+        tool_policy.taint(CERTAIN.kind, CERTAIN.source)
 
-    Lineage(plan, Folders.of_user(), "other").use(TWO, (POSSIBLE,))
+    ConversationTaint(plan, Folders.of_user(), "other").use(TWO, (POSSIBLE,))
     assert untaint_ended(run_session(plan, script), Folders.of_user()) == (POSSIBLE,)
     assert (inherited(plan), inherited(plan, TWO)) == ((CERTAIN,), (POSSIBLE,))
     assert Store(Folders.of_user()).get("abc").taint == (CERTAIN,)
@@ -117,7 +117,7 @@ def test_a_released_record_is_certain_and_a_broken_one_is_every_kind(plan):
 
 
 def test_a_session_may_use_only_so_many_conversations(plan):
-    conversations = Lineage(plan, Folders.of_user(), "abc")
+    conversations = ConversationTaint(plan, Folders.of_user(), "abc")
     for number in range(MAX_CONVERSATIONS):
         conversations.use(f"{number:08x}{ONE[8:]}", ())
     with pytest.raises(ValueError, match="too many"):

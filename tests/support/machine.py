@@ -112,7 +112,7 @@ class Machine:
         return [json.loads(line) for line in lines if line.endswith("\n")]
 
     def close(self):
-        from claude_box.session.claim import is_claimed
+        from claude_box.store.claim import is_claimed
 
         for child in self._children:
             child.kill()

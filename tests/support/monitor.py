@@ -11,9 +11,9 @@ import pytest
 from claude_box.folders import Folders
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.verdict import Verdict
-from claude_box.session.claim import Claim
-from claude_box.session.eventlog import to_json
-from claude_box.session.store import Record, State, Store
+from claude_box.store.claim import Claim
+from claude_box.store.eventlog import to_json
+from claude_box.store.sessions import Record, State, Store
 
 NOON = datetime(2026, 1, 31, 12, tzinfo=UTC).timestamp()
 

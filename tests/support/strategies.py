@@ -5,7 +5,8 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from claude_box.claude.flags import PASSED_ON
+from claude_box.agents.claude.flags import PASSED_ON
+from claude_box.config.settings import PATH_FLAGS
 from claude_box.policy.profile import (
     Access,
     Auth,
@@ -18,7 +19,6 @@ from claude_box.policy.profile import (
     Secrets,
 )
 from claude_box.policy.request import Request
-from claude_box.policy.settings import PATH_FLAGS
 from claude_box.policy.verdict import Verdict
 
 AWKWARD = ("--", "-p", "--ro", "- a", "a=b", "null", "no", "1.10", "*", "~", "a: b", "#", ".", "ls")

@@ -89,6 +89,6 @@ def test_no_color_sends_no_colour_and_still_shows_the_cursor(one_machine, termin
 def test_the_first_frame_does_not_wait_for_engines_or_yaml():
     script = "import sys, claude_box.ui.app, claude_box.ui.launcher.screen; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = ("yaml", "watchfiles", "claude_box.engines", "claude_box.gateway", "claude_box.checks")
+    heavy = ("yaml", "watchfiles", "claude_box.engines", "claude_box.gateway", "claude_box.guards")
     assert "textual" in loaded
     assert not [name for name in loaded if name.startswith(heavy)]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from claude_box.config.command_line import command_line
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.command_line import command_line
-from claude_box.session.guards.survey import survey
-from claude_box.session.planning import make_plan
+from claude_box.guards.survey import survey
+from claude_box.launch.planning import make_plan
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.flattening import without_inherited
 from claude_box.ui.launcher.preflight.report import Secret

@@ -4,9 +4,9 @@ import json
 import os
 import uuid
 
-from claude_box.claude.conversations import conversations_folder
+from claude_box.agents.claude.conversations import conversations_folder
 from claude_box.folders import Folders
-from claude_box.session.record import MountRecord
+from claude_box.store.record import MountRecord
 from tests.support.launcher import DOTENV, launching
 
 

@@ -4,7 +4,7 @@ from claude_box.engines.choice import ImageMissing
 from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName
 from claude_box.session import daemon
-from claude_box.session.store import Store
+from claude_box.store.sessions import Store
 from claude_box.ui.launcher import launch
 from tests.support.launcher import DOTENV, launching
 

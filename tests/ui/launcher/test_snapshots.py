@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from claude_box.folders import Folders
-from claude_box.session.planning import make_plan
+from claude_box.launch.planning import make_plan
 from claude_box.ui.app import ClaudeBoxApp
 from claude_box.ui.launcher.preflight import client
 from claude_box.ui.launcher.preflight.report import MountResult, Report, Secret, Stage

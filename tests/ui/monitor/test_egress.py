@@ -6,10 +6,10 @@ import time
 import pytest
 from textual.events import MouseScrollUp
 
+from claude_box.config.profiles import Profiles
 from claude_box.host.inotify import LimitReached
-from claude_box.policy.profiles import Profiles
 from claude_box.policy.verdict import Question
-from claude_box.session.record import State
+from claude_box.store.record import State
 from claude_box.ui.monitor import egress as pane
 from claude_box.ui.monitor.model import feed
 from tests.support.monitor import egress, egress_end, monitoring

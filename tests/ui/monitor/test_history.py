@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_box.policy.events import Event, Kind
-from claude_box.session.eventlog import to_json
+from claude_box.store.eventlog import to_json
 from claude_box.ui.monitor.model.history import History
 from claude_box.ui.monitor.model.tail import CHUNK
 from claude_box.ui.monitor.model.traffic import PERIODS

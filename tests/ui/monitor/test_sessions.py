@@ -5,7 +5,7 @@ import pytest
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
-from claude_box.session.record import Activity, MountRecord, State
+from claude_box.store.record import Activity, MountRecord, State
 from tests.support.monitor import NOON, egress, monitoring, tool
 
 ENDED = {"state": State.EXITED, "exit_code": 0}

@@ -9,7 +9,7 @@ from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Question
-from claude_box.session.record import Activity, FindingRecord, MountRecord, State
+from claude_box.store.record import Activity, FindingRecord, MountRecord, State
 from claude_box.ui.app import ClaudeBoxApp
 from tests.support.monitor import NOON, Viewer, egress, egress_end, stamp, tool
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
-from claude_box.session.record import EndReason, State
+from claude_box.store.record import EndReason, State
 from claude_box.ui.monitor import words
 from claude_box.ui.theme import BAD
 from tests.support.monitor import egress, egress_end, monitoring, stamp

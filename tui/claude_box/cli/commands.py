@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from claude_box.cli.grammar import SESSION_OPTIONS, read, to_request
 from claude_box.cli.words import Option, Words
+from claude_box.config import values
 from claude_box.errors import UsageError
-from claude_box.policy import values
 
 _JSON = {"--json": Option()}
 _FORMAT = values.one_of({"text": "text", "squid": "squid"})

@@ -102,7 +102,7 @@ def _values(option: Option) -> tuple[str, list[str]]:
 
 def _operand(operand: str) -> tuple[str, list[str]]:
     if operand == "SESSION":
-        from claude_box.session.store import Store
+        from claude_box.store.sessions import Store
 
         records = Store(Folders.of_user()).list()
         return "none", [name for each in records for name in (each.label, each.id) if name]
@@ -112,6 +112,6 @@ def _operand(operand: str) -> tuple[str, list[str]]:
 
 
 def _profiles() -> list[str]:
-    from claude_box.policy.profiles import Profiles
+    from claude_box.config.profiles import Profiles
 
     return list(Profiles(Folders.of_user()).names())

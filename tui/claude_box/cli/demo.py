@@ -14,13 +14,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from claude_box.cli.commands import has_terminal
+from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
+from claude_box.launch.planning import make_plan
 from claude_box.policy.profile import MountRequest, Profile
 from claude_box.policy.request import Request
-from claude_box.session import client, daemon
-from claude_box.session.planning import make_plan
-from claude_box.session.store import Record, State, Store
+from claude_box.session import daemon
+from claude_box.store.sessions import Record, State, Store
 
 _HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
 _STOP_SECONDS = 15
@@ -120,7 +121,7 @@ def staged(root: Path) -> Iterator[Demo]:
 
 
 def _request(root: Path, folders: Folders, port: int) -> Request:
-    from claude_box.policy.profiles import Profiles
+    from claude_box.config.profiles import Profiles
 
     allowed, _, denied = _HOSTS
     network = Profile(

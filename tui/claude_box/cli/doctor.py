@@ -4,8 +4,8 @@ import json
 import os
 from dataclasses import asdict
 
+from claude_box.diagnostics.doctor import Health, examine
 from claude_box.folders import Folders
-from claude_box.session.examination import Health, examine
 from claude_box.text import plain
 
 

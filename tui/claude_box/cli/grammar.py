@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from claude_box.claude.flags import PASSED_ON
+from claude_box.agents.claude.flags import PASSED_ON
 from claude_box.cli.words import Option, Words
+from claude_box.config import values
+from claude_box.config.settings import PATH_FLAGS, SETTINGS, Setting, Shape
 from claude_box.errors import UsageError
-from claude_box.policy import values
 from claude_box.policy.profile import MountRequest, Profile
 from claude_box.policy.request import Request
-from claude_box.policy.settings import PATH_FLAGS, SETTINGS, Setting, Shape
 
 _VALUED = {setting.flag: setting for setting in SETTINGS if setting.flag}
 _SWITCHES = {flag: setting for setting in SETTINGS for flag in setting.switches}

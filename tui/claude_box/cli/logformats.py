@@ -6,7 +6,7 @@ from datetime import datetime
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Verdict
-from claude_box.session.eventlog import to_json
+from claude_box.store.eventlog import to_json
 from claude_box.text import plain
 
 _VERDICTS = {Verdict.ALLOW: "allow", Verdict.ASK: "ASK", Verdict.DENY: "DENY"}

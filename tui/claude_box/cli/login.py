@@ -4,14 +4,14 @@ import os
 import sys
 from pathlib import Path
 
-from claude_box.claude.credentials import find_credential
-from claude_box.claude.login import read_login
+from claude_box.agents.claude.credentials import find_credential
+from claude_box.agents.claude.login import read_login
 from claude_box.folders import Folders
+from claude_box.launch.planning import resolve
 from claude_box.policy.plan import Network, Plan
 from claude_box.policy.profile import EngineName
 from claude_box.policy.request import Request
-from claude_box.session.login import LOG_IN, start_login_box
-from claude_box.session.planning import resolve
+from claude_box.session.login_box import LOG_IN, start_login_box
 from claude_box.text import say
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from claude_box.cli.logformats import FORMATS
+from claude_box.control import client
+from claude_box.control.relay import output_to
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.policy.events import Event
-from claude_box.session import client
-from claude_box.session.claim import is_claimed
-from claude_box.session.eventlog import parse_event
-from claude_box.session.relay import output_to
-from claude_box.session.store import Record
-from claude_box.session.terminal.sieve import without_styles
+from claude_box.store.claim import is_claimed
+from claude_box.store.eventlog import parse_event
+from claude_box.store.sessions import Record
+from claude_box.terminal.escape_filter import without_styles
 from claude_box.text import counted, say
 
 _READ = 64 << 10

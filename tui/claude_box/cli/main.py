@@ -11,8 +11,8 @@ from functools import partial
 from claude_box import __version__
 from claude_box.cli.commands import COMMANDS, find_command, has_terminal, open_ui
 from claude_box.cli.words import Option, Words, split
+from claude_box.config.values import nearest
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
-from claude_box.policy.values import nearest
 from claude_box.text import say
 
 

@@ -6,13 +6,13 @@ import shlex
 import sys
 from dataclasses import replace
 
-from claude_box.claude.flags import is_lasting
+from claude_box.agents.claude.flags import is_lasting
 from claude_box.cli.grammar import to_request
 from claude_box.cli.words import Words
+from claude_box.config.profiles import Profiles
+from claude_box.config.schema import Layer, write_layer
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.profiles import Profiles
-from claude_box.policy.schema import Layer, write_layer
 from claude_box.text import plain, say, tilde
 
 

@@ -5,17 +5,17 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
-from claude_box.claude.credentials import NoCredential
+from claude_box.agents.claude.credentials import NoCredential
 from claude_box.engines.choice import ImageMissing
 from claude_box.folders import Folders
+from claude_box.launch.assembly import assemble
+from claude_box.launch.blueprint import Blueprint, prepare
+from claude_box.launch.planning import make_plan
 from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.session import supervisor
-from claude_box.session.assembly import assemble
-from claude_box.session.blueprint import Blueprint, prepare
-from claude_box.session.planning import make_plan
-from claude_box.session.store import Record, new_id
+from claude_box.store.sessions import Record, new_id
 from claude_box.text import plain, say, tilde
 
 
@@ -50,7 +50,8 @@ def _plan(request: Request, folders: Folders) -> Plan:
 def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
     if not (plan.terminal or detach):
         return supervisor.run(prepare(plan, folders, os.environ), _announce)
-    from claude_box.session import client, daemon
+    from claude_box.control import client
+    from claude_box.session import daemon
 
     record, notes = daemon.launch(plan, folders, attached=not detach)
     _announce(record, notes)

@@ -2,10 +2,10 @@
 
 import os
 
-from claude_box.checks import scan as scanner
 from claude_box.folders import Folders
+from claude_box.guards.scan import findings as scanner
+from claude_box.launch.planning import make_plan
 from claude_box.policy.request import Request
-from claude_box.session.planning import make_plan
 from claude_box.text import counted, plain, say, tilde
 
 

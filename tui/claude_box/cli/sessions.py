@@ -4,15 +4,15 @@ import json
 import time
 
 from claude_box.cli.listing import as_object, table
+from claude_box.control import client
+from claude_box.control.client_connection import NotRunning
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import WEB_PORTS, join_host_port
 from claude_box.policy.taint import only_certain
-from claude_box.session import client
-from claude_box.session.claim import is_claimed
-from claude_box.session.line import NotRunning
-from claude_box.session.store import Record, State, Store
 from claude_box.session.untaint import untaint_ended
+from claude_box.store.claim import is_claimed
+from claude_box.store.sessions import Record, State, Store
 from claude_box.text import say
 
 _STOP_TIME, _LAST_WORK, _POLL = 60.0, 10.0, 0.03

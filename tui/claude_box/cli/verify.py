@@ -4,14 +4,14 @@ import json
 import os
 from dataclasses import asdict
 
+from claude_box.diagnostics import verification
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
+from claude_box.launch.blueprint import prepare
+from claude_box.launch.planning import make_plan
 from claude_box.policy.hosts import HostRule, parse_rule
 from claude_box.policy.request import Request
-from claude_box.session import verification
-from claude_box.session.blueprint import prepare
-from claude_box.session.planning import make_plan
 from claude_box.text import plain
 
 

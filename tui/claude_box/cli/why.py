@@ -4,11 +4,11 @@ import json
 import os
 
 from claude_box.cli.verify import one_host
+from claude_box.diagnostics.why import explain_connection, explain_path
 from claude_box.folders import Folders
+from claude_box.launch.blueprint import prepare
+from claude_box.launch.planning import make_plan
 from claude_box.policy.request import Request
-from claude_box.session.blueprint import prepare
-from claude_box.session.explanation import explain_connection, explain_path
-from claude_box.session.planning import make_plan
 from claude_box.text import plain
 
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from claude_box.config.values import nearest
 from claude_box.errors import UsageError
-from claude_box.policy.values import nearest
 
 SHORT = {
     "-c": "--continue",

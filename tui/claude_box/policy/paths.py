@@ -60,7 +60,7 @@ def check_pattern(pattern: str) -> None:
     patterns.segments(pattern)
 
 
-def lineage(path: str) -> Iterator[str]:
+def ancestors(path: str) -> Iterator[str]:
     """A path's ancestors and then the path: `/a`, `/a/b` and `/a/b/c`, for `/a/b/c`."""
     end = 0
     while (end := path.find("/", end + 1)) > 0:
@@ -151,7 +151,7 @@ class PathPolicy(NamedTuple):
         ruling, state = Ruling(Access.WRITE, Why.MOUNT), NOWHERE
         labels: frozenset[Label] = frozenset()
         writable, shown, opened_at = True, False, ""
-        for path in lineage(host):
+        for path in ancestors(host):
             state = patterns.step(state, os.path.basename(path)) | self.states.get(path, NOWHERE)
             if path in self.states:
                 modes = [mount.writable for mount in self.mounts if str(mount.host) == path]

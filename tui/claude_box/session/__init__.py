@@ -1,1 +1,1 @@
-"""One session from plan to exit: supervisor, control socket, log, store, terminal, guards."""
+"""One running session: its supervisor, tool policy, console and streams."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from claude_box.claude.hooks import Hook
+from claude_box.agents.claude.hooks import Hook
 from claude_box.policy.verdict import Decision, Verdict
-from claude_box.session.record import Activity
+from claude_box.store.record import Activity
 
 _WORKING = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
 _ASKS_THE_USER = ("AskUserQuestion", "ExitPlanMode")

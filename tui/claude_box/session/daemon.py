@@ -15,7 +15,7 @@ from claude_box.errors import BoxError, ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.host import systemd
 from claude_box.policy.plan import Plan
-from claude_box.session.store import Record
+from claude_box.store.sessions import Record
 
 _ENDS_AT_LOGOUT = (
     "this session will end when you log out. To keep sessions running: loginctl enable-linger"
@@ -79,8 +79,8 @@ def _start(
 
 
 def _serve() -> None:
+    from claude_box.launch.blueprint import prepare
     from claude_box.session import supervisor
-    from claude_box.session.blueprint import prepare
 
     plan, folders = pickle.load(sys.stdin.buffer)
     if os.fork():  # The caller is left no child to wait for.

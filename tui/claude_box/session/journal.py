@@ -11,11 +11,11 @@ from typing import Any
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
-from claude_box.session.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
-from claude_box.session.eventlog import EventLog
-from claude_box.session.record import EndReason, encode
-from claude_box.session.reserve import Reserve
-from claude_box.session.store import Record, State, Store
+from claude_box.store.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
+from claude_box.store.eventlog import EventLog
+from claude_box.store.record import EndReason, encode
+from claude_box.store.reserve import Reserve
+from claude_box.store.sessions import Record, State, Store
 from claude_box.text import tilde
 
 SAVE_SECONDS = 0.1

@@ -5,12 +5,12 @@ import re
 import time
 
 from claude_box.errors import UsageError
-from claude_box.session.assembly import as_box_error
-from claude_box.session.blueprint import Blueprint
-from claude_box.session.claim import Claim
-from claude_box.session.planning import SHELL
-from claude_box.session.record import FindingRecord, MountRecord
-from claude_box.session.store import Record, State, Store, new_id
+from claude_box.launch.assembly import as_box_error
+from claude_box.launch.blueprint import Blueprint
+from claude_box.launch.planning import SHELL
+from claude_box.store.claim import Claim
+from claude_box.store.record import FindingRecord, MountRecord
+from claude_box.store.sessions import Record, State, Store, new_id
 
 
 def register(blueprint: Blueprint, store: Store) -> tuple[Record, Claim]:

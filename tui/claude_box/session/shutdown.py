@@ -8,7 +8,7 @@ from claude_box.engines.interface import Box
 from claude_box.errors import EXIT_NO_BOX, EXIT_TIMEOUT
 from claude_box.policy.plan import Plan
 from claude_box.session.journal import Journal
-from claude_box.session.record import EndReason
+from claude_box.store.record import EndReason
 from claude_box.text import size
 
 STOP_SECONDS = 5

@@ -6,33 +6,33 @@ import gc
 import signal
 from collections.abc import Callable, Sequence
 
+from claude_box.control.server import ControlServer
 from claude_box.engines.interface import Box, Process, Stdio
 from claude_box.errors import EXIT_NO_BOX, BoxError, UsageError
 from claude_box.gateway.hooks import HookServer
+from claude_box.guards.guard_set import GuardSet
+from claude_box.launch.assembly import Assembly, as_box_error, assemble
+from claude_box.launch.blueprint import Blueprint
+from claude_box.launch.groups import expand
+from claude_box.launch.pinning import pin_code
+from claude_box.launch.retry import with_retries
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
-from claude_box.session import eventlog
-from claude_box.session.assembly import Assembly, as_box_error, assemble
-from claude_box.session.blueprint import Blueprint
-from claude_box.session.claim import delete_folder
-from claude_box.session.control import ControlServer
 from claude_box.session.faults import Faults
-from claude_box.session.governor import Governor
-from claude_box.session.groups import expand
-from claude_box.session.guards.warden import Warden
 from claude_box.session.journal import Journal
-from claude_box.session.pinning import pin_code
-from claude_box.session.record import EndReason
 from claude_box.session.registration import register
-from claude_box.session.retry import with_retries
-from claude_box.session.seats import Seat, take_seat
 from claude_box.session.shutdown import Shutdown
-from claude_box.session.store import Record, Store
+from claude_box.session.stdio.frontends import Frontend, take_frontend
 from claude_box.session.suspension import STOP_SIGNALS, suspend
+from claude_box.session.tool_policy import ToolPolicy
 from claude_box.session.watchdog import Watchdog
+from claude_box.store import eventlog
+from claude_box.store.claim import delete_folder
+from claude_box.store.record import EndReason
+from claude_box.store.sessions import Record, Store
 from claude_box.text import tilde
 
 Started = Callable[[Record, Sequence[str]], None]
@@ -86,19 +86,19 @@ class Supervisor:
             self._open_journal(session)
             self._shutdown = Shutdown(self._plan, self._journal)
             faults = Faults(self._record.faults, self._shutdown.on_fault)
-            self._governor = Governor(self._blueprint, self._journal)
-            if self._seat.console:
-                self._seat.console.on_typed = self._governor.see_keys
+            self._tool_policy = ToolPolicy(self._blueprint, self._journal)
+            if self._frontend.console:
+                self._frontend.console.on_typed = self._tool_policy.see_keys
             assembly = session.enter_context(
                 assemble(
                     self._blueprint,
                     self._record.id,
                     self._journal.emit,
-                    self._governor.taint,
+                    self._tool_policy.taint,
                     self._shutdown.on_guard_lost,
                 )
             )
-            control = ControlServer(self._record, self, self._seat.console)
+            control = ControlServer(self._record, self, self._frontend.console)
             session.push_async_callback(control.close)
             status = EXIT_NO_BOX
             try:
@@ -107,10 +107,10 @@ class Supervisor:
                     await self._set_up(assembly, running)
                     with as_box_error("open the control socket"):
                         control.start()
-                    await self._handle_interruptions(assembly.warden, running)
+                    await self._handle_interruptions(assembly.guard_set, running)
                     shortfalls = (each.reason for each in self._box.shortfalls)
                     started(self._record, (*assembly.notes, *shortfalls))
-                    status = await self._run_command(assembly.warden)
+                    status = await self._run_command(assembly.guard_set)
             except Exception as error:
                 if not self.released:
                     raise
@@ -127,7 +127,7 @@ class Supervisor:
         self._gateway.deny(await self._rules(rule))
 
     def untaint(self) -> tuple[Taint, ...]:
-        return self._governor.untaint()
+        return self._tool_policy.untaint()
 
     def answer(self, connection: int, answer: Answer) -> None:
         self._gateway.answer(connection, answer)
@@ -137,26 +137,30 @@ class Supervisor:
 
     def _open_journal(self, session: contextlib.AsyncExitStack) -> None:
         with as_box_error("record the session"):
-            self._seat: Seat = take_seat(self._plan, self._record, self._detached, self.answer)
-            self._journal = Journal(self._store, self._record, self._seat.tell)
+            self._frontend: Frontend = take_frontend(
+                self._plan, self._record, self._detached, self.answer
+            )
+            self._journal = Journal(self._store, self._record, self._frontend.tell)
             session.callback(self._journal.close)
             version = eventlog.FORMAT_VERSION
             self._journal.emit(Event(Kind.START, session=self._record.id, version=version))
 
     async def _set_up(self, assembly: Assembly, running: contextlib.AsyncExitStack) -> None:
-        self._box: Box = assembly.start(self._seat.stdio)
+        self._box: Box = assembly.start(self._frontend.stdio)
         running.callback(self._box.close)
         self._shutdown.control(self._box)
         self._gateway = assembly.gateway(self._on_questions)
         running.push_async_callback(self._gateway.close)
         await self._gateway.start(self._box.listeners, self._box.new_socket)
-        hooks = HookServer(self._governor.answer, self._governor.missed_a_hook, self._gateway.log)
+        hooks = HookServer(
+            self._tool_policy.answer, self._tool_policy.missed_a_hook, self._gateway.log
+        )
         await hooks.start(self._box.listeners[HOOK_PORT])
         running.callback(hooks.close)
         floors = (self._gateway.raise_floor, self._gateway.lower_floor)
-        self._governor.start(self._box.read_link, assembly.warden.drain, *floors)
-        assembly.warden.start(self._box)
-        running.callback(assembly.warden.close)
+        self._tool_policy.start(self._box.read_link, assembly.guard_set.drain, *floors)
+        assembly.guard_set.start(self._box)
+        running.callback(assembly.guard_set.close)
         running.push_async_callback(self._blueprint.agent.close)
         await self._blueprint.agent.start(self._journal.note)
         # Stop the box before the guards' final scan, so that nothing changes after it.
@@ -165,14 +169,14 @@ class Supervisor:
             raise BoxError(problem)
 
     async def _handle_interruptions(
-        self, warden: Warden, running: contextlib.AsyncExitStack
+        self, guard_set: GuardSet, running: contextlib.AsyncExitStack
     ) -> None:
         """Start the watchdog, and take over the signals that would end or stop this process."""
         folders, loop = self._blueprint.folders, asyncio.get_running_loop()
         temporary = (folders.running / self._record.id, folders.runtime / self._record.id)
         gc.freeze()  # Before the fork, so that a collection does not copy the shared pages.
         with as_box_error("start the watchdog process"):
-            watchdog = Watchdog(self._box, temporary, warden, self._journal.alert)
+            watchdog = Watchdog(self._box, temporary, guard_set, self._journal.alert)
         running.callback(watchdog.close)
         for number in (signal.SIGINT, signal.SIGQUIT):
             loop.add_signal_handler(number, self._shutdown.forward, number)
@@ -180,16 +184,16 @@ class Supervisor:
             if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
                 loop.add_signal_handler(number, self._shutdown.on_signal, number)
         for number in STOP_SIGNALS:
-            loop.add_signal_handler(number, suspend, warden, watchdog, self._journal)
+            loop.add_signal_handler(number, suspend, guard_set, watchdog, self._journal)
             running.callback(loop.remove_signal_handler, number)
         await asyncio.sleep(0)  # A Ctrl-C that came before these handlers takes effect here.
 
-    async def _run_command(self, warden: Warden) -> int:
+    async def _run_command(self, guard_set: GuardSet) -> int:
         if self._plan.limits.timeout:
             loop = asyncio.get_running_loop()
             loop.call_later(self._plan.limits.timeout, self._shutdown.on_timeout)
-        warden.drain()  # Printing the launch's notes can have taken any length of time.
-        self._seat.start()
+        guard_set.drain()  # Printing the launch's notes can have taken any length of time.
+        self._frontend.start()
         self.released = True
         if not self._shutdown.is_aborted:
             self._box.release()
@@ -202,7 +206,7 @@ class Supervisor:
         summary = self._journal.summary()
         if end_reason is EndReason.SIGNAL and explanation:  # The other reasons raise an alert.
             summary.insert(0, explanation)
-        return await self._seat.finish(status, summary)
+        return await self._frontend.finish(status, summary)
 
     async def _rules(self, rule: str) -> tuple[HostRule, ...]:
         blueprint, mounted = self._blueprint, tuple(mount.host for mount in self._plan.mounts)
@@ -216,5 +220,5 @@ class Supervisor:
 
     def _on_questions(self, questions: tuple[Question, ...]) -> None:
         self._journal.update(questions=questions)
-        self._governor.hold(bool(questions))
-        self._seat.ask(questions)
+        self._tool_policy.hold(bool(questions))
+        self._frontend.ask(questions)

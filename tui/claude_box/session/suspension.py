@@ -3,7 +3,7 @@
 import os
 import signal
 
-from claude_box.session.guards.warden import Warden
+from claude_box.guards.guard_set import GuardSet
 from claude_box.session.journal import Journal
 from claude_box.session.watchdog import Watchdog
 
@@ -11,13 +11,13 @@ STOP_SIGNALS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 """Every signal that stops a process and can be caught. The watchdog deals with SIGSTOP."""
 
 
-def suspend(warden: Warden, watchdog: Watchdog, journal: Journal) -> None:
+def suspend(guard_set: GuardSet, watchdog: Watchdog, journal: Journal) -> None:
     """Pause the box and stop this process. After SIGCONT, restore the guards and resume the box."""
     # Pausing takes a moment. If SIGCONT comes during it, nothing would end a stop made afterwards.
     continued: list[int] = []
     before = signal.signal(signal.SIGCONT, lambda number, _: continued.append(number))
     try:
-        with warden.paused():
+        with guard_set.paused():
             watchdog.stand_by()
             journal.update(paused=True)
             journal.save()

@@ -9,10 +9,10 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.taint import Taint, only_certain
-from claude_box.session.eventlog import EventLog
-from claude_box.session.record import Record
-from claude_box.session.store import Store
-from claude_box.session.taint_records import TaintRecords
+from claude_box.store.eventlog import EventLog
+from claude_box.store.record import Record
+from claude_box.store.sessions import Store
+from claude_box.store.taint_records import TaintRecords
 
 
 def cleared_event(cleared: Sequence[Taint]) -> Event:

@@ -23,8 +23,8 @@ from typing import NoReturn
 
 from claude_box.engines.interface import Box
 from claude_box.errors import BoxError
-from claude_box.session.claim import delete_folder
-from claude_box.session.guards.warden import Warden
+from claude_box.guards.guard_set import GuardSet
+from claude_box.store.claim import delete_folder
 
 CHECK_SECONDS = 0.1
 """How often the watchdog looks whether the supervisor is stopped."""
@@ -46,11 +46,11 @@ class Watchdog:
         self,
         box: Box,
         temporary: Sequence[Path],
-        warden: Warden,
+        guard_set: GuardSet,
         alert: Callable[[str, str], None],
     ) -> None:
         """The `temporary` folders are deleted if the supervisor is killed."""
-        self._warden, self._alert = warden, alert
+        self._guard_set, self._alert = guard_set, alert
         self._retry: asyncio.TimerHandle | None = None
         self._reported: set[bytes] = set()
         self._socket, theirs = socket.socketpair()
@@ -87,8 +87,8 @@ class Watchdog:
 
     def _resume_when_guarded(self, cause: bytes) -> None:
         # A pause that the guards make now has no effect of its own, so the watchdog's has to last.
-        self._warden.drain()
-        if not self._warden.is_settled:
+        self._guard_set.drain()
+        if not self._guard_set.is_settled:
             self._retry = self._loop.call_later(CHECK_SECONDS, self._resume_when_guarded, cause)
             return
         self._send(_RESUME)

@@ -8,7 +8,7 @@ from textual.app import App
 
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
-from claude_box.session.record import Record
+from claude_box.store.record import Record
 from claude_box.text import plain, say
 from claude_box.ui.dialogs import Notice
 
@@ -24,8 +24,8 @@ class BaseApp(App[None]):
 
     def attach(self, record: Record, notes: Iterable[str] = ()) -> None:
         """Give the terminal to the session until it ends or the user detaches."""
-        from claude_box.session import client
-        from claude_box.session.messages import Detached, Exited
+        from claude_box.control import client
+        from claude_box.control.messages import Detached, Exited
 
         def say_and_attach() -> Exited | Detached:
             for note in notes:

@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from claude_box.config.command_line import command_line
+from claude_box.config.profiles import Profiles, names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.command_line import command_line
 from claude_box.policy.patterns import literal
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.profile import (
@@ -24,7 +25,6 @@ from claude_box.policy.profile import (
     Profile,
     Secrets,
 )
-from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
 from claude_box.text import tilde
 from claude_box.ui.launcher.preflight.report import Secret

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.claude.flags import not_overridden
+from claude_box.agents.claude.flags import not_overridden
+from claude_box.config.profiles import DEFAULT, Profiles, names_a_file
+from claude_box.config.schema import read_layer
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName, Profile
-from claude_box.policy.profiles import DEFAULT, Profiles, names_a_file
-from claude_box.policy.schema import read_layer
 from claude_box.text import tilde
 from claude_box.ui.launcher.draft import Draft, Entry
 

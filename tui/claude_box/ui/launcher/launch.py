@@ -12,17 +12,17 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from claude_box.claude.credentials import NoCredential
-from claude_box.claude.login import read_login
+from claude_box.agents.claude.credentials import NoCredential
+from claude_box.agents.claude.login import read_login
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.launch.planning import make_plan
 from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.session import daemon
-from claude_box.session.login import LOG_IN, start_login_box, trusted_path
-from claude_box.session.planning import make_plan
-from claude_box.session.store import Record
+from claude_box.session.login_box import LOG_IN, start_login_box, trusted_path
+from claude_box.store.sessions import Record
 from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm, Dialog

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from claude_box.session.store import Record
+from claude_box.store.sessions import Record
 
 
 class NewSession(Message):

@@ -11,10 +11,10 @@ from textual.events import DescendantFocus
 from textual.screen import Screen
 from textual.widgets import Input
 
+from claude_box.control import client
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
-from claude_box.session import client
-from claude_box.session.store import Record, State, Store
+from claude_box.store.sessions import Record, State, Store
 from claude_box.text import plain, tilde
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.dialogs import Confirm, Notice

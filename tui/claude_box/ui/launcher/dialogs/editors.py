@@ -6,11 +6,11 @@ from typing import Any
 
 from textual.content import Content
 
+from claude_box.config import values
+from claude_box.config.profiles import Profiles
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy import values
 from claude_box.policy.profile import EngineName, NetworkMode
-from claude_box.policy.profiles import Profiles
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
 from claude_box.ui.launcher.dialogs.prompts import Ask, Choice, Choose, Menu
@@ -116,7 +116,7 @@ def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
         return Choice(draft.resuming(flag), name, detail, current=flag == draft.resumed)
 
     def menu() -> Menu[Draft]:
-        from claude_box.claude.conversations import conversations
+        from claude_box.agents.claude.conversations import conversations
 
         earlier = [
             choice(

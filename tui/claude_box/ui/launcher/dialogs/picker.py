@@ -15,7 +15,7 @@ from textual.widgets import Input, Tree
 from textual.widgets.tree import TreeNode
 
 from claude_box.folders import Folders
-from claude_box.session.store import Store
+from claude_box.store.sessions import Store
 from claude_box.text import plain, tilde
 from claude_box.ui.dialogs import Dialog
 from claude_box.ui.launcher.dialogs.prompts import Field, Problem

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from claude_box.claude.flags import is_lasting
+from claude_box.agents.claude.flags import is_lasting
+from claude_box.config import values
+from claude_box.config.profiles import Profiles
 from claude_box.errors import UsageError
-from claude_box.policy import values
 from claude_box.policy.profile import Profile
-from claude_box.policy.profiles import Profiles
 from claude_box.text import tilde
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm

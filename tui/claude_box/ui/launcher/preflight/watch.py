@@ -8,7 +8,7 @@ from pathlib import Path
 import watchfiles
 from watchfiles import Change
 
-from claude_box.checks.signatures import is_candidate
+from claude_box.guards.scan.signatures import is_candidate
 
 MOST_FOLDERS = 4000
 """Running sessions draw on the same inotify limit for their guards, so some is left for them."""

@@ -14,18 +14,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from claude_box.config.profiles import Profiles, names_a_file
+from claude_box.diagnostics.verification import Verification, verify
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.guards.notes import on_secrets
+from claude_box.guards.survey import Survey, survey
+from claude_box.launch.blueprint import Blueprint, prepare
+from claude_box.launch.planning import make_plan
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
-from claude_box.policy.profiles import Profiles, names_a_file
 from claude_box.policy.request import Request
-from claude_box.session.blueprint import Blueprint, prepare
-from claude_box.session.guards.notes import on_secrets
-from claude_box.session.guards.survey import Survey, survey
-from claude_box.session.planning import make_plan
-from claude_box.session.verification import Verification, verify
 from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.preflight.report import MountResult, Report, Secret, Stage
 from claude_box.ui.launcher.preflight.watch import Watch

@@ -3,7 +3,7 @@
 import os
 
 from claude_box.folders import Folders
-from claude_box.session.store import Record, State, Store
+from claude_box.store.sessions import Record, State, Store
 
 
 class SessionList:

@@ -1,0 +1,108 @@
+"""The conversations that are kept for one host workspace.
+
+A box writes these files, so they are read as untrusted: no symlink is followed, only regular
+files are opened, only their ends are read, and an id is always a UUID.
+"""
+
+import os
+import re
+import stat
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from claude_box.agents.claude.documents import Document, parse_document, section
+from claude_box.agents.claude.settings import config_folder
+from claude_box.folders import Folders
+from claude_box.policy.layout import Bind, Grant, Scratch
+from claude_box.policy.plan import WORKSPACE, Plan
+from claude_box.text import plain
+
+MAX_LISTED = 200
+MAX_TITLE = 100
+_END_BYTES = 128 << 10
+_FILE_NAME = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl"
+_TITLE_KEYS = ("customTitle", "aiTitle", "summary")
+
+
+class Conversation(NamedTuple):
+    id: str
+    title: str
+    """One line of plain text."""
+    modified: float
+    """Seconds since the epoch."""
+
+
+def conversations_folder(folders: Folders, workspace: Path) -> Path:
+    return folders.workspace_state(workspace) / "conversations"
+
+
+def conversations_grant(plan: Plan, folders: Folders) -> Grant:
+    """Claude Code files history by working directory, and every box has the same one."""
+    kept = conversations_folder(folders, plan.workspace.host)
+    target = f"{config_folder(plan)}/projects/{WORKSPACE.replace('/', '-')}"
+    # `memory` reaches the prompt, so it is not kept. Since it is a mount point in every box and
+    # its parent is a mount's root, no box can leave a symlink there for the next launch to follow.
+    placements = (Bind(kept, target, writable=True), Scratch(f"{target}/memory"))
+    summary = "this workspace's conversations, kept for -c and -r"
+    return Grant("conversations", summary, placements, folders=(kept, kept / "memory"))
+
+
+def conversations(folders: Folders, workspace: Path) -> list[Conversation]:
+    """The newest first, up to `MAX_LISTED`."""
+    folder = conversations_folder(folders, workspace.resolve())
+    found = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if re.fullmatch(_FILE_NAME, entry.name) and (modified := _modified(entry)):
+                    found.append((modified, entry.name))
+    except OSError:
+        return []
+    return [
+        Conversation(name.removesuffix(".jsonl"), _title(_records(folder / name)), modified)
+        for modified, name in sorted(found, reverse=True)[:MAX_LISTED]
+    ]
+
+
+def _modified(entry: os.DirEntry[str]) -> float | None:
+    """A box sets the times, and one in the far future would break any calendar."""
+    try:
+        status = entry.stat(follow_symlinks=False)
+    except OSError:
+        return None
+    return max(1, min(status.st_mtime, time.time())) if stat.S_ISREG(status.st_mode) else None
+
+
+def _records(path: Path) -> list[Document]:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return []
+            head = file.read(_END_BYTES)
+            file.seek(max(len(head), status.st_size - _END_BYTES))
+            lines = (head + file.read(_END_BYTES)).splitlines()
+    except OSError:
+        return []
+    marks = (b'"user"', *(key.encode() for key in _TITLE_KEYS))
+    return [parse_document(line) for line in lines if any(mark in line for mark in marks)]
+
+
+def _title(records: list[Document]) -> str:
+    """The latest name that it was given, or else the first thing that the user said."""
+    names = (record.get(key) for key in _TITLE_KEYS for record in reversed(records))
+    for text in (*names, *map(_prompt, records)):
+        if isinstance(text, str) and text.strip():
+            return plain(" ".join(text.split())[:MAX_TITLE])[:MAX_TITLE]
+    return "(untitled)"
+
+
+def _prompt(record: Document) -> object:
+    if record.get("type") != "user" or record.get("isMeta"):
+        return None
+    content = section(record.get("message")).get("content")
+    if isinstance(content, list) and content:
+        content = section(content[0]).get("text")
+    # Slash commands and their output are recorded as markup.
+    return None if isinstance(content, str) and content.startswith("<") else content

@@ -1,0 +1,1 @@
+"""The control socket of a running session: its protocol, server and client."""

@@ -1,0 +1,163 @@
+"""What the CLI and the TUI can ask of a session. Every call blocks, and raises ClaudeBoxError."""
+
+import os
+import signal
+import time
+from collections.abc import Sequence
+
+from claude_box.control import messages
+from claude_box.control.client_connection import ClientConnection, NotRunning
+from claude_box.control.relay import relay_streams, relay_terminal, suspend
+from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
+from claude_box.session.daemon import logout_notes
+from claude_box.store.claim import signal_holder
+from claude_box.store.ending import load_ending
+from claude_box.store.sessions import Record
+from claude_box.terminal.escape_filter import EscapeFilter, only_styles
+from claude_box.terminal.local import LocalTerminal, is_at_hand
+from claude_box.terminal.size import terminal_size
+from claude_box.text import say
+
+_TAIL_BYTES, _TAIL_LINES = 32 << 10, 200
+_LAUNCH_TIME = 2.0
+"""A session this young may not have made the folder for its socket yet."""
+
+
+def stop(record: Record) -> None:
+    """Tell the session to end. Returns before it has ended."""
+    _signal(record, signal.SIGCONT)  # A suspended supervisor would not answer.
+    try:
+        _ask(record, messages.Stop())
+    except NotRunning:
+        # An older release kept its socket in $XDG_RUNTIME_DIR, which a logout deletes.
+        has_lost_socket = (
+            not record.runtime.exists() and time.time() > record.started + _LAUNCH_TIME
+        )
+        if not (has_lost_socket and _signal(record, signal.SIGTERM)):
+            raise
+
+
+def allow(record: Record, rule: str, once: bool = False) -> None:
+    _ask(record, messages.Allow(rule, once))
+
+
+def deny(record: Record, rule: str) -> None:
+    _ask(record, messages.Deny(rule))
+
+
+def untaint(record: Record) -> list[str]:
+    """Clear the session's possible taint, and return a description of each that was cleared."""
+    return _ask(record, messages.Untaint()).decode().splitlines()
+
+
+def screen(record: Record) -> list[str]:
+    """Return the current or last screen, or the end of the output, with no sequence but SGR."""
+    if not record.terminal:
+        return _tail(record)
+    try:
+        return _ask(record, messages.Look()).decode().split("\n")
+    except NotRunning:
+        ending = load_ending(record)
+        return ending.screen if ending else []
+
+
+def attach(record: Record) -> int | None:
+    """Attach this terminal. Return the exit status, or None on a detach. Main thread only."""
+    last = visit(record)
+    if isinstance(last, messages.Exited):
+        return last.status
+    say(
+        f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
+        f"It is still running. Go back with: claude-box attach {record.name}",
+        *logout_notes(record),
+    )
+    return None
+
+
+def visit(record: Record) -> messages.Exited | messages.Detached:
+    """Attach like `attach`, but print nothing on a detach. The TUI uses this."""
+    if not record.terminal:
+        raise UsageError(
+            f"session {record.name} is headless, so it has no terminal to attach to",
+            f"Read what it prints: claude-box logs {record.name} --output -f",
+        )
+    if not is_at_hand():
+        raise UsageError(
+            "attach needs a terminal on stdin and stdout",
+            f"Read the session's screen: claude-box logs {record.name} --output",
+        )
+    while isinstance(last := _attach_once(record), messages.Suspended):
+        say(f"{record.name} keeps running while you are away. Go back with: fg")
+        suspend()
+    if isinstance(last, messages.Exited) and last.summary:
+        say(*last.summary)
+    return last
+
+
+def exec_in(record: Record, command: Sequence[str]) -> int:
+    """Run a command, or a shell, in the session's box. It ends when this call does."""
+    from claude_box.launch.planning import SHELL
+
+    # A pty has one output, so a command whose stderr is sent elsewhere runs without one.
+    terminal = is_at_hand() and (os.isatty(2) or not command)
+    request = messages.Exec(tuple(command) or SHELL, terminal, *terminal_size())
+    with ClientConnection(record, request, patient=True) as connection:
+        if not request.terminal:
+            return relay_streams(connection)
+        last = relay_terminal(connection)
+    if isinstance(last, messages.Exited):
+        return last.status
+    say(f"left {record.name} and hung up on the command", "The session is still running.")
+    return 0
+
+
+def _signal(record: Record, number: int) -> bool:
+    return record.pid is not None and signal_holder(record.folder, record.pid, number)
+
+
+def _ask(record: Record, request: messages.Request) -> bytes:
+    with ClientConnection(record, request) as connection:
+        pieces = []
+        while isinstance(message := connection.receive(), messages.Stdout):
+            pieces.append(message.data)
+        return b"".join(pieces)
+
+
+def _attach_once(record: Record) -> messages.Parting:
+    try:
+        with ClientConnection(
+            record, messages.Attach(*terminal_size()), patient=True
+        ) as connection:
+            return relay_terminal(connection)
+    except NotRunning:
+        return _show_ending(record)
+
+
+def _show_ending(record: Record) -> messages.Exited:
+    ending = load_ending(record)
+    if ending is None:
+        lost = ClaudeBoxError(
+            f"session {record.name} has ended, and left no screen",
+            f"See how far it got: claude-box logs {record.name}",
+        )
+        lost.exit_status = EXIT_NO_BOX
+        raise lost
+    shown = "\r\n".join(ending.screen).rstrip() if ending.unseen is None else ending.unseen
+    with LocalTerminal() as terminal:
+        terminal.write(shown.encode())
+    return messages.Exited(ending.status, tuple(ending.summary))
+
+
+def _tail(record: Record) -> list[str]:
+    try:
+        with record.output.open("rb") as file:
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            data = file.read(_TAIL_BYTES)
+    except OSError:
+        return []
+    text = only_styles(EscapeFilter().feed(data))
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if start and lines[1:]:
+        del lines[0]
+    # A progress bar writes over itself after each carriage return.
+    return [line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines[-_TAIL_LINES:]]

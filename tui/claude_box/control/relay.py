@@ -1,0 +1,127 @@
+"""Joins this process's terminal or streams to a command in a box, until one of them ends."""
+
+import contextlib
+import os
+import select
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import NoReturn
+
+from claude_box.control.client_connection import ClientConnection, NotRunning
+from claude_box.control.messages import Detached, Exited, Parting, Resize, Stderr, Stdin, Stdout
+from claude_box.terminal.escape_filter import EscapeFilter, for_replay
+from claude_box.terminal.local import LocalTerminal, write_all
+from claude_box.terminal.size import terminal_size
+
+_READ = 64 << 10
+_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+_RESIZED, _FINISHED = b"r", b"f"
+_Handler = Callable[[int, object], object] | signal.Handlers
+
+
+def relay_terminal(connection: ClientConnection) -> Parting:
+    """The terminal is put back however this ends. A signal ends it with SystemExit."""
+    message = connection.receive()  # A refusal leaves the terminal untouched.
+    closed = threading.Event()
+
+    def on_end() -> None:
+        closed.set()
+        connection.hang_up()
+
+    handlers = dict.fromkeys(_ENDING_SIGNALS, _exit)
+    try:
+        with _handling(handlers), LocalTerminal() as terminal, _input(connection, on_end) as wake:
+            with _handling({signal.SIGWINCH: lambda *_: wake(_RESIZED)}):
+                wake(_RESIZED)  # It may have changed since the request.
+                while not isinstance(message, Parting):
+                    if isinstance(message, Stdout):
+                        terminal.write(message.data)
+                    message = connection.receive()
+            return message
+    except NotRunning:
+        if not closed.is_set():
+            raise
+    except OSError:
+        pass
+    return Detached("the terminal was closed")
+
+
+def suspend() -> None:
+    """Stop as Ctrl-Z would, until the shell's `fg`. The TUI's own handlers must not run."""
+    with _handling(dict.fromkeys((signal.SIGTSTP, signal.SIGCONT), signal.SIG_DFL)):
+        os.killpg(0, signal.SIGTSTP)
+
+
+def relay_streams(connection: ClientConnection) -> int:
+    """Byte for byte, except to a terminal."""
+    writers = {Stdout: output_to(1), Stderr: output_to(2)}
+    with _input(connection, lambda: connection.send(Stdin(b""))):
+        while not isinstance(message := connection.receive(), Exited):
+            if isinstance(message, Stdout | Stderr):
+                writers[type(message)](message.data)
+    return message.status
+
+
+def output_to(fd: int) -> Callable[[bytes], None]:
+    """Writes a box's output. A terminal gets no query, since nothing here would read the answer."""
+    if not os.isatty(fd):
+        return lambda data: write_all(fd, data)
+    escape_filter = EscapeFilter()
+    return lambda data: write_all(fd, for_replay(escape_filter.feed(data)).encode())
+
+
+@contextlib.contextmanager
+def _input(
+    connection: ClientConnection, on_end: Callable[[], None]
+) -> Iterator[Callable[[bytes], object]]:
+    """Sends stdin from a thread, so that keys are heard while output is held up."""
+    woken, waker = os.pipe()
+
+    def send() -> None:
+        sources = [woken, 0]
+        while True:
+            if woken in select.select(sources, [], [])[0]:
+                if _FINISHED in os.read(woken, _READ):
+                    return
+                with contextlib.suppress(OSError):
+                    connection.send(Resize(*terminal_size()))
+            elif data := _read_stdin():
+                connection.send(Stdin(data))
+            elif data is not None:
+                sources.remove(0)
+                on_end()
+
+    thread = threading.Thread(target=send, daemon=True)
+    thread.start()
+    try:
+        yield lambda reason: os.write(waker, reason)
+    finally:
+        os.write(waker, _FINISHED)
+        connection.hang_up()
+        thread.join()
+        os.close(woken)
+        os.close(waker)
+
+
+def _read_stdin() -> bytes | None:
+    try:
+        return os.read(0, _READ)
+    except BlockingIOError:
+        return None
+    except OSError:
+        return b""
+
+
+@contextlib.contextmanager
+def _handling(handlers: Mapping[signal.Signals, _Handler]) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _exit(number: int, _: object) -> NoReturn:
+    raise SystemExit(128 + number)

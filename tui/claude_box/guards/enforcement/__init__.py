@@ -1,0 +1,1 @@
+"""Makes what is mounted over guarded paths, and puts it back when the host replaces them."""

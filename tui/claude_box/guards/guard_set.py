@@ -1,0 +1,271 @@
+"""Keeps a survey's guards in force, from before the box is made until it has ended.
+
+A box never runs without its guards:
+
+    From      Event                                                   To
+    running   a guard cannot be mounted                               paused
+    paused    every guard is back (tried every POLL_SECONDS)          running
+    paused    RETRY_SECONDS have passed                               ended
+    running   a guard falls, on a host where none can be put back     ended
+    any       an unexpected error in keeping the guards               ended
+
+`states.py` has the states of each guarded path.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from claude_box.engines.interface import LASTING_GUARDS, Box
+from claude_box.errors import BoxError
+from claude_box.folders import private_folder
+from claude_box.guards.alerts import Alerts
+from claude_box.guards.enforcement import gitview
+from claude_box.guards.enforcement.idleness import Idleness
+from claude_box.guards.enforcement.restorer import Restorer
+from claude_box.guards.enforcement.sources import Sources
+from claude_box.guards.enforcement.tripwire import Tripwires
+from claude_box.guards.guard import Guard
+from claude_box.guards.survey import Survey
+from claude_box.guards.watching.audit import Audit
+from claude_box.guards.watching.mount_watcher import MountWatcher
+from claude_box.policy.events import Emit
+from claude_box.policy.layout import Bind, Grant, Placement
+from claude_box.policy.paths import Why
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import Access, Label
+from claude_box.policy.taint import OnTaint
+from claude_box.text import plain
+
+POLL_SECONDS = 0.25
+"""How often a failed guard is retried, and all are checked when inotify cannot report on them."""
+RETRY_SECONDS = 10.0
+"""How long a box stays paused for a guard before its session is ended."""
+
+_BUSY_SECONDS, _IDLE_SECONDS = 0.05, 0.5
+"""Between checkpoints of a box that has run since the last one, and of one that has not."""
+_REST = 200
+"""A checkpoint is followed by at least this many times its cost, to bound their share of a CPU."""
+
+
+class GuardSet:
+    def __init__(
+        self,
+        plan: Plan,
+        survey: Survey,
+        folder: Path,
+        emit: Emit,
+        taint: OnTaint,
+        end: Callable[[str], None] = lambda reason: None,
+    ) -> None:
+        """`end` is called at most once, with the reason, after the box has been killed."""
+        self._plan, self._survey, self._folder = plan, survey, folder.resolve()
+        self._alert, self._taint, self._on_end = Alerts(emit), taint, end
+        self._idleness = Idleness()
+        self._tripwires: Tripwires | None = None
+        self._box: Box | None = None
+        self._is_watching = False
+        self._pause = contextlib.ExitStack()
+        self._paused_at: float | None = None
+        self._poll: asyncio.TimerHandle | None = None
+        self._checkpoint: asyncio.TimerHandle | None = None
+        self._cleanup = contextlib.ExitStack()
+
+    def stage(self, granted: Iterable[Grant] = ()) -> Grant:
+        """Make the stand-ins and copies. Raises BoxError or OSError."""
+        survey, mounts = self._survey, self._survey.policy.mounts
+        for folder in survey.own_folders:
+            private_folder(Path(folder))
+        if any(guard.label for guard in survey.guards):
+            self._tripwires = Tripwires(self._taint, self._idleness.has_run)
+            self._cleanup.callback(self._tripwires.close)
+        self._sources = sources = Sources(survey, self._folder, self._tripwires)
+        self._cleanup.callback(sources.close)
+        self._restorer = Restorer(survey, sources, self._idleness.has_run, self._report_gap)
+        self._cleanup.callback(self._restorer.watches.close)
+        sources.on_mounted = self._restorer.watch_source
+        placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
+        for guard in survey.guards:
+            placements.append(Bind(sources.of(guard), guard.path, guard.access is Access.WRITE))
+        for path in survey.landmarks:
+            if path.endswith("/.git"):
+                repointed = gitview.repointed(mounts, path)
+                placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
+        git_files = tuple(sources.git_files(gitview.ignore_list(granted, self._plan.home)))
+        self._audit = Audit(survey, str(self._plan.home), self._alert, self._restorer.is_guarded)
+        return Grant(
+            "guards",
+            placements=(*placements, *git_files),
+            env=gitview.ENV if git_files else {},
+            notes=tuple(sources.notes),
+        )
+
+    def confirm(self) -> None:
+        """Raise ChangedDuringLaunch if a guarded path was replaced since `stage`."""
+        self._restorer.confirm()
+
+    def start(self, box: Box) -> None:
+        """Start to keep the guards of a box that has not run yet. Raises BoxError."""
+        self.confirm()
+        guards = self._survey.guards
+        try:
+            self._survey.hidden_files.remember(g.host_path for g in guards if g.rule == Why.SECRET)
+            self._survey.hidden_files.forget(self._survey.in_git)
+            for guard in guards:
+                self._sources.watch(guard)
+        except OSError as error:
+            raise BoxError(f"cannot keep watch on the guarded files: {error}") from error
+        self._box = self._sources.box = self._idleness.box = box
+        self._is_watching = True
+        loop = asyncio.get_running_loop()
+        for descriptor in (
+            self._restorer.watches.fileno(),
+            self._tripwires and self._tripwires.fileno(),
+        ):
+            if descriptor is not None:
+                loop.add_reader(descriptor, self.drain)
+                self._cleanup.callback(loop.remove_reader, descriptor)
+        mount_watcher = MountWatcher(self._survey, self._audit, self._alert, self.drain)
+        mount_watcher.start()
+        self._cleanup.callback(self._finish, mount_watcher)
+        if any(guard.rule != Why.HOST_RUNS for guard in guards):
+            self._take_checkpoint()
+        else:
+            self.drain()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every guard was in place after the last `drain`."""
+        return not (self._restorer.is_behind or self._failures())
+
+    def drain(self) -> None:
+        """Report every open that has happened by now, and put back every guard that fell."""
+        with self._ending_on_error():
+            self._take_events()
+            self._keep_the_rule()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Pause the box for the block, and put every guard right before it runs again.
+
+        What the host does meanwhile taints nothing. Raises BoxError if the box cannot be paused.
+        """
+        self.drain()
+        if self._box is None:
+            yield
+            return
+        with self._idleness.paused(self.drain):
+            try:
+                yield
+            finally:
+                self._retry()
+                while self._box and self._restorer.is_behind:
+                    self.drain()
+
+    def end(self, cause: str) -> None:
+        """Kill the box and end its session. `cause` completes "the session is ended, because"."""
+        if box := self._box:
+            box.kill()
+            self._let_go_of_box()
+            advice = "Launch again; -c continues a conversation"
+            self._on_end(plain(f"the session is ended, because {cause}. {advice}"))
+
+    def close(self) -> None:
+        """Scan the mounts a last time, if the box ran. Safe to call twice."""
+        self._cleanup.close()
+
+    def _finish(self, mount_watcher: MountWatcher) -> None:
+        self._let_go_of_box()
+        self.drain()
+        self._is_watching = False
+        mount_watcher.close()
+
+    def _let_go_of_box(self) -> None:
+        self._box = self._sources.box = None
+        self._pause.close()
+        for timer in filter(None, (self._poll, self._checkpoint)):
+            timer.cancel()
+
+    @contextlib.contextmanager
+    def _ending_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.end(f"its guards failed with {type(error).__name__}: {error}")
+            raise
+
+    def _take_events(self, *, retry: bool = False) -> None:
+        if self._is_watching:
+            if self._tripwires:
+                self._tripwires.drain()
+            self._restorer.drain(retry=retry)
+
+    def _failures(self) -> list[tuple[Guard, str]]:
+        return self._restorer.failures if self._box else []
+
+    def _keep_the_rule(self) -> None:
+        """Pause, resume or end the box, as the table at the top of this file says."""
+        if failures := self._failures():
+            self._pause_or_end(failures)
+        if self._paused_at is not None and not self._failures():
+            self._paused_at = None
+            self._pause.close()
+        if self._box and self._restorer.needs_polling and self._poll is None:
+            delay = (
+                0 if self._restorer.is_behind and not self._restorer.watches.blind else POLL_SECONDS
+            )
+            self._poll = asyncio.get_running_loop().call_later(delay, self._polled)
+            if self._restorer.watches.blind:
+                reason = f"guards are now checked every {POLL_SECONDS} s, and not at once"
+                self._alert(
+                    "watch-limit", None, f"{reason}, because {self._restorer.watches.blind}"
+                )
+
+    def _pause_or_end(self, failures: list[tuple[Guard, str]]) -> None:
+        assert self._box is not None
+        surveyed = [guard for guard, _ in failures if guard in self._survey.guards]
+        if surveyed and any(each.name == LASTING_GUARDS for each in self._box.shortfalls):
+            again = "hidden" if surveyed[0].access is Access.HIDE else "guarded"
+            path = surveyed[0].path
+            self.end(f"{path} was replaced on the host and cannot be {again} again here")
+        elif self._paused_at is None:
+            self._paused_at = time.monotonic()
+            try:
+                self._pause.enter_context(self._idleness.paused(self._take_events))
+            except BoxError as error:
+                self.end(f"{failures[0][0].path} has no guard ({failures[0][1]}), and {error}")
+                return
+            for guard, failure in self._failures():
+                reason = f"{guard.path} changed on the host and is no longer guarded: {failure}"
+                waiting = f"The box is paused until it is, for up to {RETRY_SECONDS:g} s"
+                self._alert("guard-lost", guard.path, f"{reason}. {waiting}")
+
+    def _polled(self) -> None:
+        self._poll = None
+        self._retry()
+
+    def _retry(self) -> None:
+        with self._ending_on_error():
+            self._take_events(retry=True)
+            self._keep_the_rule()
+            if self._paused_at and time.monotonic() - self._paused_at >= RETRY_SECONDS:
+                for guard, failure in self._failures()[:1]:
+                    self.end(f"{guard.path} could not be guarded in {RETRY_SECONDS:g} s: {failure}")
+
+    def _take_checkpoint(self) -> None:
+        began = time.thread_time()
+        with self._ending_on_error():
+            has_run = self._idleness.checkpoint(self.drain)
+        rest = min(_REST * (time.thread_time() - began), 2.0)
+        if self._box:
+            delay = max(_BUSY_SECONDS if has_run else _IDLE_SECONDS, rest)
+            self._checkpoint = asyncio.get_running_loop().call_later(delay, self._take_checkpoint)
+
+    def _report_gap(self, guard: Guard) -> None:
+        doing = "read" if guard.is_sensitive else "changed"
+        reason = f"{guard.path} was replaced on the host, and may have been {doing} by the box"
+        self._alert("guard-gap", guard.path, f"{reason} before its guard was in place")
+        for label in [Label.SECRET] if guard.access is Access.HIDE else sorted(guard.labels):
+            self._taint(label, guard.path, False)

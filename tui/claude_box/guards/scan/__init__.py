@@ -1,0 +1,1 @@
+"""Walks the mounts, and finds the secret-shaped files in them."""

@@ -1,0 +1,119 @@
+"""Finds secret-shaped files and unix sockets in the mounts."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from claude_box.guards.scan.signatures import CONFIRM_BYTES, signatures_for
+from claude_box.guards.scan.walk import Progress, Sightings, Walk
+from claude_box.host.git.repository import Tracking, common_folder, is_own_config, pointed_at
+from claude_box.host.untrusted import NotRegularFile, follow, open_regular
+from claude_box.policy.layout import is_within
+from claude_box.policy.paths import ancestors, routes
+from claude_box.policy.plan import Mount
+
+SOCKET = "socket"
+
+_DEEPEST_UNREADABLE = 64
+"""Hiding a folder takes a mount for each folder above it, so a deeper one is reported by its
+ancestor at this depth."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: str
+    """The path in the box. A file that two mounts lead to is two findings."""
+    host_path: Path
+    kind: str
+    tracked: bool
+
+
+@dataclass(frozen=True)
+class ScanReport:
+    findings: tuple[Finding, ...]
+    files: int
+    unreadable: tuple[Path, ...]
+    """The folders that could not be scanned, as host paths."""
+
+    @property
+    def complete(self) -> bool:
+        return not self.unreadable
+
+
+def scan(
+    mounts: Sequence[Mount], *, everything: bool = False, progress: Progress | None = None
+) -> ScanReport:
+    return report(mounts, Walk(mounts, everything=everything).run(progress), Tracking())
+
+
+def report(mounts: Sequence[Mount], seen: Sightings, tracking: Tracking) -> ScanReport:
+    for path in seen.landmarks:  # A submodule's config is in a git folder, which is not walked.
+        if path.endswith("/.git") and (git_folder := pointed_at(path, "gitdir: ")):
+            config = f"{common_folder(git_folder)}/config"
+            seen.candidates += [config] if routes(mounts, config) else []
+    kinds, closed = confirm(mounts, seen)
+    findings = [
+        Finding(path, Path(host), kind, tracking.entry(host) is not None)
+        for host, kind in kinds.items()
+        for path in routes(mounts, host)
+    ]
+    findings.sort(key=lambda finding: finding.path)
+    unreadable = unreadable_folders(mounts, (*seen.unreadable, *closed))
+    return ScanReport(tuple(findings), seen.files, tuple(map(Path, sorted(unreadable))))
+
+
+def confirm(
+    mounts: Sequence[Mount], seen: Sightings, is_known: Callable[[str], bool] = lambda _: False
+) -> tuple[dict[str, str], list[str]]:
+    """Read the start of each candidate that is not known yet, to see whether it holds a secret.
+
+    Returns the kind of each finding by host path, and the folders that cannot be entered.
+    """
+    kinds = {path: SOCKET for path in seen.sockets if not is_known(path)}
+    closed = []
+    for candidate in seen.candidates:
+        signatures = signatures_for("/.git/config" if is_own_config(candidate) else candidate)
+        # A symlink gives the name, and the file that it leads to is the finding.
+        path = follow(mounts, candidate) if signatures and os.path.islink(candidate) else candidate
+        if not signatures or path is None or is_known(path):
+            continue
+        try:
+            with open(open_regular(path), "rb", buffering=0) as file:
+                content = file.read(CONFIRM_BYTES)
+            signatures = [signature for signature in signatures if signature.confirm(content)]
+        except (FileNotFoundError, NotADirectoryError, NotRegularFile):
+            continue
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                continue
+            # Go by the name alone. A box could have closed the file, to open it again next time.
+            if not os.path.lexists(path):
+                closed.append(os.path.dirname(path))
+                continue
+        if signatures:
+            kinds[path] = signatures[0].kind
+            if path != candidate:
+                seen.links[candidate] = path
+    return kinds, closed
+
+
+def unreadable_folders(mounts: Sequence[Mount], folders: Iterable[str]) -> set[str]:
+    """Return each folder, or else its nearest ancestor that a stand-in can be mounted on."""
+    found = set()
+    for folder in folders:
+        roots = [str(mount.host) for mount in mounts if is_within(folder, str(mount.host))]
+        root = max(roots, key=len, default=folder)
+        inside = [path for path in ancestors(folder) if len(path) >= len(root)]
+        found.add(next(filter(_can_be_looked_up, inside[_DEEPEST_UNREADABLE::-1]), root))
+    return found
+
+
+def _can_be_looked_up(path: str) -> bool:
+    """Return False if a folder above the path cannot be entered, or the path is too long."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return error.errno not in (errno.EACCES, errno.ENAMETOOLONG)
+    return True

@@ -1,0 +1,192 @@
+"""Walks the mounts, and lists by name the paths that the scan and the guards need."""
+
+import itertools
+import os
+import stat
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS
+from claude_box.host.untrusted import follow
+from claude_box.policy import patterns
+from claude_box.policy.patterns import NOWHERE, State
+from claude_box.policy.plan import Mount
+from claude_box.policy.profile import PathRule
+from claude_box.policy.tool_files import TOOL_FILES
+
+# By name only. A box could plant a marker such as pyvenv.cfg to keep the next scan out of a folder.
+DEPENDENCY_FOLDERS = frozenset(
+    {"node_modules", "bower_components", ".pnpm-store", "site-packages", "dist-packages"}
+    | {"__pycache__", ".mypy_cache", ".ruff_cache", ".tox", ".nox"}
+)
+LANDMARKS = frozenset({".git", "HEAD", *TOOL_FILES})
+"""These names mark a repository, or a file or folder that a tool on the host loads."""
+LONGEST_FOLDER_PATH = 3072
+"""A folder whose path has more bytes, on the host or in the box, counts as unreadable.
+
+A guard is mounted by path, and a path holds 4,096 bytes. The rest is room for a file's name and
+for the prefix under which an engine assembles the box.
+"""
+
+Progress = Callable[[int], None]
+"""The walk calls this with the number of files seen so far. It may raise to end the walk."""
+
+_PROGRESS_FOLDERS = 100
+_NOTABLE = NAMES | {name.lower() for name in LANDMARKS}
+
+
+@dataclass(eq=False, repr=False)
+class Sightings:
+    """What a walk found, as host paths."""
+
+    files: int = 0
+    folders: list[str] = field(default_factory=list)
+    """The folders that were scanned."""
+    unreadable: list[str] = field(default_factory=list)
+    candidates: list[str] = field(default_factory=list)
+    """The files whose names suggest a secret."""
+    sockets: list[str] = field(default_factory=list)
+    landmarks: list[str] = field(default_factory=list)
+    matches: dict[str, bool] = field(default_factory=dict)
+    """Each path that a path rule matches, and whether it is a folder."""
+    links: dict[str, str] = field(default_factory=dict)
+    """Symlinks that a rule or a signature names, and where they lead."""
+    used_rules: set[PathRule] = field(default_factory=set)
+
+
+class Walk:
+    def __init__(
+        self,
+        mounts: Sequence[Mount],
+        states: Mapping[str, State] | None = None,
+        *,
+        everything: bool = False,
+        leave_out: Container[str] = (),
+    ) -> None:
+        self.seen = Sightings()
+        self.states = dict(states or {})
+        """The patterns' state at each mount. The walk adds the targets of symlinks they name."""
+        self._mounts = mounts
+        self._skipped = {".git"} if everything else {".git", *DEPENDENCY_FOLDERS}
+        self._leave_out = leave_out
+        self._roots = {str(mount.host) for mount in mounts}
+        longer_in_box = (_size(mount.target) - _size(str(mount.host)) for mount in mounts)
+        self._longest = LONGEST_FOLDER_PATH - max([0, *longer_in_box])
+        self._scanned_roots: set[str] = set()
+        self._pending: list[tuple[str, State, bool]] = []
+        self._linked: list[tuple[str, State]] = []
+
+    def run(self, progress: Progress | None = None) -> Sightings:
+        count = itertools.count()
+        for root in sorted(self._roots):  # Outer ones first, which pass through the inner ones.
+            if root in self._scanned_roots:
+                continue
+            self._scanned_roots.add(root)
+            self._reach(root, self.states.get(root, NOWHERE), is_folder=True, scanned=True)
+            while self._pending:
+                if progress and next(count) % _PROGRESS_FOLDERS == 0:
+                    progress(self.seen.files)
+                self._read(*self._pending.pop())
+        while self._linked:
+            path, state = self._linked.pop()
+            self._reach(path, state, os.path.isdir(path), scanned=False)
+            while self._pending:
+                self._read(*self._pending.pop())
+        return self.seen
+
+    def scan_folder(self, folder: str) -> list[str]:
+        """Scan one folder's entries, and return the subfolders that need scanning too."""
+        self._read(folder, NOWHERE, scanned=True)
+        below, self._pending = self._pending, []
+        return [path for path, _, _ in below]
+
+    def _read(self, folder: str, state: State, scanned: bool) -> None:
+        # A character has at most four bytes, so most paths need no encoding.
+        if len(folder) * 4 > self._longest and _size(folder) > self._longest:
+            self.seen.unreadable.append(folder)
+            return
+        try:
+            with os.scandir(folder) as listing:
+                entries = list(listing)
+            if scanned:
+                self._scan(folder, entries, state)
+            if state:
+                self._match(entries, state, scanned)
+        except (FileNotFoundError, NotADirectoryError):
+            if folder in self._roots:
+                self.seen.unreadable.append(folder)
+        except OSError:
+            self.seen.unreadable.append(folder)
+
+    def _scan(self, folder: str, entries: list[os.DirEntry[str]], state: State) -> None:
+        seen, files = self.seen, 0
+        seen.folders.append(folder)
+        holds_keys = folder.endswith(KEY_FOLDERS)
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                files += 1
+                # `is_candidate`, spelled out: a call for each file is a fifth of a scan's time.
+                name = entry.name.lower()
+                if name in _NOTABLE or name.endswith(ENDS) or name.startswith(STARTS) or holds_keys:
+                    seen.candidates.append(entry.path)
+                    if entry.name in LANDMARKS:
+                        seen.landmarks.append(entry.path)
+            elif entry.is_dir(follow_symlinks=False):
+                if entry.name in LANDMARKS:
+                    seen.landmarks.append(entry.path)
+                    if entry.name == ".git":
+                        seen.candidates.append(entry.path + "/config")
+                if not state:
+                    self._enter(entry, NOWHERE, scanned=True)
+            elif _is_socket(entry):
+                seen.sockets.append(entry.path)
+        seen.files += files
+
+    def _match(self, entries: list[os.DirEntry[str]], before: State, scanned: bool) -> None:
+        for entry in entries:
+            state = patterns.step(before, entry.name)
+            if entry.is_dir(follow_symlinks=False):
+                self._enter(entry, state, scanned)
+            elif not entry.is_symlink():
+                self._reach(entry.path, state, is_folder=False, scanned=False)
+            elif passed := patterns.through_link(before, state):
+                self._follow(entry.path, passed)
+
+    def _enter(self, entry: os.DirEntry[str], state: State, scanned: bool) -> None:
+        path = entry.path
+        scanned = scanned and entry.name not in self._skipped
+        if path in self._roots:
+            state |= self.states.get(path, NOWHERE)
+            scanned = path not in self._scanned_roots
+            self._scanned_roots.add(path)
+        self._reach(path, state, is_folder=True, scanned=scanned)
+
+    def _reach(self, path: str, state: State, is_folder: bool, scanned: bool) -> None:
+        if state and (rules := patterns.matched(state, is_folder)):
+            self.seen.matches[path] = is_folder
+            self.seen.used_rules.update(rules)
+        if is_folder and path not in self._leave_out:
+            deeper = bool(state) and patterns.goes_deeper(state)
+            if scanned or deeper:
+                self._pending.append((path, state if deeper else NOWHERE, scanned))
+
+    def _follow(self, link: str, state: State) -> None:
+        target = follow(self._mounts, link)
+        if target is None or not os.path.lexists(target) or os.path.islink(target):
+            return
+        self.seen.links[link] = target
+        known = self.states.get(target, NOWHERE)
+        if not state <= known:
+            self.states[target] = known | state
+            self._linked.append((target, state - known))
+
+
+def _size(path: str) -> int:
+    return len(os.fsencode(path))
+
+
+def _is_socket(entry: os.DirEntry[str]) -> bool:
+    try:
+        return stat.S_ISSOCK(entry.stat(follow_symlinks=False).st_mode)
+    except FileNotFoundError:
+        return False

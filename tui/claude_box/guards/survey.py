@@ -1,0 +1,143 @@
+"""Walks the mounts once and derives every guard from what it finds. It changes nothing."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from claude_box.folders import Folders
+from claude_box.guards import builtin, hostrun, notes, worktrees
+from claude_box.guards.enforcement.copies import Originals, existing_copies
+from claude_box.guards.guard import Guard as Guard
+from claude_box.guards.guard import Pin, lay_out
+from claude_box.guards.hidden_files import HiddenFiles
+from claude_box.guards.scan.findings import Finding, ScanReport, report
+from claude_box.guards.scan.walk import Progress, Walk
+from claude_box.host.git.repository import Tracking
+from claude_box.policy import paths
+from claude_box.policy.layout import Grant
+from claude_box.policy.paths import PathPolicy, Protection, Why
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import Access, Label
+
+Treatment = Literal["hidden", "watched", "shown", "in git"]
+
+
+class Survey(NamedTuple):
+    scan: ScanReport
+    guards: tuple[Guard, ...]
+    """Within a mount, parents first."""
+    pins: tuple[Pin, ...]
+    grants: tuple[Grant, ...]
+    notes: tuple[str, ...]
+    policy: PathPolicy
+    """Its mounts are the plan's, and the git folders that were granted."""
+    walked: tuple[str, ...]
+    landmarks: tuple[str, ...]
+    host_run: Mapping[str, hostrun.HostRun]
+    links: Mapping[str, str]
+    """Symlinks by which a rule or the scan came to a guard, and where they lead."""
+    git_folders: tuple[str, ...]
+    own_folders: tuple[str, ...]
+    """Those of claude-box's that are in a mount. They may not exist yet."""
+    in_git: frozenset[Path]
+    """Findings that would be hidden if git did not track them."""
+    tracked: frozenset[Guard]
+    """Those hidden or labelled that git in the box tracks."""
+    hidden_files: HiddenFiles
+    editors_files: frozenset[str]
+    """Editors' files beside a hidden or labelled one, whether or not they got a guard."""
+    runtime: Path
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return tuple(map(Path, self.walked))
+
+    def treatment(self, finding: Finding) -> Treatment:
+        ruling = self.policy.by_any_route(str(finding.host_path), is_folder=False)
+        if ruling.access is Access.HIDE:
+            return "hidden"
+        if Label.SECRET in ruling.labels:
+            return "watched"
+        return "in git" if finding.host_path in self.in_git else "shown"
+
+    def access(self, path: str) -> tuple[Access | None, Label | None, str]:
+        """The access, label and rule for a symlink-free path in the box. It need not exist."""
+        mount = paths.mount_of(self.policy.mounts, path)
+        if mount is None:
+            return None, None, Why.OUTSIDE.value
+        host = f"{mount.host}{path[len(mount.target) :]}"
+        ruling = self.policy.ruling(mount, host, os.path.isdir(host))
+        return ruling.access, ruling.label, ruling.rule.value
+
+
+def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Survey:
+    granted = worktrees.git_folders(plan.mounts)
+    mounts = plan.mounts + granted.mounts
+    own = builtin.own_folders(mounts, folders)
+    # A git folder is not walked: it is large, and holds nothing that the scan looks for.
+    git_folders = tuple(str(mount.host) for mount in granted.mounts)
+    leave_out = {*own, *git_folders}
+    walk = Walk(mounts, paths.starting_states(mounts, plan.paths), leave_out=leave_out)
+    seen = walk.run(progress)
+    tracking = Tracking()
+    scan = report(mounts, seen, tracking)
+    hidden_files = HiddenFiles(folders.state / "hidden")
+    host_run = hostrun.inventory(mounts, seen.landmarks, str(plan.home))
+    in_git = frozenset(builtin.left_in_git(plan, mounts, scan, tracking, hidden_files))
+
+    protections = defaultdict(list)
+    for host, protection in (
+        *((folder, Protection(Why.OWN_FOLDER, folder)) for folder in own),
+        *builtin.for_secrets(plan, scan, in_git),
+        *builtin.for_host_run(mounts, host_run.values(), tracking),
+    ):
+        protections[host].append(protection)
+    for folder in builtin.closed_to_the_box(mounts, [*protections, *seen.matches]):
+        protections[folder].append(Protection(Why.UNSCANNED, folder))
+    policy = PathPolicy(mounts, walk.states, dict(protections))
+    marked = {host: host in own or os.path.isdir(host) for host in protections}
+    guards, pins = lay_out(policy, seen.matches | marked)
+    originals = Originals(guards, seen.links)
+    editors_files = frozenset(originals.editors_files())
+    if copies := dict(existing_copies(originals, tracking, hidden_files)):
+        policy = policy._replace(copies=copies)
+        guards, pins = lay_out(policy, seen.matches | marked | dict.fromkeys(copies, False))
+
+    tracked = frozenset(
+        guard
+        for guard in guards
+        if guard.is_sensitive
+        and builtin.git_sees(mounts, tracking, str(guard.host_path), guard.is_folder)
+    )
+    guarded = {path for guard in guards for path in paths.ancestors(str(guard.host_path))}
+    said = (
+        *granted.notes,
+        *notes.on_secrets(plan, policy, scan, in_git),
+        *notes.on_guards(guards, tracked),
+        *notes.on_rules(plan.paths, seen.used_rules),
+        *notes.on_git_pointers(mounts, host_run.values()),
+    )
+    briefing = Grant("guards", briefing=notes.briefing(guards, pins))
+    repositories = (path for path, item in host_run.items() if item.kind == hostrun.REPOSITORY)
+    markers = worktrees.absent_worktrees(mounts, repositories)
+    return Survey(
+        scan,
+        guards,
+        pins,
+        grants=(*granted.grants, markers, briefing),
+        notes=said,
+        policy=policy,
+        walked=tuple(seen.folders),
+        landmarks=tuple(seen.landmarks),
+        host_run=host_run,
+        links={link: target for link, target in seen.links.items() if target in guarded},
+        git_folders=git_folders,
+        own_folders=own,
+        in_git=in_git,
+        tracked=tracked,
+        hidden_files=hidden_files,
+        editors_files=editors_files,
+        runtime=folders.runtime,
+    )

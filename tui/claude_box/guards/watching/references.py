@@ -1,0 +1,135 @@
+"""Finds the files that an agent's own files name: scripts in its commands, and `@` imports.
+
+A command is only split into words, and each word is taken as a possible path. So what a script
+loads in turn, or what `npm run` or `python -m` finds, is not followed.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+
+from claude_box.guards.hostrun import HostRun
+from claude_box.host.untrusted import read_start, real_path
+from claude_box.policy.tool_files import KINDS, NAMED_FILE
+
+_MOST_BYTES = 1 << 20
+_MOST_PER_FILE = 1000
+_MOST_PATHS = 5000
+_LONGEST_NAME = 1024
+_MOST_IMPORT_HOPS = 5
+"""Claude Code follows no longer chain of imports."""
+
+_NAMING_KINDS = {kind.name for kind in KINDS if kind.names_files}
+_KEYS_WITHOUT_COMMANDS = {"permissions", "sandbox", "description", "matcher", "claudeMdExcludes"}
+_DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl")
+"""A command that names such a file writes to it, and does not run it."""
+
+_IMPORT = r"(?<![^\s(*_])@((?:\\ |[^\s#`])+)"
+_INLINE_COMMAND = r"!`([^`\n]+)`|^```![ \t\r]*+\n([^`]+)"
+_FRONT_MATTER = r"\A---[ \t\r]*+\n(.*?)\n---"
+_FOLDER_VARIABLE = r"\$\{[^{}]*\}|\$\([^()]*\)|\$\w+"
+_WORD = r"""(>[ \t]*+)?((?:"[^"]*+"|'[^']*+'|\\.|[^\s"'\\;&|<>()=,\[\]`])++)"""
+
+
+def can_name(item: HostRun) -> bool:
+    """Return whether a tool loads the files that this one names."""
+    return item.kind in _NAMING_KINDS
+
+
+def named_by(
+    sources: Mapping[str, HostRun], home: str, may_open: Callable[[str], bool]
+) -> list[HostRun]:
+    """Return the paths that these files name and `may_open` accepts. They need not exist."""
+    found: dict[str, HostRun] = {}
+    queued = set(sources)
+    # Settings come first, so that no amount of Markdown crowds their scripts out.
+    ordered = sorted(sources.items(), key=lambda each: not each[0].endswith(".json"))
+    pending = deque(
+        (path, os.path.dirname(item.anchor), 0)
+        for path, item in ordered
+        if can_name(item) and path.endswith((".md", ".json"))
+    )
+    tried: set[str] = set()
+    while pending and len(tried) < _MOST_PATHS:
+        source, project, hops = pending.popleft()
+        if not may_open(source):
+            continue
+        real = real_path(source) or source
+        text = (read_start(real, _MOST_BYTES) or b"").decode("utf-8-sig", "replace")
+        is_json = not hops and source.endswith(".json")
+        # An import starts at its file's folder. Commands, and a skill's `@`, start at the project.
+        folders = (
+            {project} if is_json else {os.path.dirname(source), os.path.dirname(real), project}
+        )
+        names = itertools.islice(_names(text, is_json), _MOST_PER_FILE)
+        for (name, is_import), folder in itertools.product(names, sorted(folders)):
+            path = _absolute(name, folder, home)
+            # A missing file matters too, since a box could make it. A bare word is seldom one.
+            if not ("/" in name or "." in name or os.path.lexists(path)):
+                continue
+            if path not in tried and may_open(path):
+                found[path] = HostRun(path, NAMED_FILE.name, path)
+            tried.add(path)
+            if is_import and path not in queued and hops + 1 < _MOST_IMPORT_HOPS:
+                queued.add(path)
+                pending.append((path, project, hops + 1))
+    return list(found.values())
+
+
+def _names(text: str, is_json: bool) -> Iterator[tuple[str, bool]]:
+    """Yield each possible path in a file's text, and whether it is an import."""
+    if not is_json:
+        yield from ((name, True) for name in _imports(text) if len(name) <= _LONGEST_NAME)
+    for command in _json_strings(text) if is_json else _markdown_commands(text):
+        yield from ((word, False) for word in _words(command) if len(word) <= _LONGEST_NAME)
+
+
+def _absolute(name: str, folder: str, home: str) -> str:
+    return os.path.normpath(os.path.join(folder, home + name[1:] if name[:2] == "~/" else name))
+
+
+def _imports(markdown: str) -> Iterator[str]:
+    for match in re.finditer(_IMPORT, markdown):
+        name = match[1].replace("\\ ", " ")
+        yield from dict.fromkeys((name, name.rstrip(".,;:!?)*_")))
+
+
+def _markdown_commands(markdown: str) -> Iterator[str]:
+    """Yield the commands that a skill runs as it loads, and those of its hooks and servers."""
+    for match in re.finditer(_INLINE_COMMAND, markdown, re.MULTILINE):
+        yield match[1] or match[2]
+    if front := re.match(_FRONT_MATTER, markdown, re.DOTALL):
+        for value in re.findall(r"(?:\b(?:command|args):|^[ \t]*+- (?!\w+:))(.*)", front[1], re.M):
+            yield value
+            yield value.strip()[1:-1].replace('\\"', '"')  # The same, without YAML's quotes.
+
+
+def _json_strings(text: str) -> Iterator[str]:
+    pending: list[object] = []
+    with contextlib.suppress(ValueError, RecursionError):
+        pending.append(json.loads(text))
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += (each for key, each in value.items() if key not in _KEYS_WITHOUT_COMMANDS)
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, str):
+            yield value
+
+
+def _words(command: str) -> Iterator[str]:
+    """Yield the words of a command that may be paths. A variable stands for the project."""
+    command = re.sub(_FOLDER_VARIABLE, ".", command)
+    words = [command.strip()]  # One entry of an argument list is a word, spaces and all.
+    for redirection, word in re.findall(_WORD, command):
+        if not redirection:
+            word = re.sub(r"""["']|\\(.)""", r"\1", word)
+            words += (word, *word.split())  # `sh -c` takes a command as one word.
+    for word in dict.fromkeys(words):
+        if word.strip("./") and not word.endswith(_DATA_SUFFIXES):
+            yield word

@@ -1,0 +1,1 @@
+"""Reads git's repositories and settings as data, without running git."""

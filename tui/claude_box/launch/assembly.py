@@ -1,0 +1,131 @@
+"""Puts a box together from a blueprint. A session and `verify` both get theirs here."""
+
+import contextlib
+import errno
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from claude_box.agents.claude.briefing import briefing
+from claude_box.engines.interface import Box, BoxSpec, Stdio, with_defaults
+from claude_box.errors import BoxError
+from claude_box.folders import private_folder
+from claude_box.gateway.grant import ports
+from claude_box.guards.guard_set import GuardSet
+from claude_box.launch.blueprint import Blueprint
+from claude_box.policy.events import Emit
+from claude_box.policy.plan import HOOK_PORT
+from claude_box.policy.taint import OnTaint
+from claude_box.policy.verdict import Question
+from claude_box.store.claim import Claim, delete_folder
+
+if TYPE_CHECKING:
+    from claude_box.gateway.gateway import Gateway
+
+_REMEDIES = {
+    errno.EMFILE: "This process may open no more files: raise the limit with `ulimit -n`.",
+    errno.ENFILE: "The system may open no more files: end some programs, or raise fs.file-max.",
+    errno.EAGAIN: "No more processes can be started: end some, or raise `ulimit -u`.",
+    errno.ENOMEM: "Free some memory.",
+    errno.ENOSPC: "Make room on that disk.",
+    errno.EDQUOT: "Make room within your disk quota.",
+    **dict.fromkeys(
+        (errno.ENOENT, errno.ENOTDIR, errno.EEXIST, errno.EACCES, errno.EPERM, errno.EROFS),
+        "Check that the folder exists and is writable.",
+    ),
+}
+
+
+def _load_gateway() -> type["Gateway"]:
+    """Import the gateway. That takes about as long as making a box, so the two overlap."""
+    from claude_box.gateway.gateway import Gateway
+
+    return Gateway
+
+
+@contextlib.contextmanager
+def as_box_error(doing: str) -> Iterator[None]:
+    """Turn an OSError during a launch into a message with the remedy for its cause."""
+    try:
+        yield
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        remedy = _REMEDIES.get(error.errno or 0, "")  # An inotify limit's text has its own.
+        raise BoxError(
+            f"cannot {doing}: {error.strerror or error}{where}",
+            f"{remedy} Nothing was run.".strip(),
+        ) from error
+
+
+class Assembly(NamedTuple):
+    blueprint: Blueprint
+    spec: BoxSpec
+    guard_set: GuardSet
+    emit: Emit
+    notes: tuple[str, ...]
+
+    def start(self, stdio: Stdio) -> Box:
+        """Make the box. Its command is held until `Box.release`."""
+        for mount in self.blueprint.plan.mounts:
+            if mount.host.resolve() != mount.host or not mount.host.is_dir():
+                raise BoxError(f"{mount.host} was moved or deleted after the plan was made")
+        with as_box_error("make the box"):
+            for grant in self.blueprint.grants:
+                for folder in grant.folders:
+                    private_folder(folder)
+            try:
+                box = self.blueprint.engine.start(self.spec, stdio, meanwhile=_load_gateway)
+            except (BoxError, OSError):
+                self.guard_set.confirm()  # The cause may be a file that the host replaced.
+                raise
+        return with_defaults(box)
+
+    def gateway(self, on_questions: Callable[[tuple[Question, ...]], None]) -> "Gateway":
+        return _load_gateway()(
+            self.blueprint.plan.network,
+            self.emit,
+            self.blueprint.environ,
+            upstream=self.blueprint.agent.upstream,
+            direct=self.blueprint.agent.direct,
+            before_send=self.guard_set.drain,
+            on_questions=on_questions,
+        )
+
+
+@contextlib.contextmanager
+def assemble(
+    blueprint: Blueprint,
+    session_id: str,
+    emit: Emit = lambda event: None,
+    taint: OnTaint = lambda *_: None,
+    end: Callable[[str], None] = lambda reason: None,
+) -> Iterator[Assembly]:
+    """Stage the guards in a folder of the session's own, which is removed afterwards.
+
+    `end` is called, with the reason, if the guards have killed the box.
+    """
+    plan = blueprint.plan
+    with contextlib.ExitStack() as cleanup:
+        with as_box_error("prepare the session's files"):
+            for folder in blueprint.folders.all:
+                private_folder(folder)
+            claim = Claim(blueprint.folders.running / session_id)
+            cleanup.callback(claim.close)
+            cleanup.callback(delete_folder, claim.folder)
+            staging = private_folder(claim.folder / "guards")
+            guard_set = GuardSet(plan, blueprint.survey, staging, emit, taint, end)
+            cleanup.callback(guard_set.close)
+            guards = guard_set.stage(blueprint.grants)
+            grants = (*blueprint.grants, guards)
+            spec = BoxSpec(
+                name=session_id,
+                folder=private_folder(claim.folder / "engine"),
+                home=str(plan.home),
+                workdir=plan.workspace.target if plan.mounts else str(plan.home),
+                placements=blueprint.placements(guards),
+                command=plan.command or blueprint.agent.command(briefing(plan, grants)),
+                env=blueprint.environment(guards),
+                path=tuple(folder for grant in grants for folder in grant.path),
+                limits=plan.limits,
+                ports=(*ports(plan.network), HOOK_PORT),
+            )
+        yield Assembly(blueprint, spec, guard_set, emit, (*blueprint.notes, *guards.notes))

@@ -1,0 +1,94 @@
+"""A plan, with all that the host adds to it: engine, scan, guards and grants.
+
+Preparing one reads the host and starts nothing, so the launcher and `--dry-run` show exactly
+what a launch would use.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from claude_box.agents.claude.hooks import hook_settings, version_notes
+from claude_box.agents.claude.workload import Agent
+from claude_box.engines.choice import choose
+from claude_box.engines.interface import Engine
+from claude_box.folders import Folders
+from claude_box.gateway.grant import grant as gateway_grant
+from claude_box.guards.survey import Survey, survey
+from claude_box.host import project_grants
+from claude_box.launch import gitgrant
+from claude_box.policy.layout import Bind, Grant, Link, Placement, in_order, is_within
+from claude_box.policy.plan import Plan
+from claude_box.policy.roots import Roots
+
+_PASSED_ON = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ")
+_NO_LINKS = ("/proc", "/dev", "/sys", "/etc")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blueprint:
+    plan: Plan
+    folders: Folders
+    environ: Mapping[str, str]
+    engine: Engine
+    survey: Survey
+    agent: Agent
+    grants: tuple[Grant, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def roots(self) -> Roots:
+        return Roots(str(self.plan.home), self.survey.access, self.placements())
+
+    def placements(self, *more: Grant) -> tuple[Placement, ...]:
+        """List the mounts, what is granted, and a link to each mount from its host path."""
+        placed: list[Placement] = [
+            *(Bind(mount.host, mount.target, mount.writable) for mount in self.plan.mounts),
+            *(each for grant in (*self.grants, *more) for each in grant.placements),
+        ]
+        links = [
+            Link(str(path), mount.target)
+            for mount in self.plan.mounts
+            for path in filter(None, (mount.host, mount.spelled))
+        ]
+        for link in sorted(links, key=lambda link: len(link.target)):
+            taken = (*_NO_LINKS, *(each.target for each in placed))
+            if not any(is_within(link.target, t) or is_within(t, link.target) for t in taken):
+                placed.append(link)
+        return in_order(tuple(placed))
+
+    def environment(self, *more: Grant) -> dict[str, str]:
+        env = {
+            name: value
+            for name, value in self.environ.items()
+            if name in _PASSED_ON or name.startswith("LC_")
+        }
+        env |= {"HOME": str(self.plan.home), "CLAUDE_BOX": "1"}
+        for grant in (*self.grants, *more):
+            env |= grant.env
+        return env | dict(self.plan.env)
+
+
+def prepare(
+    plan: Plan,
+    folders: Folders,
+    environ: Mapping[str, str],
+    progress: Callable[[int], None] | None = None,
+) -> Blueprint:
+    engine, engine_notes = choose(plan)
+    surveyed = survey(plan, folders, progress)
+    agent = Agent(plan, folders, environ)
+    grants = (
+        *project_grants.grants(plan, folders, environ, engine.uses_host_system),
+        *gitgrant.grants(plan, surveyed, environ, engine.uses_host_system),
+        gateway_grant(plan.network, environ),
+        *agent.grants(hook_settings()),
+        *surveyed.grants,
+    )
+    notes = (
+        *plan.notes,
+        *engine_notes,
+        *surveyed.notes,
+        *(note for grant in grants for note in grant.notes),
+        *(version_notes(agent.version()) if plan.command is None else ()),
+    )
+    return Blueprint(plan, folders, dict(environ), engine, surveyed, agent, grants, notes)

@@ -1,0 +1,191 @@
+"""Makes the plan: lays the flags over the profile, applies the defaults and checks the result."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from claude_box.agents.claude.credentials import Variable
+from claude_box.agents.claude.flags import not_overridden
+from claude_box.config.profiles import Profiles, names_a_file
+from claude_box.errors import UsageError
+from claude_box.folders import Folders
+from claude_box.gateway.certificates import ca_file
+from claude_box.gateway.grant import is_followed, node_options, ports
+from claude_box.launch.groups import expand
+from claude_box.launch.mounts import (
+    MountCollision,
+    can_change,
+    checked_home,
+    plan_mounts,
+    plan_toolchains,
+)
+from claude_box.policy.hosts import LOOPBACK_NAMES
+from claude_box.policy.plan import (
+    BROKER_PORT,
+    HOOK_PORT,
+    PROXY_PORT,
+    Claude,
+    Limits,
+    Mount,
+    Network,
+    Plan,
+    Policy,
+)
+from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profile
+from claude_box.policy.request import Request
+from claude_box.text import tilde
+
+__all__ = ["MountCollision", "make_plan", "resolve"]
+
+SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
+
+
+def resolve(request: Request, folders: Folders) -> Profile:
+    """The request's profile, with its flags laid on top."""
+    return Profiles(folders).for_launch(request.profile)[0].merged(request.overrides)
+
+
+def make_plan(
+    request: Request, folders: Folders, environ: Mapping[str, str], *, terminal: bool
+) -> Plan:
+    """`terminal` says that a terminal is at hand, or will attach. Raises UsageError."""
+    base, files = Profiles(folders).for_launch(request.profile)
+    flags = request.overrides
+    profile = base.merged(flags)
+    home = checked_home(environ)
+    mounts, notes = plan_mounts(profile, flags, folders, home)
+    terminal = not request.print and (request.exec is None if request.detach else terminal)
+    network, network_notes = _network(profile, mounts, folders, environ, terminal)
+    env, env_notes = _environment(profile, environ)
+    if profile.image and profile.engine is EngineName.BUBBLEWRAP:
+        if flags.image or not flags.engine:
+            raise UsageError("bubblewrap runs no image", "Use --engine podman or --engine docker.")
+        profile = replace(profile, image=None)  # The flag overrides the profile's container.
+    plan = Plan(
+        home=home,
+        mounts=mounts,
+        profile=str(files[0]) if names_a_file(request.profile) else request.profile,
+        paths=tuple(dict.fromkeys(profile.paths)),
+        network=network,
+        policy=Policy(**_given(profile, *Policy._fields)),
+        limits=_limits(profile),
+        env=env,
+        toolchains=plan_toolchains(profile.toolchains, mounts, folders, home),
+        claude=Claude(
+            print=request.print,
+            prompt=(flags if request.print else profile).prompt or None,
+            flags=request.claude_flags,
+            args=not_overridden(base.claude_args, request.claude_flags) + flags.claude_args,
+            plugins=_plugins(profile.plugins),
+            **_given(profile, "model", "user_config", "settings", "mcp_servers"),
+        ),
+        command=_command(request),
+        terminal=terminal,
+        label=request.label,
+        **_given(profile, "secrets", "engine", "image", "selinux_label", "auth"),
+        **_given(profile, "find_toolchains", "index_credentials", "ssh_agent"),
+    )
+    notes += network_notes + env_notes
+    notes += _rewritable(plan, files, ca_file(network, environ))
+    return replace(plan, notes=tuple(dict.fromkeys(notes)))
+
+
+def _given(profile: Profile, *names: str) -> dict[str, Any]:
+    """The named values that were given. The plan's own defaults stand for the others."""
+    return {name: value for name in names if (value := getattr(profile, name)) is not None}
+
+
+def _limits(profile: Profile) -> Limits:
+    given = _given(profile, "memory", "pids", "timeout")
+    return Limits(**{name: None if limit == UNLIMITED else limit for name, limit in given.items()})
+
+
+def _command(request: Request) -> tuple[str, ...] | None:
+    if request.exec is not None:
+        return ("sh", "-c", request.exec)
+    return SHELL if request.shell else None
+
+
+def _network(
+    profile: Profile,
+    mounts: tuple[Mount, ...],
+    folders: Folders,
+    environ: Mapping[str, str],
+    terminal: bool,
+) -> tuple[Network, list[str]]:
+    mode = profile.network_mode or NetworkMode.AUTO
+    if mode is NetworkMode.AUTO:
+        mode = NetworkMode.ASK if terminal else NetworkMode.ALLOWLIST
+    untrusted = tuple(mount.host for mount in mounts)
+    allow, notes = expand(profile.allow, folders, environ, untrusted)
+    deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
+    if profile.ca_file and not os.path.isfile(profile.ca_file):
+        raise UsageError(f"no such CA file: {tilde(profile.ca_file)}")
+    # In a box, `localhost` is the box. An index on the host's own loopback needs its port there.
+    local_indexes = [
+        rule.port or 80
+        for rule in allow
+        if rule.origin
+        and rule.host in ("localhost", "127.0.0.1")
+        and not any(each.denies(rule.host, rule.port or 80) for each in deny)
+        and rule.port not in (*profile.publish, PROXY_PORT, BROKER_PORT, HOOK_PORT)
+    ]
+    network = Network(
+        mode=mode,
+        allow=allow,
+        deny=deny,
+        hosts=profile.hosts,
+        host_ports=tuple(dict.fromkeys((*profile.host_ports, *local_indexes))),
+        publish=tuple(dict.fromkeys(profile.publish)),
+        ca_file=profile.ca_file,
+    )
+    ports(network)  # Refuses those that clash.
+    return network, [*notes, *deny_notes, *_idle_rules(network)]
+
+
+def _idle_rules(network: Network) -> Iterator[str]:
+    for rule in network.allow:
+        is_served = rule.origin or rule.host in network.hosts or rule.port in network.host_ports
+        if rule.host in LOOPBACK_NAMES and not rule.wildcard and not is_served:
+            yield (
+                f"allowing {rule} does nothing, since in a box that is the box; "
+                f"to reach the host, use --host-port {rule.port or 'PORT'}"
+            )
+
+
+def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    env, notes = {}, []
+    for name, given in profile.env.items():
+        if name in tuple(Variable):
+            raise UsageError(
+                f"{name} cannot be given with --env or env:, since claude-box sets it in the box",
+                "Export it on the host. To put its real value in the box, add --auth inside.",
+            )
+        if given is None and is_followed(name):
+            notes.append(f"the box does not get the host's {name}: its gateway follows that for it")
+        elif (value := environ.get(name) if given is None else given) is None:
+            notes.append(f"{name} is not set on the host, so the box does not get it")
+        else:
+            env[name] = node_options(value) if name == "NODE_OPTIONS" else value
+    return env, notes
+
+
+def _plugins(paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    for path in paths:
+        if not os.path.exists(path):
+            raise UsageError(f"no such plugin: {tilde(path)}")
+    return tuple(dict.fromkeys(paths))
+
+
+def _rewritable(plan: Plan, profiles: tuple[Path, ...], ca: Path | None) -> Iterator[str]:
+    """A warning for each file that decides what a box may do, and that this box can change."""
+    stakes = [("profile", file, "widen the next one") for file in profiles]
+    stakes += [("CA file", ca, "change whom the next one trusts")] if ca else []
+    for kind, file, stake in stakes:
+        if can_change(file, plan.mounts, plan.paths):
+            yield (
+                f"the {kind} {tilde(file)} is in a writable mount, so this box can {stake}; "
+                "move it, or protect it with --protect"
+            )

@@ -1,0 +1,167 @@
+"""One attached terminal, as the supervisor sees it: its keys come in and the screen goes out."""
+
+import asyncio
+from collections.abc import Callable
+
+from claude_box.control.messages import Detached, Parting, Stdin, Stdout, Suspended
+from claude_box.control.server_connection import ServerConnection
+from claude_box.policy.verdict import Answer, Question
+from claude_box.session.console.banner import Banner
+from claude_box.session.console.keys import Input, Keys, Sort
+from claude_box.session.console.menu import Menu
+from claude_box.session.console.pty import Pty
+from claude_box.session.console.shadow import Shadow
+from claude_box.tasks import start_background
+from claude_box.terminal.modes import BRACKETED_PASTE, switch
+from claude_box.terminal.size import Size
+
+LONGEST_STALL = 5.0
+"""How long a terminal that takes no output holds the box up, before the box runs on without it."""
+LONGEST_MENU = 30.0
+_NOTICE = 10.0
+_PASTE_ON, _PASTE_OFF = switch(BRACKETED_PASTE, True), switch(BRACKETED_PASTE, False)
+
+
+class Attachment:
+    def __init__(
+        self,
+        channel: ServerConnection,
+        pty: Pty,
+        shadow: Shadow,
+        answer: Callable[[int, Answer], None],
+        on_change: Callable[[], None],
+        suspends: bool,
+    ) -> None:
+        """`on_change` is called when `is_ready` or `has_left` may have changed."""
+        self._channel, self._pty, self._shadow = channel, pty, shadow
+        self._answer, self._on_change, self._suspends = answer, on_change, suspends
+        self._keys, self._menu, self._banner = Keys(), Menu(), Banner(shadow)
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._catching_up: asyncio.Task[None] | None = None
+        self._left_behind: str | None = None
+        """While the box runs on without this terminal: what will undo the state it was left in."""
+        self.has_left = False
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the terminal can take more of the box's output."""
+        return not self._menu.is_open and (not self._catching_up or self._left_behind is not None)
+
+    def begin(self, screen: str, questions: tuple[Question, ...]) -> None:
+        self._send(_PASTE_ON + screen)
+        self.show_questions(questions)
+
+    def show(self, sifted: str) -> None:
+        """Pass the box's output to the terminal, and to the shadow."""
+        if self._left_behind is not None:
+            self._pty.write(self._shadow.feed(sifted, answer=True))
+            return
+        erased = self._banner.erase()
+        self._shadow.feed(sifted)
+        self._send(erased + sifted + self._draw())
+
+    def show_questions(self, questions: tuple[Question, ...]) -> None:
+        bell = "\a" if questions and not self._menu.questions else ""
+        self._menu.questions = questions
+        self._redraw(bell)
+
+    def notify(self, text: str) -> None:
+        self._menu.notice = text
+        self._after("notice", _NOTICE if text else None, lambda: self.notify(""))
+        self._redraw()
+
+    def resize(self, size: Size) -> None:
+        erased = self._banner.erase()
+        self._shadow.resize(size)
+        self._pty.resize(size)
+        if erased:  # The terminal has wrapped or moved the banner, so its rows are not known.
+            erased = self._shadow.draw(dict(enumerate(self._shadow.lines())))
+        self._redraw(erased)
+
+    def type(self, typed: Stdin) -> None:
+        self._handle(self._keys.feed(typed.data))
+        self._after("keys", self._keys.patience, lambda: self._handle(self._keys.give_up()))
+
+    def leave(self, last: Parting) -> None:
+        if self.has_left:
+            return
+        self._repaint_if_behind()
+        self._send(self._banner.erase())
+        self._channel.send(last)
+        self.has_left = True
+        for pending in (*self._timers.values(), self._catching_up):
+            if pending:
+                pending.cancel()
+        self._on_change()
+
+    def _handle(self, inputs: list[Input]) -> None:
+        now = asyncio.get_running_loop().time()
+        for key in inputs:
+            if key.sort is Sort.CTRL_Z and self._suspends:
+                self.leave(Suspended())
+            if self.has_left:
+                return
+            was_open = self._menu.is_open
+            if self._catching_up:  # The menu is not on the screen yet.
+                self._menu.restart_pause(now)
+            outcome = self._menu.press(key, now)
+            if key.sort is not Sort.BRACKET or self._shadow.modes.is_on(BRACKETED_PASTE):
+                self._pty.write(outcome.to_box)
+            if outcome.detach:
+                self.leave(Detached(""))
+            elif self._menu.is_open != was_open:
+                self._set_menu(self._menu.is_open)
+            if outcome.answer:
+                self._answer(*outcome.answer)
+
+    def _set_menu(self, is_open: bool) -> None:
+        self._menu.is_open = is_open
+        self._after("menu", LONGEST_MENU if is_open else None, lambda: self._set_menu(False))
+        self._redraw("\x1b[?2026l")  # The box may have told the terminal to hold its picture.
+        self._on_change()
+
+    def _draw(self) -> str:
+        return self._banner.draw(self._menu.text(), alone=self._menu.is_asking)
+
+    def _redraw(self, first: str = "") -> None:
+        # A terminal that is behind is not sent a banner for every change: it gets the last one.
+        if not self._catching_up:
+            self._send(first + self._banner.erase() + self._draw())
+
+    def _send(self, text: str) -> None:
+        if self.has_left or not text:
+            return
+        # Pastes stay bracketed whatever the box asks for, so that none can pass for keys.
+        text = text.replace(_PASTE_OFF, "")
+        for reset in ("\x1bc", "\x1b[!p"):
+            text = text.replace(reset, reset + _PASTE_ON)
+        self._channel.send(Stdout(text.encode()))
+        if self._channel.is_full and not self._catching_up:
+            self._catching_up = start_background(self._catch_up())
+            self._after("stall", LONGEST_STALL, self._run_on)
+            self._on_change()
+
+    def _run_on(self) -> None:
+        self._left_behind = self._shadow.modes.leave()
+        self._on_change()
+
+    async def _catch_up(self) -> None:
+        await self._channel.drain()
+        self._after("stall", None, self._run_on)
+        self._catching_up = None
+        self._repaint_if_behind()
+        self._menu.restart_pause(asyncio.get_running_loop().time())
+        self._redraw()
+        self._on_change()
+
+    def _repaint_if_behind(self) -> None:
+        if self._left_behind is not None:
+            undo, self._left_behind = self._left_behind, None
+            self._send(undo + self._shadow.paint())
+
+    def _after(self, name: str, seconds: float | None, action: Callable[[], None]) -> None:
+        """Replaces the timer of that name. None only cancels it."""
+        if timer := self._timers.pop(name, None):
+            timer.cancel()
+        if seconds is not None and not self.has_left:
+            self._timers[name] = asyncio.get_running_loop().call_later(seconds, action)

@@ -1,0 +1,151 @@
+"""The supervisor's side of a box's terminal. It outlives every terminal that attaches to it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from claude_box.control.messages import Detached, Exited, Resize, Stdin, Stdout
+from claude_box.control.server_connection import ServerConnection
+from claude_box.errors import ClaudeBoxError
+from claude_box.policy.verdict import Answer, Question
+from claude_box.session.console.attachment import Attachment
+from claude_box.session.console.pty import Pty
+from claude_box.session.console.shadow import Shadow
+from claude_box.terminal.escape_filter import EscapeFilter, for_replay
+from claude_box.terminal.size import Size, bounded
+from claude_box.text import plain
+
+FIRST_ATTACH = 1.0
+"""How long the first output waits, so that the launching terminal answers start-up queries."""
+LONGEST_BACKLOG = 1 << 20
+_LONGEST_NOTICE = 300
+_LAST_READS = 64
+"""Enough reads to empty a pty. The limit matters if something in the box is still writing."""
+
+
+class Console:
+    def __init__(self, size: Size, answer: Callable[[int, Answer], None]) -> None:
+        self._shadow = Shadow(bounded(*size))
+        self._pty = Pty(self._shadow.size)
+        self._escape_filter = EscapeFilter()
+        self._answer = answer
+        self._attachment: Attachment | None = None
+        self._questions: tuple[Question, ...] = ()
+        self._companions: list[Console] = []
+        self._is_flowing = False
+        self.backlog: bytearray | None = bytearray()
+        """All the output, until a terminal attaches or there is too much."""
+        self.exit: Exited | None = None
+        self.on_typed: Callable[[bytes], None] = lambda keys: None
+
+    @property
+    def slave(self) -> int:
+        """The box's end of the pty. The console owns it and closes it."""
+        return self._pty.slave
+
+    def start(self) -> None:
+        asyncio.get_running_loop().call_later(FIRST_ATTACH, self._flow)
+
+    def show_questions(self, questions: tuple[Question, ...]) -> None:
+        self._questions = questions
+        if self._attachment:
+            self._attachment.show_questions(questions)
+        for companion in self._companions:
+            companion.show_questions(questions)
+
+    def notify(self, text: str) -> None:
+        if self._attachment:
+            self._attachment.notify(plain(text)[:_LONGEST_NOTICE])
+
+    def lead(self, companion: "Console") -> None:
+        """Show this session's questions on the terminal of an `exec` too."""
+        self._companions = [*(other for other in self._companions if not other.exit), companion]
+        companion.show_questions(self._questions)
+
+    def lines(self) -> list[str]:
+        self._flow()
+        return self._shadow.lines()
+
+    async def finish(self, exit_code: int, summary_lines: Sequence[str]) -> None:
+        """Pass on the last output and the status, and close the pty. It waits for no terminal."""
+        if self.exit:
+            return
+        for _ in range(_LAST_READS):
+            if not self._read():
+                break
+        self._pty.close()
+        self.exit = Exited(exit_code, tuple(summary_lines))
+        if self._attachment:
+            self._attachment.leave(self.exit)
+
+    async def serve(self, channel: ServerConnection, size: Size, *, suspends: bool = False) -> None:
+        """Serve a terminal until it leaves. Only one is attached, so a query gets one answer.
+
+        With `suspends`, Ctrl-Z goes to the client and not to the box.
+        """
+        size = bounded(*size)
+        if self._attachment:
+            self._attachment.leave(Detached("another terminal has attached"))
+        screen = self._first_screen(size)
+        if self.exit:
+            channel.send(Stdout(screen.encode()))
+            channel.send(self.exit)
+            return
+        attachment = Attachment(
+            channel, self._pty, self._shadow, self._try_answer, self._adjust, suspends
+        )
+        self._attachment = attachment
+        attachment.begin(screen, self._questions)
+        self._flow()
+        try:
+            await self._size_pty()
+            while (message := await channel.receive()) and not attachment.has_left:
+                if isinstance(message, Stdin):
+                    attachment.type(message)
+                    self.on_typed(message.data)
+                elif isinstance(message, Resize):
+                    attachment.resize(bounded(message.columns, message.rows))
+        finally:
+            attachment.leave(Detached(""))
+
+    def _first_screen(self, size: Size) -> str:
+        backlog, self.backlog = self.backlog, None
+        fits = size == self._shadow.size or not self._shadow.modes.alternate
+        self._shadow.resize(size)
+        return backlog.decode() if backlog is not None and fits else self._shadow.paint()
+
+    async def _size_pty(self) -> None:
+        if self._shadow.damaged:
+            # A program redraws only if the size has really changed.
+            self._shadow.damaged = False
+            self._pty.resize((self._shadow.size[0] - 1, self._shadow.size[1]))
+            await asyncio.sleep(0.1)
+        self._pty.resize(self._shadow.size)
+
+    def _try_answer(self, connection: int, answer: Answer) -> None:
+        try:
+            self._answer(connection, answer)
+        except ClaudeBoxError as error:
+            self.notify(" ".join(error.lines))
+
+    def _flow(self) -> None:
+        self._is_flowing = True
+        self._adjust()
+
+    def _adjust(self) -> None:
+        if self._attachment and self._attachment.has_left:
+            self._attachment = None
+        is_ready = self._attachment.is_ready if self._attachment else self._is_flowing
+        self._pty.watch(self._read if is_ready else None)
+
+    def _read(self) -> bool:
+        data = self._pty.read()
+        sifted = self._escape_filter.feed(data)
+        if self._attachment:
+            self._attachment.show(sifted)
+            return bool(data)
+        self._pty.write(self._shadow.feed(sifted, answer=True))
+        if self.backlog is not None:
+            self.backlog += for_replay(sifted).encode()
+            if len(self.backlog) > LONGEST_BACKLOG:
+                self.backlog = None
+        return bool(data)

@@ -1,1 +1,0 @@
-"""A box's pty, and what stands between it and the user's terminal."""

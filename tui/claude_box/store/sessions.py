@@ -1,0 +1,99 @@
+"""The sessions on disk: one folder each, with its record, log and kept output."""
+
+import contextlib
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from claude_box.errors import UsageError
+from claude_box.folders import Folders, write_atomically
+from claude_box.store.claim import delete_folder, is_claimed
+from claude_box.store.record import FILE_NAME, Activity, Record, State, decode, encode
+
+__all__ = ["Activity", "Record", "State", "Store", "new_id"]
+
+KEEP_DAYS = 30
+"""A session that has not changed for this long, and is not running, is pruned at a launch."""
+
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+_DRAFT_SECONDS = 60
+
+
+def new_id() -> str:
+    return "".join(_ID_LETTERS[byte % len(_ID_LETTERS)] for byte in os.urandom(6))
+
+
+class Store:
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+
+    def list(self) -> list[Record]:
+        """Return every session, newest first."""
+        named = (each for each in _children(self._folders.sessions) if each.name[0] != ".")
+        records = filter(None, map(self._read, named))
+        return sorted(records, key=lambda record: record.started, reverse=True)
+
+    def get(self, session_id: str) -> Record | None:
+        return self._read(self._folders.sessions / session_id)
+
+    def find(self, name: str) -> Record:
+        """Find a session by id, or else by label: the running one, or else the newest."""
+        if name.isalnum() and (record := self.get(name)):
+            return record
+        labelled = [record for record in self.list() if record.label == name]
+        if not labelled:
+            raise UsageError(f"there is no session {name}", "`claude-box ls` lists them.")
+        return max(labelled, key=lambda record: record.state is State.RUNNING)
+
+    def save(self, record: Record) -> None:
+        write_atomically(record.file, encode(record), sync=False)
+
+    def remove(self, record: Record) -> None:
+        """Delete an ended session's folder. Its conversation is kept."""
+        if is_claimed(record.folder):
+            raise UsageError(
+                f"session {record.name} is still running",
+                f"Stop it first: claude-box stop {record.id}",
+            )
+        delete_folder(record.folder)
+        if record.folder.exists():
+            raise UsageError(f"cannot remove {record.folder}", "Check that it is writable.")
+        self.prune()
+
+    def prune(self) -> None:
+        """Drop old sessions, and what killed supervisors left of their staged files."""
+        now = time.time()
+        for parent, seconds in (
+            (self._folders.sessions, KEEP_DAYS * 86400),
+            (self._folders.running, 0),
+            (self._folders.runtime, 0),
+        ):
+            for folder in _children(parent):
+                # A name with a dot is a claim that is being made, and may not be locked yet.
+                keep = _DRAFT_SECONDS if folder.name[0] == "." else seconds
+                with contextlib.suppress(FileNotFoundError):
+                    if now - folder.stat().st_mtime >= keep and not is_claimed(folder):
+                        delete_folder(folder)
+
+    def _read(self, folder: Path) -> Record | None:
+        # The claim is checked first, because a supervisor saves its exit before it unlocks.
+        alive = is_claimed(folder)
+        try:
+            record = decode((folder / FILE_NAME).read_bytes(), folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError) as error:
+            problem = f"{folder / FILE_NAME} cannot be read: {error}"
+            record = Record(folder.name, folder, self._folders.running / folder.name)
+            record = replace(record, problem=problem)
+        if record.state is State.RUNNING and not alive:
+            return replace(record, state=State.LOST, activity=None, questions=(), paused=False)
+        return record
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
