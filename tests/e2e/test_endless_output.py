@@ -76,8 +76,8 @@ def test_stop_answers_under_output_that_is_costly_to_emulate(one_machine, termin
 
 def test_an_exec_whose_reader_stalls_is_held_up_and_stop_answers(one_machine):
     session = detached(one_machine, "--exec", "sleep 600")
-    guest = one_machine.spawn("exec", session, "yes")
-    assert guest.stdout.readline() == "y\n"
+    joined = one_machine.spawn("exec", session, "yes")
+    assert joined.stdout.readline() == "y\n"
     written = ("exec", session, "sh", "-c", "grep wchar /proc/$(pgrep -x yes)/io")
     wait_for(lambda: one_machine.run(*written).stdout == one_machine.run(*written).stdout)
     assert int(one_machine.run(*written).stdout.split()[1]) < 2 * MEGABYTE

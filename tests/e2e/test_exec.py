@@ -47,8 +47,8 @@ def test_the_box_never_gets_a_file_of_the_users(machine):
     given, taken = machine.write("given", "original\n"), machine.write("taken", "private\n")
     script = "head -1; readlink /proc/$$/fd/[012]; echo changed > /proc/$$/fd/0"
     with given.open() as stdin, taken.open("a") as stdout:
-        guest = machine.spawn("exec", session, "sh", "-c", script, stdin=stdin, stdout=stdout)
-        guest.wait()
+        joined = machine.spawn("exec", session, "sh", "-c", script, stdin=stdin, stdout=stdout)
+        joined.wait()
     _, read, *descriptors = taken.read_text().splitlines()
     assert read == "original" and given.read_text() == "original\n"
     assert [each[:5] for each in descriptors] == ["pipe:"] * 3
@@ -78,12 +78,12 @@ def test_the_command_ends_when_its_client_goes(one_machine, terminals, kind):
     arguments = ("exec", session, "sleep", "77")
     with open("/dev/zero") as endless:
         if kind == "terminal":
-            guest = terminals(one_machine, *arguments).process
+            joined = terminals(one_machine, *arguments).process
         else:
             stdin = endless if kind == "full pipe" else subprocess.PIPE
-            guest = one_machine.spawn(*arguments, stdin=stdin)
+            joined = one_machine.spawn(*arguments, stdin=stdin)
     wait_for(lambda: sleepers(one_machine, session))
-    guest.kill()
+    joined.kill()
     wait_for(lambda: not sleepers(one_machine, session))
     assert state_of(one_machine, session) == "running"
 
@@ -101,7 +101,7 @@ def test_a_missing_command_is_status_127(one_machine):
 
 def test_exec_ends_with_its_session(one_machine):
     session = detached(one_machine, *IDLE)
-    guest = one_machine.spawn("exec", session, "sh", "-c", "echo ready; sleep 600")
-    assert guest.stdout.readline() == "ready\n"
+    joined = one_machine.spawn("exec", session, "sh", "-c", "echo ready; sleep 600")
+    assert joined.stdout.readline() == "ready\n"
     one_machine.run("stop", session)
-    assert guest.wait() == 137
+    assert joined.wait() == 137

@@ -99,12 +99,12 @@ def test_a_question_from_before_the_attach_is_shown_and_so_is_it_in_exec(
     one_machine, terminals, http_server
 ):
     session = detached(one_machine, "--shell", *http_server.known)
-    guest = terminals(one_machine, "exec", session, "sh", "-c", fetch(http_server))
-    guest.wait_for("is waiting")
+    joined = terminals(one_machine, "exec", session, "sh", "-c", fetch(http_server))
+    joined.wait_for("is waiting")
     terminal = terminals(one_machine, "attach", session)
     terminal.wait_for("is waiting")
-    answer(guest, http_server, "y")
-    assert guest.wait() == 0 and "got 200" in guest.text
+    answer(joined, http_server, "y")
+    assert joined.wait() == 0 and "got 200" in joined.text
     terminal.wait_for(lambda: "is waiting" not in terminal.text)
 
 

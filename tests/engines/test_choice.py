@@ -9,7 +9,8 @@ import pytest
 
 from claude_box.engines.choice import ImageMissing, builder, choose, survey_engines
 from claude_box.errors import BoxError, UsageError
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import Plan
 from claude_box.policy.profile import EngineName
 
 BROKEN = "echo 'it is broken' >&2; exit 1"

@@ -12,7 +12,8 @@ from claude_box.folders import Folders
 from claude_box.guards import guard_set as guard_set_module
 from claude_box.guards.guard_set import GuardSet
 from claude_box.guards.survey import survey
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import Plan
 from tests.support.workspaces import DOTENV
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from claude_box.guards.scan.findings import scan
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount
 from tests.support.remotes import need
 from tests.support.workspaces import DOTENV, PRIVATE_KEY
 

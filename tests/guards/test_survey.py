@@ -14,8 +14,9 @@ from claude_box.folders import Folders
 from claude_box.guards.guard_set import GuardSet
 from claude_box.guards.survey import survey
 from claude_box.policy.layout import is_within
-from claude_box.policy.paths import ancestors, routes
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.mounts import Mount, routes
+from claude_box.policy.paths import ancestors
+from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label, PathRule, Secrets
 from tests.policy.test_paths import relative_paths, rules
 from tests.support.workspaces import DOTENV

@@ -8,7 +8,8 @@ import pytest
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.launch.planning import MountCollision, make_plan
-from claude_box.policy.plan import PROXY_PORT, Limits, Mount
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import PROXY_PORT, Limits
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Verdict
 from tests.support.arguments import parse_request
@@ -97,7 +98,7 @@ def test_a_deleted_current_directory_is_a_message(home):
 def test_a_link_that_a_box_could_plant_cannot_redirect_a_profiles_mount(home):
     words = profile("mounts: [shop/vendor]")
     (home / "shop/vendor").mkdir()
-    assert plan(*words).mounts[1].host == home / "shop/vendor"
+    assert plan(*words).mounts[1].source == home / "shop/vendor"
     (home / "shop/vendor").rmdir()
     (home / "shop/vendor").symlink_to(home / "personal")
     assert "a link that a box can change" in refusal(*words)

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_box.policy import paths
+from claude_box.policy.mounts import Mount
 from claude_box.policy.paths import PathPolicy, Protection, Why
 from claude_box.policy.patterns import literal
-from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label, PathRule
 
 SHOP = Mount(Path("/srv/shop"), "/workspace", True)
@@ -34,7 +34,7 @@ rules = st.lists(
 
 def ruling(rules, path, mounts=(SHOP,), protections=None, is_folder=False):
     policy = PathPolicy(mounts, paths.starting_states(mounts, rules), protections or {})
-    return policy.ruling(mounts[0], f"{mounts[0].host}/{path}".rstrip("/"), is_folder)
+    return policy.ruling(mounts[0], f"{mounts[0].source}/{path}".rstrip("/"), is_folder)
 
 
 @settings(max_examples=60)

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from claude_box.folders import Folders
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
@@ -39,7 +40,7 @@ def run_session(plan, script):
     async def session():
         folders = Folders.of_user()
         (folder := folders.sessions / "abc").mkdir(parents=True)
-        record = Record("abc", folder, folder, workspace=str(plan.workspace.host))
+        record = Record("abc", folder, folder, workspace=str(plan.workspace.source))
         journal, floors = Journal(Store(folders), record, print), []
         roots = SimpleNamespace(home=str(plan.home))
         tool_policy = ToolPolicy(SimpleNamespace(plan=plan, folders=folders, roots=roots), journal)
@@ -105,7 +106,7 @@ def test_untainting_an_ended_session_clears_only_its_conversations_possible_tain
 
 
 def test_a_released_record_is_certain_and_a_broken_one_is_every_kind(plan):
-    folder = Folders.of_user().workspace_state(plan.workspace.host) / "taint"
+    folder = Folders.of_user().workspace_state(plan.identity) / "taint"
     folder.mkdir(parents=True)
     released = '{"version": 1, "taint": [{"kind": "secret", "source": "rows"}]}'
     (folder / f"{ONE}.json").write_text(released)

@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from claude_box.agents.claude.invocation import invocation
-from claude_box.policy.plan import Claude, Mount, Plan
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import Claude, Plan
 
 MOUNTS = (Mount(Path("/a"), "/workspace", True), Mount(Path("/b c"), "/mnt/b c", False))
 

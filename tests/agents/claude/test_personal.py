@@ -6,7 +6,8 @@ import pytest
 from claude_box.agents.claude.personal import Personal
 from claude_box.folders import Folders
 from claude_box.policy.layout import Bind
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import Plan
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ from claude_box.agents.claude.credentials import NoCredential
 from claude_box.agents.claude.workload import Agent
 from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
-from claude_box.policy.plan import Claude, Mount, Network, Plan, Policy
+from claude_box.policy.mounts import Mount
+from claude_box.policy.plan import Claude, Network, Plan, Policy
 from claude_box.policy.profile import Auth, NetworkMode
 from claude_box.policy.verdict import Verdict
 from claude_box.session.login_box import trusted_path

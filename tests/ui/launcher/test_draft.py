@@ -75,7 +75,7 @@ def test_removing_a_profiles_mount_changes_nothing_else(profile, one_machine, te
     before = plan_of(draft.request)
     entry = next(each for each in draft.entries if each.mount.path == reference)
     draft = without_inherited(draft, entry, Folders.of_user())
-    mounts = tuple(mount for mount in before.mounts if mount.host != reference)
+    mounts = tuple(mount for mount in before.mounts if mount.source != reference)
     assert len(mounts) == 2
     for request in (draft.request, parse_request(command_line(draft.request))):
         assert plan_of(request) == replace(before, mounts=mounts, profile=left)
@@ -100,7 +100,7 @@ def test_a_read_only_profile_is_not_reopened(shop):
 def test_a_profiles_workspace_comes_before_the_current_directory(profile, one_machine):
     other = one_machine.folder("other")
     profile("workspace: {path: ~/other}")
-    assert plan_of(draft_of("--profile", "mine").request).workspace.host == other
+    assert plan_of(draft_of("--profile", "mine").request).workspace.source == other
 
 
 @pytest.mark.parametrize(

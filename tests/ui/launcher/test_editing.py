@@ -217,7 +217,7 @@ async def test_names_with_markup_escapes_and_bad_bytes_stay_text(shop, one_machi
         await user.see(f"/mnt/{spelled}/[@click=app.quit]/.env", "hidden unreadable")
         await user.press("2", "end", "space")
         await user.see("[@click=app.quit]/.env", "shown readable")
-        assert user.launcher.report.plan.mounts[1].host == odd
+        assert user.launcher.report.plan.mounts[1].source == odd
         assert "".join(user.lines).isprintable()
 
 

@@ -8,6 +8,7 @@ from claude_box.agents.claude.credentials import find_credential
 from claude_box.agents.claude.login import read_login
 from claude_box.folders import Folders
 from claude_box.launch.planning import resolve
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Network, Plan
 from claude_box.policy.profile import EngineName
 from claude_box.policy.request import Request
@@ -44,7 +45,7 @@ def offer_login(like: Plan | None = None) -> bool:
 
 def _projects(like: Plan) -> list[Path]:
     """Folders that a box may have written: the plan's, and the one that the user is in."""
-    mounted = [mount.host for mount in like.mounts]
+    mounted = list(untrusted_folders(like.mounts))
     try:
         here = Path.cwd()
     except FileNotFoundError:

@@ -82,7 +82,10 @@ def _account(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
     yield "profile", plan.profile
     yield "engine", blueprint.engine.name
     for mount in plan.mounts:
-        yield "mount", f"{tilde(mount.host)} at {mount.target}, {'rw' if mount.writable else 'ro'}"
+        yield (
+            "mount",
+            f"{tilde(mount.source)} at {mount.target}, {'rw' if mount.writable else 'ro'}",
+        )
     for guard in survey.guards:
         yield "path", f"{guard.path}: {guard.label or guard.access} ({guard.rule})"
     for finding in survey.scan.findings:

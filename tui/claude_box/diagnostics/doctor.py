@@ -98,8 +98,8 @@ def _box(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[O
     try:
         result = verify(prepare(plan, folders, environ))
     finally:  # Nothing else would ever remove what is kept for a workspace.
-        delete_folder(folders.workspace_state(plan.workspace.host))
-        delete_folder(folders.workspace_cache(plan.workspace.host))
+        delete_folder(folders.workspace_state(plan.identity))
+        delete_folder(folders.workspace_cache(plan.identity))
     if result.ok:
         yield Observation("box", Health.OK, "a trial box matches its plan")
     else:

@@ -91,10 +91,10 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
     yield _not_writable("system-read-only", "the system is read-only", "/usr")
     own = [folder.resolve() for folder in blueprint.folders.all]
     routes = [
-        os.path.normpath(f"{mount.target}/{folder.relative_to(mount.host)}")
+        mount.in_box(str(folder))
         for mount in blueprint.plan.mounts
         for folder in own
-        if folder.is_relative_to(mount.host)
+        if folder.is_relative_to(mount.tree)
     ]
     inside = [f"{place}/{name}" for place in (*own, *routes) for f in own for name in _names(f)]
     yield Expectation(

@@ -44,7 +44,7 @@ def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
     """The engine that will run the plan, and what to tell the user about the choice."""
     if plan.engine is EngineName.BUBBLEWRAP and plan.image:
         raise UsageError("bubblewrap runs no image", "Use --image with --engine podman or docker.")
-    untrusted = tuple(mount.host for mount in plan.mounts)
+    untrusted = tuple(mount.source for mount in plan.mounts)
     passed_over: list[str] = []
     unbuilt: list[ImageMissing] = []
     for name in ENGINES if plan.engine is EngineName.AUTO else (plan.engine,):

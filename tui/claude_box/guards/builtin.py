@@ -16,8 +16,9 @@ from claude_box.host.git.repository import Tracking
 from claude_box.host.untrusted import real_path
 from claude_box.policy import paths
 from claude_box.policy.layout import is_within
+from claude_box.policy.mounts import Mount, routes
 from claude_box.policy.paths import Protection, Why
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Secrets
 from claude_box.text import tilde
 
@@ -25,7 +26,7 @@ from claude_box.text import tilde
 def git_sees(mounts: Iterable[Mount], tracking: Tracking, host: str, is_folder: bool) -> bool:
     """Whether a path is tracked by a repository that is in the box too."""
     repository = tracking.repository(host if is_folder else os.path.dirname(host))
-    if repository is None or not paths.routes(mounts, repository.git_folder):
+    if repository is None or not routes(mounts, repository.git_folder):
         return False
     return tracking.holds(host, is_folder)
 
@@ -35,19 +36,19 @@ def own_folders(mounts: tuple[Mount, ...], folders: Folders) -> tuple[str, ...]:
     for folder in folders.all:
         real = os.path.realpath(folder)
         for mount in mounts:
-            if is_within(str(mount.host), real):
+            if is_within(str(mount.tree), real):
                 raise UsageError(
-                    f"{tilde(mount.host)} cannot be mounted",
+                    f"{tilde(mount.tree)} cannot be mounted",
                     f"  claude-box keeps its own files in {tilde(folder)}, and no box may see them",
                 )
         for link in _links_on_the_way(str(folder)):
-            if paths.routes((mount for mount in mounts if mount.writable), link):
+            if routes((mount for mount in mounts if mount.writable), link):
                 raise BoxError(
                     f"the box could redirect claude-box's own folder {tilde(folder)}",
                     f"  the symlink {tilde(link)} is in a writable mount",
                     "Mount that folder read-only, or mount only the part that you need",
                 )
-        if paths.routes(mounts, real):
+        if routes(mounts, real):
             own.add(real)
     return tuple(sorted(own))
 
@@ -101,7 +102,7 @@ def closed_to_the_box(mounts: tuple[Mount, ...], hosts: Iterable[str]) -> Iterat
     if os.getuid() != 0:
         return
     for folder in {parent for host in hosts for parent in paths.ancestors(os.path.dirname(host))}:
-        roots = [mount.host for mount in mounts if is_within(folder, str(mount.host))]
+        roots = [mount.tree for mount in mounts if is_within(folder, str(mount.tree))]
         with contextlib.suppress(OSError):
             status = os.lstat(folder)
             is_open = status.st_mode & (stat.S_IXGRP if status.st_gid == 0 else stat.S_IXOTH)
@@ -120,7 +121,7 @@ def for_host_run(
         if item.kind == hostrun.REPOSITORY:
             continue
         real = real_path(item.path)
-        if real is None or not os.path.exists(real) or not paths.routes(mounts, real):
+        if real is None or not os.path.exists(real) or not routes(mounts, real):
             continue
         is_folder = os.path.isdir(real)
         if is_folder and item.kind == hostrun.GIT_POINTER:

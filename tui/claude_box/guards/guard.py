@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from claude_box.errors import BoxError
 from claude_box.policy.layout import is_within
+from claude_box.policy.mounts import Mount
 from claude_box.policy.paths import PathPolicy, Ruling, Why, ancestors
 from claude_box.policy.patterns import literal
-from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label
 from claude_box.text import tilde
 
@@ -65,12 +65,12 @@ def lay_out(
 
     `marked` has every host path where a ruling can change, and whether it is a folder.
     """
-    roots = {str(mount.host): True for mount in policy.mounts}
+    roots = {str(mount.tree): True for mount in policy.mounts}
     ordered = sorted({**marked, **roots}.items())
     guards: list[Guard] = []
     pins: list[Pin] = []
     for mount in policy.mounts:
-        root = str(mount.host)
+        root = str(mount.tree)
         laid: dict[str, Ruling] = {}
         for host, is_folder in ordered:
             if not is_within(host, root):
@@ -90,7 +90,7 @@ def lay_out(
                 continue
             for path in parents:
                 if len(path) > len(nearest) and around.access is Access.WRITE:
-                    pins.append(Pin(mount.target + path[len(root) :], Path(path)))
+                    pins.append(Pin(mount.in_box(path), Path(path)))
                     laid[path] = around
     if len(guards) + len(pins) > MOST_MOUNTS:
         raise _too_many(len(guards) + len(pins), (guard.path for guard in guards))
@@ -100,7 +100,7 @@ def lay_out(
 def guards_for_copy(policy: PathPolicy, host: str, original: str) -> list[Guard]:
     """The guards that treat a file like its original, one for each route to it."""
     policy = policy._replace(copies={host: original})
-    mounts = (mount for mount in policy.mounts if is_within(host, str(mount.host)))
+    mounts = (mount for mount in policy.mounts if is_within(host, str(mount.tree)))
     guards = (_guard(mount, host, False, policy.ruling(mount, host, False)) for mount in mounts)
     return [guard for guard in guards if guard.is_sensitive]
 
@@ -110,7 +110,7 @@ def _unguarded(mount: Mount) -> Ruling:
 
 
 def _guard(mount: Mount, host: str, is_folder: bool, ruling: Ruling) -> Guard:
-    path = mount.target + host[len(str(mount.host)) :]
+    path = mount.in_box(host)
     return Guard(
         path, Path(host), ruling.access, ruling.label, ruling.rule.value, is_folder, ruling.labels
     )

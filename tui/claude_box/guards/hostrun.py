@@ -9,8 +9,7 @@ from claude_box.host.git import repoconfig
 from claude_box.host.git.repository import common_folder, git_folder_of, is_git_folder
 from claude_box.host.untrusted import names_in, real_path
 from claude_box.policy import tool_files
-from claude_box.policy.paths import routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, routes
 from claude_box.policy.tool_files import TOOL_FILES, Guarding
 
 GIT_CONFIG = "git config"

@@ -7,8 +7,9 @@ from pathlib import Path
 from claude_box.guards.guard import Guard, Pin
 from claude_box.guards.hostrun import GIT_POINTER, HostRun
 from claude_box.guards.scan.findings import ScanReport
-from claude_box.policy.paths import PathPolicy, Why, routes
-from claude_box.policy.plan import Mount, Plan
+from claude_box.policy.mounts import Mount, routes
+from claude_box.policy.paths import PathPolicy, Why
+from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label, PathRule, Secrets
 from claude_box.text import counted, plain, tilde
 

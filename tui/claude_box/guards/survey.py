@@ -17,6 +17,7 @@ from claude_box.guards.scan.walk import Progress, Walk
 from claude_box.host.git.repository import Tracking
 from claude_box.policy import paths
 from claude_box.policy.layout import Grant
+from claude_box.policy.mounts import mount_of
 from claude_box.policy.paths import PathPolicy, Protection, Why
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
@@ -64,10 +65,10 @@ class Survey(NamedTuple):
 
     def access(self, path: str) -> tuple[Access | None, Label | None, str]:
         """The access, label and rule for a symlink-free path in the box. It need not exist."""
-        mount = paths.mount_of(self.policy.mounts, path)
+        mount = mount_of(self.policy.mounts, path)
         if mount is None:
             return None, None, Why.OUTSIDE.value
-        host = f"{mount.host}{path[len(mount.target) :]}"
+        host = mount.on_host(path)
         ruling = self.policy.ruling(mount, host, os.path.isdir(host))
         return ruling.access, ruling.label, ruling.rule.value
 
@@ -77,7 +78,7 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
     mounts = plan.mounts + granted.mounts
     own = builtin.own_folders(mounts, folders)
     # A git folder is not walked: it is large, and holds nothing that the scan looks for.
-    git_folders = tuple(str(mount.host) for mount in granted.mounts)
+    git_folders = tuple(str(mount.tree) for mount in granted.mounts)
     leave_out = {*own, *git_folders}
     walk = Walk(mounts, paths.starting_states(mounts, plan.paths), leave_out=leave_out)
     seen = walk.run(progress)

@@ -12,8 +12,7 @@ from typing import NamedTuple
 from claude_box.host.git.repository import common_folder, is_git_folder, pointed_at, settings_of
 from claude_box.host.untrusted import names_in, real_path
 from claude_box.policy.layout import Bind, File, Grant, is_within
-from claude_box.policy.paths import mount_of, routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, mount_of, routes
 from claude_box.text import tilde
 
 
@@ -28,11 +27,11 @@ def git_folders(mounts: tuple[Mount, ...]) -> GitFolders:
     added: list[Mount] = []
     grants, notes = [], []
     for mount in mounts:
-        git_folder = pointed_at(f"{mount.host}/.git", "gitdir: ")
+        git_folder = pointed_at(f"{mount.tree}/.git", "gitdir: ")
         if git_folder is None or routes((*mounts, *added), git_folder):
             continue
         common = common_folder(git_folder)
-        if problem := _problem(str(mount.host), git_folder, common, (*mounts, *added)):
+        if problem := _problem(str(mount.tree), git_folder, common, (*mounts, *added)):
             notes.append(
                 f"git will not work in {mount.target}: its .git file names {tilde(git_folder)}, "
                 f"which is not mounted because {problem}"
@@ -63,7 +62,7 @@ def _problem(root: str, git_folder: str, common: str, mounts: tuple[Mount, ...])
         return "it does not name this folder as its work tree"
     if os.stat(common).st_uid != os.stat(root).st_uid:
         return "it has another owner"
-    if any(is_within(str(mount.host), common) for mount in mounts):
+    if any(is_within(str(mount.tree), common) for mount in mounts):
         return "it holds a mounted folder"
     if mount_of(mounts, common):
         return "a mount has taken its path in the box"

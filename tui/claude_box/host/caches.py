@@ -15,7 +15,7 @@ _VARIABLES = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "npm_config_cache": 
 
 
 def grant(plan: Plan, folders: Folders) -> Grant:
-    root = folders.workspace_cache(plan.workspace.host)
+    root = folders.workspace_cache(plan.identity)
     binds = {name: Bind(root / name, str(plan.home / at), True) for name, at in _KEPT.items()}
     env = {name: f"{binds['packages'].target}/{tool}" for name, tool in _VARIABLES.items()}
     # The cache and the workspace are two mounts, and no hard link can cross between them.

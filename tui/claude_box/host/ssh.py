@@ -9,6 +9,7 @@ from claude_box.errors import BoxError
 from claude_box.host.links import read_if_clear
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import TOOLS, Bind, File, Grant
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import PROXY_PORT, Plan
 from claude_box.text import counted, tilde
 
@@ -65,7 +66,7 @@ def agent(environ: Mapping[str, str]) -> Grant:
 
 
 def _lines(file: Path, plan: Plan) -> list[str]:
-    mounts = [mount.host for mount in plan.mounts]
+    mounts = untrusted_folders(plan.mounts)
     return os.fsdecode(read_if_clear(file, mounts, _MOST_BYTES)).splitlines()
 
 

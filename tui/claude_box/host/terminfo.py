@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from claude_box.host.links import read_if_clear
 from claude_box.policy.layout import File, Grant
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 
 _SYSTEM = ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
@@ -22,7 +23,7 @@ def grants(plan: Plan, environ: Mapping[str, str], uses_host_system: bool) -> li
     folders += () if uses_host_system else _SYSTEM
     for folder in filter(None, folders) if re.fullmatch(r"\w[\w.+-]*", name) else ():
         file = f"{folder}/{name[0]}/{name}"
-        content = read_if_clear(file, [mount.host for mount in plan.mounts], _MOST_BYTES)
+        content = read_if_clear(file, untrusted_folders(plan.mounts), _MOST_BYTES)
         if content.startswith(_MAGIC):
             copy = File(f"{plan.home}/.terminfo/{name[0]}/{name}", content, writable=True)
             return [Grant("terminfo", f"the description of your terminal, {name}", (copy,))]

@@ -9,6 +9,7 @@ from claude_box.folders import Folders
 from claude_box.host.installations import matching
 from claude_box.host.toolfinder import MAX_PARTS, ToolFinder
 from claude_box.policy.layout import Bind, File, Grant, Placement, is_within
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 from claude_box.text import plain, tilde
 
@@ -21,7 +22,7 @@ _VERSIONS = "PYENV_VERSION RBENV_VERSION NODENV_VERSION RUSTUP_TOOLCHAIN"
 def found(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Grant:
     own = (Path(os.path.realpath(folder)) for folder in folders.all)
     named = tuple(str(toolchain.resolve()) for toolchain in plan.toolchains)
-    finder = ToolFinder(plan.home, (*(mount.host for mount in plan.mounts), *own), named)
+    finder = ToolFinder(plan.home, (*untrusted_folders(plan.mounts), *own), named)
     entries = {entry: finder.add_entry(entry) for entry in dict.fromkeys(os.get_exec_path(environ))}
     mounted = [entry for entry in entries if _is_mounted(entry, plan)]
     entries |= {entry: entry for entry in mounted}
@@ -69,7 +70,7 @@ def named(plan: Plan) -> Grant:
 
 def virtualenvs(plan: Plan) -> Grant:
     """A script that starts with `#!/workspace/...` would not run on the host."""
-    workspace = plain(plan.workspace.host)
+    workspace = plain(plan.workspace.source)
     briefing = (
         f"{workspace} is the workspace too, here and on the host. Make and activate a virtualenv "
         "by that path (or make it with `uv venv`), so that its scripts also run on the host."
@@ -83,7 +84,7 @@ def virtualenvs(plan: Plan) -> Grant:
 
 def _is_mounted(entry: str, plan: Plan) -> bool:
     """As an active virtualenv is. The box has a link to each mount from its path on the host."""
-    spellings = (path for mount in plan.mounts for path in (mount.host, mount.spelled) if path)
+    spellings = (path for mount in plan.mounts for path in (mount.source, mount.spelled) if path)
     return any(is_within(os.path.normpath(entry), str(path)) for path in spellings)
 
 

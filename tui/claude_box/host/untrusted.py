@@ -4,8 +4,7 @@ import os
 import stat
 from collections.abc import Sequence
 
-from claude_box.policy.paths import host_path, routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, host_path, routes
 
 _MOST_LINKS = 40
 

@@ -66,8 +66,8 @@ class Assembly(NamedTuple):
     def start(self, stdio: Stdio) -> Box:
         """Make the box. Its command is held until `Box.release`."""
         for mount in self.blueprint.plan.mounts:
-            if mount.host.resolve() != mount.host or not mount.host.is_dir():
-                raise BoxError(f"{mount.host} was moved or deleted after the plan was made")
+            if mount.tree.resolve() != mount.tree or not mount.tree.is_dir():
+                raise BoxError(f"{mount.tree} was moved or deleted after the plan was made")
         with as_box_error("make the box"):
             for grant in self.blueprint.grants:
                 for folder in grant.folders:

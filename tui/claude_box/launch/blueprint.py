@@ -42,13 +42,13 @@ class Blueprint:
     def placements(self, *more: Grant) -> tuple[Placement, ...]:
         """List the mounts, what is granted, and a link to each mount from its host path."""
         placed: list[Placement] = [
-            *(Bind(mount.host, mount.target, mount.writable) for mount in self.plan.mounts),
+            *(Bind(mount.tree, mount.target, mount.writable) for mount in self.plan.mounts),
             *(each for grant in (*self.grants, *more) for each in grant.placements),
         ]
         links = [
             Link(str(path), mount.target)
             for mount in self.plan.mounts
-            for path in filter(None, (mount.host, mount.spelled))
+            for path in filter(None, (mount.source, mount.spelled))
         ]
         for link in sorted(links, key=lambda link: len(link.target)):
             taken = (*_NO_LINKS, *(each.target for each in placed))

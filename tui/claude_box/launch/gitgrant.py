@@ -19,7 +19,7 @@ from claude_box.host.git.repository import common_folder, git_folder_of, is_own_
 from claude_box.host.links import is_clear_of
 from claude_box.host.untrusted import read_for_box, real_path
 from claude_box.policy.layout import File, Grant, Placement
-from claude_box.policy.paths import routes
+from claude_box.policy.mounts import routes, untrusted_folders
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access
 from claude_box.text import plain, tilde
@@ -113,14 +113,14 @@ class _Builder:
     def _list(self, settings: GitSettings, key: str, name: str) -> bytes:
         usual = f"{gitsettings.config_home(self._plan, self._environ)}/git/{name}"
         value, _, is_trusted = settings.get(key, GitSetting(usual, "", True))
-        return self._read(as_path(value, str(self._plan.workspace.host), self._home), is_trusted)
+        return self._read(as_path(value, str(self._plan.workspace.tree), self._home), is_trusted)
 
     def _read(self, path: str, is_trusted: bool) -> bytes:
         """A file for the box. One that a box could have chosen must be in a mount already."""
         real = real_path(path)
         if real is None or not os.path.isfile(real):
             return b""
-        is_clear = is_trusted and is_clear_of(path, (mount.host for mount in self._mounts))
+        is_clear = is_trusted and is_clear_of(path, untrusted_folders(self._mounts))
         if is_clear or self._is_visible(real):
             with contextlib.suppress(OSError):
                 return read_for_box(real, MOST_BYTES)

@@ -13,8 +13,9 @@ from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.host.links import is_clear_of, trace
 from claude_box.policy.layout import is_within
+from claude_box.policy.mounts import Mount, untrusted_folders
 from claude_box.policy.paths import PathPolicy, starting_states
-from claude_box.policy.plan import WORKSPACE, Mount
+from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.profile import Access, MountRequest, PathRule, Profile
 from claude_box.text import tilde
 
@@ -90,8 +91,8 @@ def plan_mounts(
     for request in (*latest.values(), *flags.mounts):
         new = mount(request)
         old = mounts.setdefault(new.target, new)
-        if old.host != new.host:
-            paths = (old.spelled or old.host, request.path)
+        if old.source != new.source:
+            paths = (old.spelled or old.source, request.path)
             raise MountCollision(new.target, paths, request.writable)
         if old.writable != new.writable:
             raise UsageError(f"{tilde(request.path)} is given both read-only and writable")
@@ -104,7 +105,7 @@ def plan_mounts(
     for each in planned:
         if link := _link_out(each, planned):
             problem = (
-                f"{tilde(link)} is a link that a box can change; it leads to {tilde(each.host)}"
+                f"{tilde(link)} is a link that a box can change; it leads to {tilde(each.source)}"
             )
             if each.target not in typed:
                 raise UsageError(problem, "If that is what you mean, put that path in the profile.")
@@ -116,7 +117,7 @@ def plan_toolchains(
     paths: tuple[Path, ...], mounts: tuple[Mount, ...], folders: Folders, home: Path
 ) -> tuple[Path, ...]:
     """A toolchain is shown whole and with no guards, so it must be apart from all that has any."""
-    guarded = [*(mount.host for mount in mounts), *(each.resolve() for each in folders.all)]
+    guarded = [*untrusted_folders(mounts), *(each.resolve() for each in folders.all)]
     for path in paths:
         host = _checked(path, folders, home)
         if not is_clear_of(path, guarded) or any(host in each.parents for each in guarded):
@@ -129,7 +130,7 @@ def plan_toolchains(
 
 def can_change(file: Path, mounts: tuple[Mount, ...], rules: tuple[PathRule, ...]) -> bool:
     """Whether a box can change what this host path reads as, by its content or by a link."""
-    writable = [mount.host for mount in mounts if mount.writable]
+    writable = [mount.tree for mount in mounts if mount.writable]
     if (route := trace(file)) is None:
         return True
     if not route.touches(writable):
@@ -194,7 +195,7 @@ def _link_out(mount: Mount, mounts: tuple[Mount, ...]) -> Path | None:
     """A symlink on the way to this mount, which lies in a writable mount and leads out of it."""
     route = trace(mount.spelled) if mount.spelled else None
     for link in route.links if route else ():
-        for other in (str(each.host) for each in mounts if each.writable):
-            if is_within(link.target, other) and not is_within(str(mount.host), other):
+        for other in (str(each.source) for each in mounts if each.writable):
+            if is_within(link.target, other) and not is_within(str(mount.source), other):
                 return Path(link.target)
     return None

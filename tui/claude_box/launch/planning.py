@@ -22,13 +22,13 @@ from claude_box.launch.mounts import (
     plan_toolchains,
 )
 from claude_box.policy.hosts import LOOPBACK_NAMES
+from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import (
     BROKER_PORT,
     HOOK_PORT,
     PROXY_PORT,
     Claude,
     Limits,
-    Mount,
     Network,
     Plan,
     Policy,
@@ -118,7 +118,7 @@ def _network(
     mode = profile.network_mode or NetworkMode.AUTO
     if mode is NetworkMode.AUTO:
         mode = NetworkMode.ASK if terminal else NetworkMode.ALLOWLIST
-    untrusted = tuple(mount.host for mount in mounts)
+    untrusted = tuple(mount.source for mount in mounts)
     allow, notes = expand(profile.allow, folders, environ, untrusted)
     deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
     if profile.ca_file and not os.path.isfile(profile.ca_file):

@@ -9,14 +9,14 @@
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from claude_box.policy import patterns
 from claude_box.policy.layout import is_within
+from claude_box.policy.mounts import Mount, mount_of
 from claude_box.policy.patterns import NOWHERE, State
-from claude_box.policy.plan import Mount
 from claude_box.policy.profile import Access, Label, PathRule
 
 _STRICTNESS = (Access.WRITE, Access.READ, Access.HIDE)
@@ -68,22 +68,6 @@ def ancestors(path: str) -> Iterator[str]:
     yield path
 
 
-def routes(mounts: Iterable[Mount], host: str) -> list[str]:
-    """Every path in the box that is this host path."""
-    roots = ((str(mount.host), mount.target) for mount in mounts)
-    return [target + host[len(root) :] for root, target in roots if is_within(host, root)]
-
-
-def mount_of(mounts: Iterable[Mount], path: str) -> Mount | None:
-    """The mount that holds a path in the box."""
-    return next((mount for mount in mounts if is_within(path, mount.target)), None)
-
-
-def host_path(mounts: Iterable[Mount], path: str) -> str | None:
-    mount = mount_of(mounts, path)
-    return f"{mount.host}{path[len(mount.target) :]}" if mount else None
-
-
 def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[str, State]:
     """The state of pattern matching at each mount's host path."""
     shown_at = {rule.pattern: place for place, rule in enumerate(rules) if rule.show}
@@ -103,10 +87,10 @@ def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[
             state = patterns.step(state, name)
         if above and not patterns.matched(state, is_folder=True):
             state |= {patterns.Node(narrows=False, rules=above)}
-        for link in {str(mount.host), str(mount.spelled or mount.host)}:
+        for link in {str(mount.source), str(mount.spelled or mount.source)}:
             if mount_of(mounts, link) is None:  # The box has the mount by its host path too.
                 state |= _through(link, rules)
-        states[str(mount.host)] = states.get(str(mount.host), NOWHERE) | state
+        states[str(mount.tree)] = states.get(str(mount.tree), NOWHERE) | state
     return states
 
 
@@ -154,7 +138,7 @@ class PathPolicy(NamedTuple):
         for path in ancestors(host):
             state = patterns.step(state, os.path.basename(path)) | self.states.get(path, NOWHERE)
             if path in self.states:
-                modes = [mount.writable for mount in self.mounts if str(mount.host) == path]
+                modes = [mount.writable for mount in self.mounts if str(mount.tree) == path]
                 writable = all(modes) if modes else writable
             rules = patterns.matched(state, is_folder or path != host)
             shown |= any(rule.show for rule in rules)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.policy.hosts import HostRule
+from claude_box.policy.mounts import Mount
 from claude_box.policy.profile import Auth, EngineName, NetworkMode, PathRule, Secrets
 from claude_box.policy.verdict import Verdict
 
@@ -19,15 +20,6 @@ WORKSPACE = "/workspace"
 PROXY_PORT = 24680
 BROKER_PORT = 24681
 HOOK_PORT = 24682
-
-
-class Mount(NamedTuple):
-    host: Path
-    """With symlinks resolved."""
-    target: str
-    writable: bool
-    spelled: Path | None = None
-    """The absolute path that the user gave, if a symlink makes it another than `host`."""
 
 
 class Network(NamedTuple):
@@ -104,3 +96,8 @@ class Plan:
     @property
     def workspace(self) -> Mount:
         return self.mounts[0]
+
+    @property
+    def identity(self) -> Path:
+        """The path that names the workspace's conversations, taint and caches."""
+        return self.workspace.source if self.mounts else self.home

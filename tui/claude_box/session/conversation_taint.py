@@ -23,7 +23,7 @@ class ConversationTaint:
 
     def __init__(self, plan: Plan, folders: Folders, session: str) -> None:
         self._plan, self._folders, self._session = plan, folders, session
-        self._workspace = plan.workspace.host if plan.mounts else plan.home
+        self._workspace = plan.identity
         self._records = TaintRecords(folders, self._workspace)
         self._used: set[str] = set()
         self._maybe_forks: set[str] = set()

@@ -14,6 +14,7 @@ from pathlib import Path
 from claude_box.errors import BoxError, ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.host import systemd
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 from claude_box.store.sessions import Record
 
@@ -29,7 +30,7 @@ def launch(
 
     `attached` says that the user's terminal attaches at once, so a logout is not worth a note.
     """
-    untrusted = [mount.host for mount in plan.mounts]
+    untrusted = untrusted_folders(plan.mounts)
     prefix = _scope_prefix(untrusted)
     done = _start(prefix, plan, folders)
     if prefix and done.returncode != 0 and not done.stdout:  # systemd made no scope.

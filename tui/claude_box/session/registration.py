@@ -32,14 +32,14 @@ def _first_record(blueprint: Blueprint) -> Record:
         folder=blueprint.folders.sessions / session_id,
         runtime=blueprint.folders.running / session_id,
         label=plan.label,
-        workspace=str(plan.workspace.host) if plan.mounts else "",
+        workspace=str(plan.identity) if plan.mounts else "",
         started=time.time(),
         pid=os.getpid(),
         profile=plan.profile,
         engine=blueprint.engine.name,
         terminal=plan.terminal,
         command=_kind_of(plan.command),
-        mounts=tuple(MountRecord(str(m.host), m.target, m.writable) for m in plan.mounts),
+        mounts=tuple(MountRecord(str(m.source), m.target, m.writable) for m in plan.mounts),
         findings=tuple(
             FindingRecord(finding.path, finding.kind, survey.treatment(finding))
             for finding in survey.scan.findings

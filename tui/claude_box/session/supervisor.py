@@ -209,7 +209,7 @@ class Supervisor:
         return await self._frontend.finish(status, summary)
 
     async def _rules(self, rule: str) -> tuple[HostRule, ...]:
-        blueprint, mounted = self._blueprint, tuple(mount.host for mount in self._plan.mounts)
+        blueprint, mounted = self._blueprint, tuple(mount.source for mount in self._plan.mounts)
         # Expanding a group can run pip or npm, which would hold up the guards on the loop.
         rules, notes = await asyncio.to_thread(
             expand, [rule], blueprint.folders, blueprint.environ, mounted

@@ -39,7 +39,7 @@ def conversations_folder(folders: Folders, workspace: Path) -> Path:
 
 def conversations_grant(plan: Plan, folders: Folders) -> Grant:
     """Claude Code files history by working directory, and every box has the same one."""
-    kept = conversations_folder(folders, plan.workspace.host)
+    kept = conversations_folder(folders, plan.identity)
     target = f"{config_folder(plan)}/projects/{WORKSPACE.replace('/', '-')}"
     # `memory` reaches the prompt, so it is not kept. Since it is a mount point in every box and
     # its parent is a mount's root, no box can leave a symlink there for the next launch to follow.

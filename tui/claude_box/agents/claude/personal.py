@@ -111,7 +111,7 @@ class Personal:
         if mounted := path_in_box(self._plan, source):
             yield Link(target, mounted)
             return
-        holds_mount = any(mount.host.is_relative_to(source) for mount in self._plan.mounts)
+        holds_mount = any(mount.source.is_relative_to(source) for mount in self._plan.mounts)
         if holds_mount or self._has_outward_link(source, source, depth):
             for entry in _entries(source):
                 yield from self._place(source / entry.name, f"{target}/{entry.name}", depth - 1)

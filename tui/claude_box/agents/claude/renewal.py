@@ -10,6 +10,7 @@ from claude_box.agents.claude.credentials import NoCredential
 from claude_box.agents.claude.login import RENEW_AHEAD, Login, read_login
 from claude_box.folders import Folders
 from claude_box.policy.events import Emit, Event, Kind
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Auth
 from claude_box.session import login_box
@@ -91,7 +92,7 @@ class Renewal:
             self._process, self._tried, self._began = self._refresh(), login, time.monotonic()
 
     def _refresh(self) -> subprocess.Popen[bytes]:
-        mounted = (mount.host for mount in self._plan.mounts)
+        mounted = untrusted_folders(self._plan.mounts)
         return login_box.start_login_box(
             login_box.REFRESH, self._plan, self._folders, self._environ, mounted
         )

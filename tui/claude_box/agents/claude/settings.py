@@ -17,6 +17,7 @@ from claude_box.agents.claude.documents import Document, encoded, merged
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Scratch
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import HOOK_PORT, Plan
 from claude_box.text import tilde
 
@@ -98,7 +99,7 @@ def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | 
 
 
 def plugin_grants(plan: Plan, folders: Folders) -> Iterator[Grant]:
-    private = (plan.home, *folders.all, *(mount.host for mount in plan.mounts))
+    private = (plan.home, *folders.all, *untrusted_folders(plan.mounts))
     for path, target in zip(plan.claude.plugins, plugin_targets(plan), strict=True):
         source = path.resolve()
         if mounted := path_in_box(plan, source):
@@ -119,6 +120,6 @@ def path_in_box(plan: Plan, source: Path) -> str | None:
     Such a path must not be bound a second time, which would get round the mount's guards.
     """
     for mount in plan.mounts:
-        if source.is_relative_to(mount.host):
-            return str(mount.target / source.relative_to(mount.host))
+        if source.is_relative_to(mount.source):
+            return str(mount.target / source.relative_to(mount.source))
     return None

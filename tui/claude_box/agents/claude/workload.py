@@ -43,7 +43,7 @@ class Agent:
         self._plan = plan
         self._folders = folders
         self._environ = environ
-        self._mounted = tuple(mount.host for mount in plan.mounts)
+        self._mounted = tuple(mount.source for mount in plan.mounts)
         self._is_login_box = not plan.mounts
         self._binary = find_binary(self._mounted)
         self._endpoint = find_endpoint(environ)

@@ -13,9 +13,9 @@ from claude_box.host.git.gitdrivers import HIDDEN_ATTRIBUTE
 from claude_box.host.git.repository import Tracking, common_folder, pointed_at, pointer
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import TOOLS, File, Grant
-from claude_box.policy.paths import ancestors, mount_of, routes
+from claude_box.policy.mounts import Mount, mount_of, routes
+from claude_box.policy.paths import ancestors
 from claude_box.policy.patterns import literal
-from claude_box.policy.plan import Mount
 
 ENV = gitconfig.ENV
 _FOLDER = gitconfig.FOLDER

@@ -24,7 +24,8 @@ from claude_box.guards.guard import ChangedDuringLaunch, Guard, guards_for_copy
 from claude_box.guards.survey import Survey
 from claude_box.host import inotify
 from claude_box.host.untrusted import follow, read_start, real_path
-from claude_box.policy.paths import Why, ancestors, routes
+from claude_box.policy.mounts import routes
+from claude_box.policy.paths import Why, ancestors
 from claude_box.policy.profile import Access
 
 MOST_COPIES = 256

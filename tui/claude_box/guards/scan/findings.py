@@ -11,8 +11,8 @@ from claude_box.guards.scan.walk import Progress, Sightings, Walk
 from claude_box.host.git.repository import Tracking, common_folder, is_own_config, pointed_at
 from claude_box.host.untrusted import NotRegularFile, follow, open_regular
 from claude_box.policy.layout import is_within
-from claude_box.policy.paths import ancestors, routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, routes
+from claude_box.policy.paths import ancestors
 
 SOCKET = "socket"
 
@@ -103,7 +103,7 @@ def unreadable_folders(mounts: Sequence[Mount], folders: Iterable[str]) -> set[s
     """Return each folder, or else its nearest ancestor that a stand-in can be mounted on."""
     found = set()
     for folder in folders:
-        roots = [str(mount.host) for mount in mounts if is_within(folder, str(mount.host))]
+        roots = [str(mount.tree) for mount in mounts if is_within(folder, str(mount.tree))]
         root = max(roots, key=len, default=folder)
         inside = [path for path in ancestors(folder) if len(path) >= len(root)]
         found.add(next(filter(_can_be_looked_up, inside[_DEEPEST_UNREADABLE::-1]), root))

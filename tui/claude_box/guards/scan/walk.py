@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS
 from claude_box.host.untrusted import follow
 from claude_box.policy import patterns
+from claude_box.policy.mounts import Mount
 from claude_box.policy.patterns import NOWHERE, State
-from claude_box.policy.plan import Mount
 from claude_box.policy.profile import PathRule
 from claude_box.policy.tool_files import TOOL_FILES
 
@@ -69,8 +69,8 @@ class Walk:
         self._mounts = mounts
         self._skipped = {".git"} if everything else {".git", *DEPENDENCY_FOLDERS}
         self._leave_out = leave_out
-        self._roots = {str(mount.host) for mount in mounts}
-        longer_in_box = (_size(mount.target) - _size(str(mount.host)) for mount in mounts)
+        self._roots = {str(mount.tree) for mount in mounts}
+        longer_in_box = (_size(mount.target) - _size(str(mount.tree)) for mount in mounts)
         self._longest = LONGEST_FOLDER_PATH - max([0, *longer_in_box])
         self._scanned_roots: set[str] = set()
         self._pending: list[tuple[str, State, bool]] = []

@@ -18,7 +18,8 @@ from claude_box.host.git.gitindex import GITLINK
 from claude_box.host.git.repository import Tracking, common_folder, git_folder_of
 from claude_box.host.untrusted import follow, real_path
 from claude_box.policy.layout import is_within
-from claude_box.policy.paths import PathPolicy, Protection, Why, ancestors, host_path, routes
+from claude_box.policy.mounts import host_path, routes
+from claude_box.policy.paths import PathPolicy, Protection, Why, ancestors
 from claude_box.policy.profile import Access
 from claude_box.policy.tool_files import NAMED_FILE
 from claude_box.text import tilde
@@ -54,7 +55,7 @@ class Audit:
         self._at_launch = self.snapshot.files
         self._named_at_launch = {item.path for item in self.host_run}
         self._in_git = {str(each.host_path) for each in survey.scan.findings if each.tracked}
-        self._roots = {mount: _identity(mount.host) for mount in self._mounts}
+        self._roots = {mount: _identity(mount.tree) for mount in self._mounts}
         self._indexes = {
             folder: (root, _identity(f"{folder}/index", changes=True))
             for root in (os.path.dirname(path) for path in self.landmarks if path[-5:] == "/.git")
@@ -66,11 +67,11 @@ class Audit:
 
     def check_mounts(self) -> None:
         for mount, identity in self._roots.items():
-            if _identity(mount.host) != identity:
+            if _identity(mount.tree) != identity:
                 self._alert(
                     "mount-gone",
                     mount.target,
-                    f"{tilde(mount.host)} was deleted or moved on the host, so {mount.target} "
+                    f"{tilde(mount.tree)} was deleted or moved on the host, so {mount.target} "
                     "no longer leads there",
                 )
 

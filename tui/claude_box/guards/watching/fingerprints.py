@@ -12,8 +12,7 @@ from claude_box.guards.hostrun import GIT_CONFIG, GIT_POINTER, REPOSITORY, HostR
 from claude_box.guards.scan.walk import DEPENDENCY_FOLDERS
 from claude_box.host.git import repoconfig
 from claude_box.host.untrusted import names_in, read_start, real_path
-from claude_box.policy.paths import routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, routes
 from claude_box.policy.tool_files import NAMED_FILE
 
 # What git, gh and editors write in everyday use, and none of which names a program.

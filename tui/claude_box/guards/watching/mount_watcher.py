@@ -54,7 +54,7 @@ class MountWatcher:
             *survey.git_folders,
         }
         reopened = (str(guard.host_path) for guard in folders if guard.access is Access.WRITE)
-        self._roots = {*(str(mount.host) for mount in self._mounts), *reopened} - self._leave_out
+        self._roots = {*(str(mount.tree) for mount in self._mounts), *reopened} - self._leave_out
         self._watches = Watches(self._on_change, self._queue_everything, self._on_limit)
         self._priority = PriorityPaths(self._mounts)
         self._folder_queue: list[tuple[int, str]] = []
@@ -144,7 +144,7 @@ class MountWatcher:
 
     def _check(self) -> None:
         for mount in self._mounts:
-            self._watches.add(str(mount.host.parent), inotify.LEFT, priority=True)
+            self._watches.add(str(mount.tree.parent), inotify.LEFT, priority=True)
         self._audit.check_mounts()
         files, self._changed_files = self._changed_files, set()
         self._examine(_classify(files))
@@ -206,7 +206,7 @@ class MountWatcher:
         path, mask, scanned = change
         folder, name = os.path.split(path)
         if mask & inotify.LEFT:
-            if any(path == str(mount.host) for mount in self._mounts):
+            if any(path == str(mount.tree) for mount in self._mounts):
                 self._has_changes.set()
             return
         if self._priority.affects(path):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from claude_box.guards.hostrun import REPOSITORY
 from claude_box.guards.watching.audit import Audit
 from claude_box.host.untrusted import real_path
-from claude_box.policy.paths import ancestors, routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, routes
+from claude_box.policy.paths import ancestors
 from claude_box.policy.tool_files import NAMED_FILE, TOOL_FILES
 
 

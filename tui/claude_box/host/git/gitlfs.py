@@ -12,8 +12,7 @@ from claude_box.host.programs import find_program
 from claude_box.host.toolfinder import SYSTEM
 from claude_box.host.untrusted import names_in, read_start
 from claude_box.policy.layout import TOOLS, Bind, File, Placement, Scratch, is_within
-from claude_box.policy.paths import routes
-from claude_box.policy.plan import Mount
+from claude_box.policy.mounts import Mount, routes, untrusted_folders
 
 HOOKS = ("pre-push", "post-checkout", "post-commit", "post-merge")
 
@@ -28,7 +27,7 @@ _MOST_BYTES = 64 << 10
 
 
 def host_program(mounts: Sequence[Mount]) -> Path | None:
-    found = find_program("git-lfs", (mount.host for mount in mounts))
+    found = find_program("git-lfs", untrusted_folders(mounts))
     return found and found.resolve()
 
 

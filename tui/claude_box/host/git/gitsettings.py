@@ -9,6 +9,7 @@ from claude_box.host.git.repoconfig import MOST_BYTES, MOST_FILES, as_path, pars
 from claude_box.host.git.repository import common_folder, git_folder_of, pointer, settings_of
 from claude_box.host.links import is_clear_of
 from claude_box.host.untrusted import read_start, real_path
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 
 _MOST_DEPTH = 10  # As in git.
@@ -34,7 +35,7 @@ def config_home(plan: Plan, environ: Mapping[str, str]) -> str:
 
 def workspace_git_folder(plan: Plan) -> str:
     """The workspace's git folder, or the one that `git init` would make."""
-    top = plan.workspace.host
+    top = plan.workspace.tree
     above = (git_folder_of(str(each)) for each in (top, *top.parents))
     return next(filter(None, above), f"{top}/.git")
 
@@ -69,7 +70,7 @@ class _Reader:
         if real is None or depth > _MOST_DEPTH or not self._files_left:
             return
         self._files_left -= 1
-        is_trusted = is_trusted and is_clear_of(file, (mount.host for mount in self._plan.mounts))
+        is_trusted = is_trusted and is_clear_of(file, untrusted_folders(self._plan.mounts))
         for key, value in parse(read_start(real, MOST_BYTES) or b""):
             if key == "include.path" or self._holds(key, file):
                 included = as_path(value, os.path.dirname(file), str(self._plan.home))

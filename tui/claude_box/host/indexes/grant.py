@@ -7,11 +7,12 @@ from claude_box.folders import Folders
 from claude_box.host.indexes.tool import Host, NoAnswer
 from claude_box.host.registries import TOOLS, hosts_of
 from claude_box.policy.layout import File, Grant
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 
 
 def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[Grant]:
-    host = Host.without((mount.host for mount in plan.mounts), environ)
+    host = Host.without(untrusted_folders(plan.mounts), environ)
     origins = {rule.origin for rule in plan.network.allow}
     urls = []
     for group, tools in TOOLS.items():

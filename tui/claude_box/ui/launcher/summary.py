@@ -120,8 +120,8 @@ def _lines(report: Report) -> Iterator[Line]:
 
 
 def _files(plan: Plan, report: Report) -> Iterator[Line]:
-    writable = [tilde(mount.host) for mount in plan.mounts if mount.writable]
-    read_only = [tilde(mount.host) for mount in plan.mounts if not mount.writable]
+    writable = [tilde(mount.source) for mount in plan.mounts if mount.writable]
+    read_only = [tilde(mount.source) for mount in plan.mounts if not mount.writable]
     write = ", ".join(writable) or "none of your folders"
     read = ", ".join(writable + read_only) + " and the system"
     if report.stage is not Stage.SCANNING:

@@ -109,7 +109,7 @@ class Preflight:
 
     def _scanned(self, report: Report, plan: Plan, found: Survey) -> Report:
         # The index says which findings are tracked.
-        indexes = (mount.host / ".git" for mount in plan.mounts)
+        indexes = (mount.source / ".git" for mount in plan.mounts)
         self._watched += [*found.folders, *filter(os.path.isdir, indexes)]
         secrets = sorted(found.scan.findings, key=lambda each: _mount_order(plan, each.path))
         listed = {each.path for each in secrets}
