@@ -1,5 +1,6 @@
 """Reads git's index as data: versions 2 to 4, split or sparse, SHA-1 or SHA-256."""
 
+import contextlib
 import os
 import struct
 from collections.abc import Iterator
@@ -38,6 +39,18 @@ def read_index(git_folder: str, id_size: int = 20) -> dict[str, Entry]:
     except (struct.error, ValueError, IndexError):
         return {}
     return {os.fsdecode(name): entry for name, entry in entries if entry and name}
+
+
+def staged_content(index: bytes) -> object:
+    """Returns what an index stages, without the file times that `git status` keeps fresh in it.
+
+    None if it is malformed. The file does not say which hash its repository uses.
+    """
+    for id_size in (20, 32):
+        with contextlib.suppress(struct.error, ValueError, IndexError):
+            entries, link = _parse(index, id_size)
+            return [(name, entry and entry._replace(size=0)) for name, entry in entries], link
+    return None
 
 
 def _parse(data: bytes | None, id_size: int) -> tuple[_Entries, bytes]:

@@ -1,0 +1,118 @@
+"""A session's changes as a user sees them: a list of files, and a patch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from claude_box.changes import marks
+from claude_box.changes.review import Review
+from claude_box.changes.selection import Selection
+from claude_box.changes.snapshots.roots import Root
+from claude_box.changes.snapshots.trees import Change, Entry, Omission
+from claude_box.policy.plan import WORKSPACE
+from claude_box.text import counted
+
+
+class Status(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+
+    @classmethod
+    def of(cls, change: Change) -> "Status":
+        return cls.ADDED if not change.old else cls.MODIFIED if change.new else cls.DELETED
+
+
+class ChangedFile(NamedTuple):
+    path: str
+    """In the box."""
+    status: Status
+    added: int
+    removed: int
+    binary: bool
+    runs_outside: bool
+
+
+class Listing(NamedTuple):
+    files: tuple[ChangedFile, ...]
+    git_state: dict[str, Status]
+    """What changed of git's HEAD, refs, config and hooks, by path in the box."""
+    unrecorded: dict[str, Omission]
+    """Left-out paths that are known to have changed."""
+
+    @property
+    def summary(self) -> str:
+        added, removed = sum(f.added for f in self.files), sum(f.removed for f in self.files)
+        return f"changed {counted(len(self.files), 'file')} (+{added:,} −{removed:,})"
+
+
+def listing(review: Review, selection: Selection, turn: int | None = None) -> Listing:
+    files: list[ChangedFile] = []
+    git_state: dict[str, Status] = {}
+    unrecorded: dict[str, Omission] = {}
+    for root, changes in zip(review.roots, review.changes(turn), strict=True):
+        chosen = [change for change in changes if selection.covers(root, change.path)]
+        files += changed_files(review, root, chosen)
+        for change in chosen:
+            if change.omission and change.omission is not Omission.GUARDED:
+                unrecorded[f"{root.target}/{change.path}"] = change.omission
+        for change in _of_files(chosen):
+            if _is_notable(root.in_git_folder(change.path) or ""):
+                git_state[f"{root.target}/{change.path}"] = Status.of(change)
+    return Listing(tuple(files), git_state, unrecorded)
+
+
+def changed_files(review: Review, root: Root, changes: Iterable[Change]) -> list[ChangedFile]:
+    """Describes the changes to files, such as the steps of an undo. git's own are left out."""
+    of_files = _of_work_tree(root, changes)
+    lines = review.git.count_lines(of_files)
+    return [
+        ChangedFile(
+            f"{root.target}/{change.path}",
+            Status.of(change),
+            *lines.get(change.path, (0, 0)),
+            binary=change.path not in lines,
+            runs_outside=marks.runs_outside(change.path),
+        )
+        for change in of_files
+    ]
+
+
+def patch(
+    review: Review, selection: Selection, turn: int | None = None, *, binary: bool = True
+) -> bytes:
+    """Paths start at the mount's top. If several mounts changed, `mnt/NAME/` marks the others."""
+    by_root = {
+        root: _of_work_tree(root, (each for each in changes if selection.covers(root, each.path)))
+        for root, changes in zip(review.roots, review.changes(turn), strict=True)
+    }
+    is_one = sum(map(bool, by_root.values())) == 1
+    patches = []
+    for root, changes in by_root.items():
+        prefix = "" if is_one or root.target == WORKSPACE else f"{root.target[1:]}/"
+        named = [change._replace(path=prefix + change.path) for change in changes]
+        patches.append(review.git.patch(named, binary=binary))
+    return b"".join(patches)
+
+
+def _of_work_tree(root: Root, changes: Iterable[Change]) -> Sequence[Change]:
+    return [each for each in _of_files(changes) if root.git_folder(each.path) is None]
+
+
+def _of_files(changes: Iterable[Change]) -> Iterator[Change]:
+    """Yields the recorded changes with each folder as nothing, which is how git sees one."""
+
+    def as_file(entry: Entry | None) -> Entry | None:
+        return None if entry and entry.is_folder else entry
+
+    for change in changes:
+        old, new = as_file(change.old), as_file(change.new)
+        if (old or new) and not change.omission:
+            yield Change(change.path, old, new)
+
+
+def _is_notable(in_git_folder: str) -> bool:
+    names = in_git_folder.split("/")
+    if names[0] == "logs" or names[-1].endswith(".sample"):
+        return False
+    return names[-1] in ("HEAD", "packed-refs", "config") or names[0] in ("refs", "hooks")

@@ -1,0 +1,239 @@
+"""Takes a snapshot of one root, in two passes.
+
+The first lists every folder and finds the files that the stat cache does not know. So a root that
+is too large is refused before anything is read. The second reads those files and writes the trees.
+"""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from claude_box.changes.snapshots import nofollow, trees
+from claude_box.changes.snapshots.dependencies import could_be_dependencies, is_dependencies
+from claude_box.changes.snapshots.objects import CHUNK, Objects, object_id
+from claude_box.changes.snapshots.roots import Root
+from claude_box.changes.snapshots.statcache import StatCache
+from claude_box.changes.snapshots.trees import ENTRY, Entry, Omission, join
+from claude_box.errors import BoxError
+from claude_box.host.git.repository import Tracking
+from claude_box.text import size, tilde
+
+LARGEST_FILE = 100 << 20
+"""git's own files are recorded at any size."""
+MOST_FILES = 1_000_000
+MOST_NEW_BYTES = 8 << 30
+DEEPEST = 200
+
+Progress = Callable[[int, int | None], None]
+"""Is told how many files are done, and of how many once that is known."""
+
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
+"""What an open or a readlink says when the path has become something else since the listing."""
+
+
+class CannotSnapshot(BoxError):
+    """The root is too large, or there is no room for it."""
+
+
+class Snapshot(NamedTuple):
+    tree: bytes
+    omitted: dict[str, Omission]
+    """What is left out, by path. Guarded paths are not listed."""
+
+
+@dataclass(slots=True)
+class _Folder:
+    path: str
+    mode: int
+    packed: dict[str, bytes] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)
+    folders: dict[str, "_Folder"] = field(default_factory=dict)
+    has_unread: bool = False
+    """In it, or in a folder below."""
+
+
+def large_entry(status: os.stat_result) -> Entry:
+    """Returns what stands for a file that is too large. It differs once the file has changed."""
+    return Entry(Omission.LARGE, status.st_size, object_id(b"%d" % status.st_mtime_ns))
+
+
+class Capture:
+    def __init__(
+        self,
+        objects: Objects,
+        cache: StatCache,
+        root: Root,
+        first: bytes | None = None,
+        is_secret: Callable[[str], bool] = lambda path: False,
+        progress: Progress = lambda done, total: None,
+    ) -> None:
+        """`first` is the session's first tree. `is_secret` judges paths beside a guarded one."""
+        self._objects, self._cache, self._root = objects, cache, root
+        self._first, self._is_secret, self._progress = first, is_secret, progress
+        self._guarded = frozenset(root.guarded)
+        self._guarded_folders = {os.path.dirname(path) for path in root.guarded}
+        self._secrets = frozenset(root.secrets)
+        self._tracking = Tracking()
+        self._omitted: dict[str, Omission] = {}
+        self._files = self._unread = self._unread_bytes = 0
+
+    def run(self, room: int) -> Snapshot:
+        """Raises CannotSnapshot if more than `room` bytes are needed, or OSError."""
+        top = _Folder("", stat.S_IFDIR)
+        with nofollow.top_folder(self._root.tree) as descriptor:
+            self._list(descriptor, top, _entries(descriptor))
+            if self._unread_bytes > room:
+                needed = size(self._unread_bytes >> 20 << 20)
+                raise CannotSnapshot(f"there is no room for the {needed} in {self._name}")
+            tree = self._store(descriptor, top)
+        self._objects.commit()
+        self._cache.save()
+        return Snapshot(tree, self._omitted)
+
+    @property
+    def _name(self) -> str:
+        return tilde(self._root.source)
+
+    def _list(self, descriptor: int, folder: _Folder, entries: dict[str, os.DirEntry[str]]) -> None:
+        is_git = self._root.git_folder(folder.path) is not None
+        has_guards = folder.path in self._guarded_folders
+        known, seen, packed = self._cache.known, self._cache.seen, folder.packed
+        for name, entry in entries.items():
+            if has_guards and self._is_guarded(join(folder.path, name)):
+                packed[name] = ENTRY.pack(*Entry(Omission.GUARDED))
+                continue
+            try:
+                status = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            # This is `key_of`, spelled out because a call would add a tenth to a repeat snapshot.
+            key = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            if found := known.get(key):
+                packed[name] = seen[key] = found
+            elif not (is_git and _is_passing(name)):
+                self._list_entry(descriptor, folder, name, status, is_git)
+        self._files += len(entries)
+        self._progress(self._files, None)
+        if self._files > MOST_FILES:
+            raise CannotSnapshot(f"{self._name} holds more than {MOST_FILES:,} files")
+        if self._unread_bytes > MOST_NEW_BYTES:
+            raise CannotSnapshot(f"{self._name} holds more than {size(MOST_NEW_BYTES)}")
+
+    def _list_entry(
+        self, descriptor: int, folder: _Folder, name: str, status: os.stat_result, is_git: bool
+    ) -> None:
+        kind = stat.S_IFMT(status.st_mode)
+        if (status.st_ino, status.st_mtime_ns) in self._secrets:
+            folder.packed[name] = ENTRY.pack(*Entry(Omission.GUARDED))
+        elif kind == stat.S_IFDIR:
+            self._list_folder(descriptor, folder, name, status, is_git)
+        elif kind not in (stat.S_IFREG, stat.S_IFLNK):
+            self._omit(folder, name, Entry(Omission.SPECIAL))
+        elif status.st_size > LARGEST_FILE and not (is_git or folder.path.endswith("objects/pack")):
+            self._omit(folder, name, large_entry(status))
+        else:
+            folder.unread.append(name)
+            folder.has_unread = True
+            self._unread += 1
+            self._unread_bytes += status.st_size
+
+    def _list_folder(
+        self, parent: int, above: _Folder, name: str, status: os.stat_result, is_git: bool
+    ) -> None:
+        folder = _Folder(join(above.path, name), status.st_mode)
+        if folder.path.count("/") >= DEEPEST:
+            return self._omit(above, name, Entry(Omission.DEEP))
+        try:
+            with nofollow.folder(parent, name) as descriptor:
+                entries = _entries(descriptor)
+                if not is_git and self._is_dependencies(folder.path, name, entries):
+                    return self._omit(above, name, Entry(Omission.DEPENDENCIES))
+                self._list(descriptor, folder, entries)
+        except OSError as error:
+            return self._failed(above, name, error)
+        above.folders[name] = folder
+        above.has_unread |= folder.has_unread
+        return None
+
+    def _is_guarded(self, path: str) -> bool:
+        return path in self._guarded or self._is_secret(path)
+
+    def _is_dependencies(self, path: str, name: str, entries: dict[str, os.DirEntry[str]]) -> bool:
+        if not could_be_dependencies(name, entries):
+            return False
+        # What the session began with stands, or a box could plant a marker to hide its changes.
+        if self._first and (at_first := trees.find(self._objects, self._first, [path])[path]):
+            return at_first.omission is Omission.DEPENDENCIES
+        return is_dependencies(self._root.tree, path, entries, self._tracking)
+
+    def _store(self, descriptor: int, folder: _Folder) -> bytes:
+        """Reads the folder's new files and writes its tree. Without any, it needs no descriptor."""
+        for name in folder.unread:
+            try:
+                folder.packed[name] = self._read(descriptor, name)
+            except OSError as error:
+                self._failed(folder, name, error)
+        if folder.unread:
+            self._unread -= len(folder.unread)
+            self._progress(self._files - self._unread, self._files)
+        for name, inner in folder.folders.items():
+            try:
+                if inner.has_unread:
+                    with nofollow.folder(descriptor, name) as opened:
+                        tree = self._store(opened, inner)
+                else:
+                    tree = self._store(-1, inner)
+                folder.packed[name] = ENTRY.pack(inner.mode, 0, tree)
+            except OSError as error:
+                self._failed(folder, name, error)
+        return trees.write(self._objects, folder.packed)
+
+    def _read(self, folder: int, name: str) -> bytes:
+        began = time.time_ns()
+        try:
+            descriptor = nofollow.open_file(folder, name)
+        except OSError as error:
+            if error.errno != errno.ELOOP:
+                raise
+            target = os.fsencode(os.readlink(name, dir_fd=folder))
+            return ENTRY.pack(stat.S_IFLNK | 0o777, len(target), self._objects.add(target))
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise FileNotFoundError(errno.ENOENT, name)
+            if status.st_size <= CHUNK:
+                content = os.read(descriptor, status.st_size)
+                stored, length = self._objects.add(content), len(content)
+            else:
+                limit = min(status.st_size, MOST_NEW_BYTES)
+                stored, length = self._objects.add_chunks(nofollow.chunks(descriptor, limit))
+        finally:
+            os.close(descriptor)
+        packed = ENTRY.pack(status.st_mode, length, stored)
+        self._cache.remember(status, packed, began)
+        return packed
+
+    def _failed(self, folder: _Folder, name: str, error: OSError) -> None:
+        """Passes over a path that is gone or closed. Any other error, a full disk too, is fatal."""
+        if isinstance(error, PermissionError):
+            self._omit(folder, name, Entry(Omission.UNREADABLE))
+        elif error.errno not in _GONE:
+            raise error
+
+    def _omit(self, folder: _Folder, name: str, entry: Entry) -> None:
+        folder.packed[name] = ENTRY.pack(*entry)
+        self._omitted[join(folder.path, name)] = Omission(entry.mode)
+
+
+def _entries(descriptor: int) -> dict[str, os.DirEntry[str]]:
+    with os.scandir(descriptor) as listing:
+        return {entry.name: entry for entry in listing}
+
+
+def _is_passing(name: str) -> bool:
+    """Says whether git keeps this file only for a moment. A lock that came back would block it."""
+    return name.endswith((".lock", ".pid", ".ipc")) or name == "FETCH_HEAD"
