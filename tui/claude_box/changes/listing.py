@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from claude_box.changes import marks
 from claude_box.changes.review import Review
@@ -10,7 +10,11 @@ from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Change, Entry, Omission
 from claude_box.policy.plan import WORKSPACE
-from claude_box.text import counted
+from claude_box.text import counted, plain
+
+LineKind = Literal["header", "hunk", "added", "removed", "context"]
+
+_LINE_KINDS: dict[str, LineKind] = {"@": "hunk", "+": "added", "-": "removed"}
 
 
 class Status(StrEnum):
@@ -47,16 +51,21 @@ class Listing(NamedTuple):
 
 
 def listing(review: Review, selection: Selection, turn: int | None = None) -> Listing:
+    """Lists what the session, or one turn of it, changed."""
+    return of_changes(review, _chosen(review, selection, turn))
+
+
+def of_changes(review: Review, by_root: Iterable[Sequence[Change]]) -> Listing:
+    """Lists any changes, such as a proposal's steps, given for each root."""
     files: list[ChangedFile] = []
     git_state: dict[str, Status] = {}
     unrecorded: dict[str, Omission] = {}
-    for root, changes in zip(review.roots, review.changes(turn), strict=True):
-        chosen = [change for change in changes if selection.covers(root, change.path)]
+    for root, chosen in zip(review.roots, by_root, strict=True):
         files += changed_files(review, root, chosen)
         for change in chosen:
             if change.omission and change.omission is not Omission.GUARDED:
                 unrecorded[f"{root.target}/{change.path}"] = change.omission
-        for change in _of_files(chosen):
+        for change in of_files(chosen):
             if _is_notable(root.in_git_folder(change.path) or ""):
                 git_state[f"{root.target}/{change.path}"] = Status.of(change)
     return Listing(tuple(files), git_state, unrecorded)
@@ -83,8 +92,8 @@ def patch(
 ) -> bytes:
     """Paths start at the mount's top. If several mounts changed, `mnt/NAME/` marks the others."""
     by_root = {
-        root: _of_work_tree(root, (each for each in changes if selection.covers(root, each.path)))
-        for root, changes in zip(review.roots, review.changes(turn), strict=True)
+        root: _of_work_tree(root, changes)
+        for root, changes in zip(review.roots, _chosen(review, selection, turn), strict=True)
     }
     is_one = sum(map(bool, by_root.values())) == 1
     patches = []
@@ -95,11 +104,27 @@ def patch(
     return b"".join(patches)
 
 
+def readable_lines(patch: bytes) -> Iterator[tuple[LineKind, str]]:
+    """Yields each line of a patch with its kind, as text that means nothing to a terminal."""
+    in_header = False
+    for line in patch.decode(errors="backslashreplace").split("\n")[:-1]:
+        in_header = line.startswith("diff ") or (in_header and not line.startswith("@"))
+        kind = "header" if in_header else _LINE_KINDS.get(line[:1], "context")
+        yield kind, "\t".join(map(plain, line.split("\t")))
+
+
+def _chosen(review: Review, selection: Selection, turn: int | None) -> list[list[Change]]:
+    return [
+        [change for change in changes if selection.covers(root, change.path)]
+        for root, changes in zip(review.roots, review.changes(turn), strict=True)
+    ]
+
+
 def _of_work_tree(root: Root, changes: Iterable[Change]) -> Sequence[Change]:
-    return [each for each in _of_files(changes) if root.git_folder(each.path) is None]
+    return [each for each in of_files(changes) if root.git_folder(each.path) is None]
 
 
-def _of_files(changes: Iterable[Change]) -> Iterator[Change]:
+def of_files(changes: Iterable[Change]) -> Iterator[Change]:
     """Yields the recorded changes with each folder as nothing, which is how git sees one."""
 
     def as_file(entry: Entry | None) -> Entry | None:

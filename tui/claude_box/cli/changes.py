@@ -1,0 +1,96 @@
+"""`claude-box diff` and `claude-box undo`. Each returns its exit status."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from claude_box.changes import display, listing
+from claude_box.changes.listing import Listing
+from claude_box.changes.review import Review
+from claude_box.changes.selection import Selection, select
+from claude_box.cli import proposals
+from claude_box.cli.coloured import print_patch, print_rows
+from claude_box.folders import Folders
+from claude_box.session.changes import reviews
+from claude_box.store.sessions import Store
+from claude_box.text import say
+
+
+def diff(session: str, paths: Sequence[str], turn: int | None, stat: bool, as_json: bool) -> int:
+    folders = Folders.of_user()
+    record = Store(folders).find(session)
+    with reviews.open_review(record, folders) as review:
+        selection = selected(review, paths)
+        listed = listing.listing(review, selection, turn)
+        if as_json:
+            print(json.dumps(_as_object(review, listed), indent=2))
+            return 0
+        notes = display.notes(review, listed)
+        if stat:
+            print_rows([*display.rows(listed.files), listed.summary])
+        elif sys.stdout.isatty():
+            print_patch(listing.patch(review, selection, turn, binary=False))
+        else:
+            sys.stdout.buffer.write(listing.patch(review, selection, turn))
+    sys.stdout.flush()
+    if not stat:
+        marked = [file.path for file in listed.files if file.runs_outside]
+        notes[:0] = (f"{display.RUNS_OUTSIDE}: {display.short(path)}" for path in marked)
+        notes[:0] = ["no file has changed"] * (not listed.files)
+    for note in notes:
+        say(note)
+    return 0
+
+
+def undo(session: str, paths: Sequence[str], turn: int | None, redo: bool, yes: bool) -> int:
+    folders, verb = Folders.of_user(), "redo" if redo else "undo"
+    record = Store(folders).find(session)
+    with reviews.open_review(record, folders) as review:
+        for note in review.notes:
+            say(note)
+        if redo:
+            proposal = reviews.propose_redo(review, folders)
+        else:
+            proposal = reviews.propose_undo(review, folders, selected(review, paths), turn)
+        if proposal.has_steps:
+            proposals.show(f"to {verb} {record.name}:", display.describe(review, proposal))
+        for line in (*display.left_out(review), *display.conflicts(proposal)):
+            say(line)
+        if proposal.has_steps:
+            proposals.confirm(f"Change {display.size_of(review, proposal)}?", yes)
+        left = reviews.carry_out(review, proposal, folders)
+        if proposal.has_steps:
+            back = f"claude-box undo {record.id}{'' if redo else ' --redo'}"
+            say(f"restored {display.size_of(review, proposal)}", f"To take that back: {back}")
+        elif not proposal.conflicts:
+            say(f"there is nothing to {verb}")
+    proposals.report_left(left)
+    if proposal.conflicts:
+        say("each conflict was left as it is", f"Move it aside, and {verb} again.")
+    return 1 if proposal.conflicts or left else 0
+
+
+def selected(review: Review, paths: Sequence[str]) -> Selection:
+    """Reads PATH arguments. The working folder may be one that the agent has deleted."""
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError:
+        cwd = os.environ.get("PWD", "/")
+    return select(review.roots, paths, cwd)
+
+
+def _as_object(review: Review, listed: Listing) -> dict[str, object]:
+    omitted = {**review.timeline.omitted, **listed.unrecorded}
+    return {
+        "changes": [file._asdict() for file in listed.files],
+        "git": [{"path": path, "status": status} for path, status in listed.git_state.items()],
+        "not_recorded": [
+            {"path": path, "reason": why.name.lower(), "changed": path in listed.unrecorded}
+            for path, why in omitted.items()
+        ],
+        "turns": review.turns,
+        "undos": len(review.history.undos),
+        "applies": len(review.history.applies),
+        "notes": list(review.notes),
+    }

@@ -1,0 +1,1 @@
+"""A session's snapshots: taking them while it runs, and opening them afterwards."""
