@@ -7,14 +7,14 @@ is too large is refused before anything is read. The second reads those files an
 import errno
 import os
 import stat
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from claude_box.changes.snapshots import nofollow, trees
 from claude_box.changes.snapshots.dependencies import could_be_dependencies, is_dependencies
-from claude_box.changes.snapshots.objects import CHUNK, Objects, object_id
+from claude_box.changes.snapshots.objects import Objects, object_id
+from claude_box.changes.snapshots.reading import read_all
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.statcache import StatCache
 from claude_box.changes.snapshots.trees import ENTRY, Entry, Omission, join
@@ -31,7 +31,7 @@ DEEPEST = 200
 Progress = Callable[[int, int | None], None]
 """Is told how many files are done, and of how many once that is known."""
 
-_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
+GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
 """What an open or a readlink says when the path has become something else since the listing."""
 
 
@@ -52,8 +52,6 @@ class _Folder:
     packed: dict[str, bytes] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
     folders: dict[str, "_Folder"] = field(default_factory=dict)
-    has_unread: bool = False
-    """In it, or in a folder below."""
 
 
 def large_entry(status: os.stat_result) -> Entry:
@@ -79,7 +77,8 @@ class Capture:
         self._secrets = frozenset(root.secrets)
         self._tracking = Tracking()
         self._omitted: dict[str, Omission] = {}
-        self._files = self._unread = self._unread_bytes = 0
+        self._with_unread: dict[str, _Folder] = {}
+        self._files = self._unread_bytes = 0
 
     def run(self, room: int) -> Snapshot:
         """Raises CannotSnapshot if more than `room` bytes are needed, or OSError."""
@@ -89,7 +88,8 @@ class Capture:
             if self._unread_bytes > room:
                 needed = size(self._unread_bytes >> 20 << 20)
                 raise CannotSnapshot(f"there is no room for the {needed} in {self._name}")
-            tree = self._store(descriptor, top)
+            self._read_all(descriptor)
+        tree = self._store(top)
         self._objects.commit()
         self._cache.save()
         return Snapshot(tree, self._omitted)
@@ -137,8 +137,7 @@ class Capture:
             self._omit(folder, name, large_entry(status))
         else:
             folder.unread.append(name)
-            folder.has_unread = True
-            self._unread += 1
+            self._with_unread[folder.path] = folder
             self._unread_bytes += status.st_size
 
     def _list_folder(
@@ -148,7 +147,7 @@ class Capture:
         if folder.path.count("/") >= DEEPEST:
             return self._omit(above, name, Entry(Omission.DEEP))
         try:
-            with nofollow.folder(parent, name) as descriptor:
+            with nofollow.listed_folder(parent, name, status.st_mode) as descriptor:
                 entries = _entries(descriptor)
                 if not is_git and self._is_dependencies(folder.path, name, entries):
                     return self._omit(above, name, Entry(Omission.DEPENDENCIES))
@@ -156,7 +155,6 @@ class Capture:
         except OSError as error:
             return self._failed(above, name, error)
         above.folders[name] = folder
-        above.has_unread |= folder.has_unread
         return None
 
     def _is_guarded(self, path: str) -> bool:
@@ -170,58 +168,32 @@ class Capture:
             return at_first.omission is Omission.DEPENDENCIES
         return is_dependencies(self._root.tree, path, entries, self._tracking)
 
-    def _store(self, descriptor: int, folder: _Folder) -> bytes:
-        """Reads the folder's new files and writes its tree. Without any, it needs no descriptor."""
-        for name in folder.unread:
-            try:
-                folder.packed[name] = self._read(descriptor, name)
-            except OSError as error:
-                self._failed(folder, name, error)
-        if folder.unread:
-            self._unread -= len(folder.unread)
-            self._progress(self._files - self._unread, self._files)
-        for name, inner in folder.folders.items():
-            try:
-                if inner.has_unread:
-                    with nofollow.folder(descriptor, name) as opened:
-                        tree = self._store(opened, inner)
-                else:
-                    tree = self._store(-1, inner)
-                folder.packed[name] = ENTRY.pack(inner.mode, 0, tree)
-            except OSError as error:
-                self._failed(folder, name, error)
-        return trees.write(self._objects, folder.packed)
+    def _read_all(self, top: int) -> None:
+        wanted = [(path, folder.unread) for path, folder in self._with_unread.items()]
+        known = self._files - sum(len(names) for _, names in wanted)
 
-    def _read(self, folder: int, name: str) -> bytes:
-        began = time.time_ns()
-        try:
-            descriptor = nofollow.open_file(folder, name)
-        except OSError as error:
-            if error.errno != errno.ELOOP:
-                raise
-            target = os.fsencode(os.readlink(name, dir_fd=folder))
-            return ENTRY.pack(stat.S_IFLNK | 0o777, len(target), self._objects.add(target))
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                raise FileNotFoundError(errno.ENOENT, name)
-            if status.st_size <= CHUNK:
-                content = os.read(descriptor, status.st_size)
-                stored, length = self._objects.add(content), len(content)
+        def progress(done: int) -> None:
+            self._progress(known + done, self._files)
+
+        for path, name, read in read_all(self._objects, top, wanted, MOST_NEW_BYTES, progress):
+            if isinstance(read, OSError):
+                self._failed(self._with_unread[path], name, read)
             else:
-                limit = min(status.st_size, MOST_NEW_BYTES)
-                stored, length = self._objects.add_chunks(nofollow.chunks(descriptor, limit))
-        finally:
-            os.close(descriptor)
-        packed = ENTRY.pack(status.st_mode, length, stored)
-        self._cache.remember(status, packed, began)
-        return packed
+                packed, key, read_at = read
+                self._with_unread[path].packed[name] = packed
+                if key:
+                    self._cache.remember(key, packed, read_at)
+
+    def _store(self, folder: _Folder) -> bytes:
+        for name, inner in folder.folders.items():
+            folder.packed[name] = ENTRY.pack(inner.mode, 0, self._store(inner))
+        return trees.write(self._objects, folder.packed)
 
     def _failed(self, folder: _Folder, name: str, error: OSError) -> None:
         """Passes over a path that is gone or closed. Any other error, a full disk too, is fatal."""
         if isinstance(error, PermissionError):
             self._omit(folder, name, Entry(Omission.UNREADABLE))
-        elif error.errno not in _GONE:
+        elif error.errno not in GONE:
             raise error
 
     def _omit(self, folder: _Folder, name: str, entry: Entry) -> None:
@@ -236,4 +208,4 @@ def _entries(descriptor: int) -> dict[str, os.DirEntry[str]]:
 
 def _is_passing(name: str) -> bool:
     """Says whether git keeps this file only for a moment. A lock that came back would block it."""
-    return name.endswith((".lock", ".pid", ".ipc")) or name == "FETCH_HEAD"
+    return name.endswith(".lock") or name in ("gc.pid", "fsmonitor--daemon.ipc", "FETCH_HEAD")

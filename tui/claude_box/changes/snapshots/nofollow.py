@@ -15,8 +15,20 @@ from claude_box.changes.snapshots.objects import CHUNK
 LIST, CHANGE = stat.S_IRUSR | stat.S_IXUSR, stat.S_IRWXU
 """The permissions needed in a folder."""
 
+FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+FOLDER = os.O_RDONLY | os.O_NOFOLLOW | os.O_DIRECTORY
 _HANDLE = os.O_PATH | os.O_NOFOLLOW
-_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+class _Closing:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __enter__(self) -> int:
+        return self._descriptor
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
 
 
 @contextlib.contextmanager
@@ -58,15 +70,31 @@ def folder(parent: int | None, name: str, needs: int = LIST) -> Iterator[int]:
         os.close(handle)
 
 
+def listed_folder(parent: int, name: str, mode: int) -> contextlib.AbstractContextManager[int]:
+    """Opens a folder as `folder` does, with fewer calls if its known mode lets its owner in."""
+    if mode & LIST != LIST:
+        return folder(parent, name)
+    return _Closing(os.open(name, FOLDER, dir_fd=parent))
+
+
+def handle_below(top: int, path: str) -> int:
+    """Returns a descriptor that only names a folder. It lifts no mode."""
+    handle = os.dup(top)
+    for name in filter(None, path.split("/")):
+        with _Closing(handle) as above:
+            handle = os.open(name, _HANDLE | os.O_DIRECTORY, dir_fd=above)
+    return handle
+
+
 def open_file(parent: int, name: str) -> int:
     """Opens a file for reading. The caller checks with `fstat` that it is still a regular one."""
     try:
-        return os.open(name, _FILE, dir_fd=parent)
+        return os.open(name, FILE, dir_fd=parent)
     except PermissionError:
         handle = os.open(name, _HANDLE, dir_fd=parent)
     try:
         with _permitted(handle, stat.S_IRUSR):
-            return os.open(f"/proc/self/fd/{handle}", _FILE & ~os.O_NOFOLLOW)
+            return os.open(f"/proc/self/fd/{handle}", FILE & ~os.O_NOFOLLOW)
     finally:
         os.close(handle)
 

@@ -10,7 +10,7 @@ SHA-256 would be half of a first snapshot's time on a processor that has no inst
 import os
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -58,10 +58,15 @@ class Objects:
         self._packs: list[Path] = []
         self._draft: _Draft | None = None
         self._draft_number = self._draft_size = 0
-        self._load_new_packs()
+        self.load_new_packs()
 
     def __contains__(self, wanted: bytes) -> bool:
         return wanted in self._places
+
+    @property
+    def ids(self) -> Container[bytes]:
+        """Answers `in` as the store does, without the cost of a call."""
+        return self._places
 
     def size(self, ids: Iterable[bytes]) -> int:
         return sum(self._places[each][2] for each in ids if each in self._places)
@@ -94,7 +99,7 @@ class Objects:
     def chunks(self, wanted: bytes) -> Iterator[bytes]:
         """Yields the content. Raises Damaged, at the end, if it is not what was stored."""
         if wanted not in self._places:
-            self._load_new_packs()
+            self.load_new_packs()
         if wanted not in self._places:
             raise Damaged(self._folder)
         if self._draft:
@@ -116,6 +121,7 @@ class Objects:
                 file.write(b"".join(index) + _TRAILER.pack(len(index), _FORMAT))
             self._packs[self._draft_number] = path.rename(path.with_suffix(".pack"))
             self._draft = None
+        self.close()
 
     def sync(self) -> None:
         """Waits until every committed object is on the disk."""
@@ -164,7 +170,7 @@ class Objects:
         self._places[new] = (self._draft_number, self._draft_size, size)
         self._draft_size += size
 
-    def _load_new_packs(self) -> None:
+    def load_new_packs(self) -> None:
         for path in sorted(set(self._folder.glob("*.pack")) - set(self._packs)):
             number = len(self._packs)
             self._packs.append(path)

@@ -6,6 +6,7 @@ A file is known by its inode, size, and times of change. No program can set the 
 import contextlib
 import os
 import struct
+from collections.abc import Mapping
 from pathlib import Path
 
 from claude_box.changes.snapshots.objects import Objects
@@ -22,6 +23,11 @@ def key_of(status: os.stat_result) -> Key:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def is_settled(changed_at: int, read_at: int) -> bool:
+    """Says whether a write after the read must change the ctime. One in the same tick need not."""
+    return changed_at + (_SECOND // 50 if changed_at % _SECOND else 2 * _SECOND) < read_at
+
+
 class StatCache:
     def __init__(self, path: Path, objects: Objects) -> None:
         self._path = path
@@ -31,19 +37,31 @@ class StatCache:
         """Those that this snapshot has met."""
         self._is_changed = False
         with contextlib.suppress(OSError, struct.error):
-            records = _RECORD.iter_unpack(path.read_bytes())
-            self.known = {each[:4]: each[4] for each in records if each[4][-32:] in objects}
+            stored = objects.ids
+            self.known = {
+                (inode, size, modified, changed): packed
+                for inode, size, modified, changed, packed in _RECORD.iter_unpack(path.read_bytes())
+                if packed[-32:] in stored
+            }
 
-    def remember(self, status: os.stat_result, packed: bytes, read_at: int) -> None:
-        """A write within the same tick of the file system's clock would leave the key as it is."""
-        tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        if status.st_ctime_ns + tick < read_at and abs(status.st_mtime_ns) < 1 << 63:
-            self.seen[key_of(status)] = packed
+    def remember(self, key: Key, packed: bytes, read_at: int) -> None:
+        if is_settled(key[3], read_at):
+            self.seen[key] = packed
             self._is_changed = True
 
     def save(self) -> None:
         if self._is_changed:
-            content = b"".join([_RECORD.pack(*key, packed) for key, packed in self.seen.items()])
-            with contextlib.suppress(OSError):  # The next snapshot only takes longer.
-                private_folder(self._path.parent)
-                write_atomically(self._path, content, sync=False)
+            _write(self._path, self.seen)
+
+    @staticmethod
+    def seed(path: Path, entries: Mapping[Key, bytes], true_at: int) -> None:
+        """Starts the cache of a folder whose files were stored as they were made."""
+        _write(path, {key: entries[key] for key in entries if is_settled(key[3], true_at)})
+
+
+def _write(path: Path, entries: Mapping[Key, bytes]) -> None:
+    pack = _RECORD.pack
+    records = [pack(*key, packed) for key, packed in entries.items() if abs(key[2]) < 1 << 63]
+    with contextlib.suppress(OSError):  # The next snapshot only takes longer.
+        private_folder(path.parent)
+        write_atomically(path, b"".join(records), sync=False)

@@ -1,0 +1,48 @@
+"""Tells a copied git index of the copied files' inodes, or `git status` would read every file.
+
+Only an entry that described the original, to the nanosecond, is made to describe its copy.
+"""
+
+import hashlib
+import struct
+from collections.abc import Mapping
+
+_HEADER = struct.Struct(">4sII")
+_CHANGED = struct.Struct(">II12xI")
+_TIME, _INODE = struct.Struct(">II"), struct.Struct(">I")
+_INODE_AT, _ID_AT = 20, 40
+_EXTENDED = 0x40
+_SECOND = 1_000_000_000
+
+Twins = Mapping[tuple[int, int], tuple[int, int]]
+
+
+def refreshed(index: bytes, twins: Twins, algorithm: str) -> bytes:
+    """Returns the index for the copy. One that is malformed is returned as it is."""
+    id_size = hashlib.new(algorithm).digest_size
+    body = bytearray(index[:-id_size])
+    try:
+        _refresh(body, twins, id_size)
+    except (struct.error, ValueError, IndexError):
+        return index
+    return bytes(body) + hashlib.new(algorithm, body).digest()
+
+
+def _refresh(body: bytearray, twins: Twins, id_size: int) -> None:
+    signature, version, count = _HEADER.unpack_from(body)
+    if signature != b"DIRC" or version not in (2, 3, 4):
+        raise ValueError("not an index")
+    at = _HEADER.size
+    for _ in range(count):
+        seconds, nanoseconds, inode = _CHANGED.unpack_from(body, at)
+        if twin := twins.get((inode, seconds * _SECOND + nanoseconds)):
+            _TIME.pack_into(body, at, *divmod(twin[1], _SECOND))
+            _INODE.pack_into(body, at + _INODE_AT, twin[0] & 0xFFFFFFFF)
+        flags = at + _ID_AT + id_size
+        name = flags + (4 if body[flags] & _EXTENDED else 2)
+        if version == 4:  # A number comes before the name, and no padding after it.
+            while body[name] & 0x80:
+                name += 1
+            at = body.index(0, name + 1) + 1
+        else:
+            at += (body.index(0, name) - at + 8) & ~7
