@@ -79,7 +79,7 @@ def _is_plain(git_folder: Path) -> bool:
             inner[:] = [name for name in inner if name not in ("hooks", "modules")]
             if "commondir" in files:
                 return False
-        for name in (*inner, *files):
-            if stat.S_IFMT(os.lstat(f"{folder}/{name}").st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
-                return False
+        modes = (os.lstat(f"{folder}/{name}").st_mode for name in (*inner, *files))
+        if not all(stat.S_ISREG(mode) or stat.S_ISDIR(mode) for mode in modes):
+            return False
     return True

@@ -1,6 +1,7 @@
 """Reads and replaces single paths in a copy. Its symlinks are the user's, so none is followed."""
 
 import contextlib
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -21,11 +22,14 @@ class Edits:
 
     def read(self, path: str, limit: int = 1 << 20) -> bytes | None:
         """Returns None unless it is a regular file within the limit."""
-        with contextlib.suppress(OSError), self._parent(path) as (parent, name):
-            with open(nofollow.open_file(parent, name), "rb") as file:
-                status = os.fstat(file.fileno())
-                if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
-                    return file.read()
+        with (
+            contextlib.suppress(OSError),
+            self._parent(path) as (parent, name),
+            open(name, "rb", opener=lambda *_: nofollow.open_file(parent, name)) as file,
+        ):
+            status = os.fstat(file.fileno())
+            if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+                return file.read()
         return None
 
     def write(self, path: str, content: bytes, mode: int = 0o644) -> None:
@@ -78,7 +82,7 @@ class Edits:
     def _parent(self, path: str) -> Iterator[tuple[int, str]]:
         folder, name = os.path.split(path)
         if {"", os.curdir, os.pardir} & set(path.split("/")):
-            raise FileNotFoundError(2, "not a path in the copy", path)
+            raise FileNotFoundError(errno.ENOENT, "not a path in the copy", path)
         with nofollow.top_folder(self.top) as top, nofollow.folder_below(top, folder) as parent:
             yield parent, name
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from claude_box.changes.copying import index
 from claude_box.changes.copying.edits import Edits
 from claude_box.errors import BoxError
-from claude_box.host import gitindex, repoconfig
-from claude_box.host.repository import common_folder, pointed_at
+from claude_box.host.git import gitindex, repoconfig
+from claude_box.host.git.repository import common_folder, pointed_at
 from claude_box.policy.layout import is_within
 from claude_box.text import tilde
 
@@ -24,7 +24,11 @@ _SHARED = frozenset(
 """What all worktrees use of the common folder. The rest is the main checkout's own."""
 _MAIN_CHECKOUTS = (
     *("logs/HEAD", "info/sparse-checkout"),
-    *(f"{top}/{name}" for top in ("refs", "logs/refs") for name in ("bisect", "worktree", "rewritten")),
+    *(
+        f"{top}/{name}"
+        for top in ("refs", "logs/refs")
+        for name in ("bisect", "worktree", "rewritten")
+    ),
 )
 _SECTION = re.compile(rb"(?m)^(?=[ \t]*\[)")
 
@@ -86,8 +90,8 @@ def detach(edits: Edits, layout: Layout, dot_gits: Iterable[str]) -> None:
     """Makes the pointers in the copy lead within it. `dot_gits` are host paths of `.git` files."""
     if layout.git_folder != layout.common:
         record = f".git/worktrees/{os.path.basename(layout.git_folder or '')}"
-        for path in _MAIN_CHECKOUTS:
-            edits.remove(f".git/{path}")
+        for unshared in _MAIN_CHECKOUTS:
+            edits.remove(f".git/{unshared}")
         for name in ("commondir", "gitdir", "locked"):
             edits.remove(f"{record}/{name}")
         edits.move(record, ".git")
@@ -109,9 +113,9 @@ def detach(edits: Edits, layout: Layout, dot_gits: Iterable[str]) -> None:
 def git_folders(edits: Edits, folders: Collection[str]) -> Iterator[str]:
     """Yields the git folders in a `.git`, given all the folders that the copy has."""
     for path in folders:
-        if "/.git/" in f"/{path}/" and os.path.lexists(edits.top / path / "HEAD"):
-            if f"{path}/objects" in folders or edits.read(f"{path}/commondir"):
-                yield path
+        is_marked = "/.git/" in f"/{path}/" and os.path.lexists(f"{edits.top}/{path}/HEAD")
+        if is_marked and (f"{path}/objects" in folders or edits.read(f"{path}/commondir")):
+            yield path
 
 
 def settings(edits: Edits, git_folder: str) -> dict[str, str]:

@@ -19,9 +19,9 @@ from claude_box.changes.copying.files import Files
 from claude_box.changes.copying.location import remove_in
 from claude_box.changes.snapshots import nofollow
 from claude_box.changes.snapshots.capture import DEEPEST, GONE, LARGEST_FILE
-from claude_box.changes.snapshots.reading import store_file
 from claude_box.changes.snapshots.dependencies import could_be_dependencies
 from claude_box.changes.snapshots.objects import CHUNK, Objects
+from claude_box.changes.snapshots.reading import store_file
 from claude_box.changes.snapshots.statcache import Key, is_settled, key_of
 from claude_box.changes.snapshots.trees import join
 from claude_box.changes.snapshots.workers import Workers
@@ -177,7 +177,10 @@ class TreeCopy:
         original = os.open(name, nofollow.FILE, dir_fd=source)
         try:
             old = os.fstat(original)
-            if not stat.S_ISREG(old.st_mode) or (old.st_ino, old.st_mtime_ns) in self._rules.secrets:
+            if (
+                not stat.S_ISREG(old.st_mode)
+                or (old.st_ino, old.st_mtime_ns) in self._rules.secrets
+            ):
                 return
             copy = self._files.copy(original, old, target, name)
         finally:
@@ -285,5 +288,7 @@ def _finish_in(
 
 def _check_room(folder: int) -> None:
     disk = os.fstatvfs(folder)
-    if disk.f_blocks and disk.f_bavail * disk.f_frsize < min(RESERVE, disk.f_blocks * disk.f_frsize // 10):
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize < min(
+        RESERVE, disk.f_blocks * disk.f_frsize // 10
+    ):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -20,6 +20,7 @@ from claude_box.changes.snapshots.statcache import StatCache
 from claude_box.changes.snapshots.trees import ENTRY, Entry, Omission, join
 from claude_box.errors import BoxError
 from claude_box.host.git.repository import Tracking
+from claude_box.policy.copy_names import is_temporary, originals
 from claude_box.text import size, tilde
 
 LARGEST_FILE = 100 << 20
@@ -42,7 +43,7 @@ class CannotSnapshot(BoxError):
 class Snapshot(NamedTuple):
     tree: bytes
     omitted: dict[str, Omission]
-    """What is left out, by path. Guarded paths are not listed."""
+    """What is left out, by path. The root's guarded paths are not listed."""
 
 
 @dataclass(slots=True)
@@ -73,7 +74,9 @@ class Capture:
         self._objects, self._cache, self._root = objects, cache, root
         self._first, self._is_secret, self._progress = first, is_secret, progress
         self._guarded = frozenset(root.guarded)
-        self._guarded_folders = {os.path.dirname(path) for path in root.guarded}
+        self._hidden = frozenset(root.hidden)
+        self._beside_hidden = set(map(os.path.dirname, root.hidden))
+        self._guarded_folders = {*map(os.path.dirname, root.guarded), *self._beside_hidden}
         self._secrets = frozenset(root.secrets)
         self._tracking = Tracking()
         self._omitted: dict[str, Omission] = {}
@@ -105,6 +108,9 @@ class Capture:
         for name, entry in entries.items():
             if has_guards and self._is_guarded(join(folder.path, name)):
                 packed[name] = ENTRY.pack(*Entry(Omission.GUARDED))
+                continue
+            if has_guards and self._is_editors_copy(folder.path, entry):
+                self._omit(folder, name, Entry(Omission.GUARDED))
                 continue
             try:
                 status = entry.stat(follow_symlinks=False)
@@ -159,6 +165,18 @@ class Capture:
 
     def _is_guarded(self, path: str) -> bool:
         return path in self._guarded or self._is_secret(path)
+
+    def _is_editors_copy(self, folder: str, entry: os.DirEntry[str]) -> bool:
+        if folder not in self._beside_hidden or entry.is_dir(follow_symlinks=False):
+            return False
+        named = (join(folder, original) for original, _ in originals(entry.name))
+        if not (is_temporary(entry.name) or not self._hidden.isdisjoint(named)):
+            return False
+        path = join(folder, entry.name)
+        if self._first is None:
+            return self._tracking.entry(f"{self._root.tree}/{path}") is None
+        at_first = trees.find(self._objects, self._first, [path])[path]
+        return at_first is None or at_first.omission is not None
 
     def _is_dependencies(self, path: str, name: str, entries: dict[str, os.DirEntry[str]]) -> bool:
         if not could_be_dependencies(name, entries):

@@ -32,7 +32,11 @@ def store_file(objects: Objects, descriptor: int, status: os.stat_result) -> byt
 
 
 def read_all(
-    objects: Objects, top: int, wanted: Sequence[Batch], largest: int, progress: Callable[[int], None]
+    objects: Objects,
+    top: int,
+    wanted: Sequence[Batch],
+    largest: int,
+    progress: Callable[[int], None],
 ) -> Iterator[tuple[str, str, Read | OSError]]:
     """Yields each folder and name with its result. A file past `largest` bytes is an error."""
     batches = [

@@ -33,6 +33,8 @@ class Root(NamedTuple):
     """Those of the hidden files, so that one stays unrecorded if the host moves its folder."""
     is_git_folder: bool = False
     """The root is itself a git folder, such as that of a linked worktree."""
+    hidden: tuple[str, ...] = ()
+    """Hidden and labelled files, and symlinks to them. Editors' copies of them go unrecorded."""
 
     @property
     def is_copy(self) -> bool:
