@@ -30,7 +30,7 @@ _IMPORT = rb"\n[ \t]*(?:from|import) (\w+)"
 _TEST_FILE = r"(/tests?/|/_?(py|conf)?test)[^/]*$"
 _LOCK = "lock"
 _RUN_MODULE = (
-    "import runpy, sys; sys.path.insert(0, sys.argv.pop(1));"
+    "import runpy, sys; home = sys.argv.pop(1); home in sys.path or sys.path.insert(0, home);"
     "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
 )
 
@@ -52,7 +52,7 @@ def pin_code(folders: Folders) -> None:
 
 
 def module_command(module: str) -> list[str]:
-    """The equivalent of `python -m MODULE` that runs the same code as this process."""
+    """Return the equivalent of `python -m MODULE` that runs the same code as this process."""
     # With -P, no module in the working directory can be imported.
     return [sys.executable, "-P", "-c", _RUN_MODULE, str(_package_folder().parent), module]
 
@@ -62,7 +62,7 @@ def _package_folder() -> Path:
 
 
 def _fingerprint(package: Path) -> str:
-    """A name that changes when a file of the package does, or a library is installed or removed."""
+    """Return a name that changes when the package is edited, or a library is added or removed."""
     libraries = [each for each in sys.path if each.endswith("-packages") and os.path.isdir(each)]
     digest = hashlib.sha256(sys.version.encode())
     own = (path for folder in _own_folders(package).values() for path in _files(folder))
@@ -73,7 +73,7 @@ def _fingerprint(package: Path) -> str:
 
 
 def _own_folders(package: Path) -> dict[str, Path]:
-    """The package and, in a checkout, the data folders beside it, by their place in the copy."""
+    """Return the package and a checkout's data folders, keyed by their path in the copy."""
     data = {
         f"{_PACKAGE}/{name}": shipped(name) for name in SHIPPED if not (package / name).exists()
     }
@@ -90,7 +90,7 @@ def _files(folder: str | Path) -> Iterator[str]:
 
 
 def _libraries(package: Path) -> dict[str, Path]:
-    """The installed libraries that the package's import statements lead to, directly or not."""
+    """Find the installed libraries that the package's imports lead to, directly or not."""
     found: dict[str, Path] = {}
     seen = {_PACKAGE, "__main__", *sys.stdlib_module_names}
     pending = [path for path in _files(package) if f"{package}/{_NOT_IN_SESSIONS}/" not in path]
@@ -110,13 +110,16 @@ def _libraries(package: Path) -> dict[str, Path]:
 
 
 def _imported_names(source: bytes) -> set[str]:
-    """Parsing would take seconds. Triple-quoted text is skipped: it may be another program."""
+    """Find a module's imports with a regular expression, because parsing would take seconds.
+
+    Triple-quoted text is skipped, since it may be another program.
+    """
     code = b"\n" + b"".join(source.split(b'"""')[::2])
     return {name.decode() for name in re.findall(_IMPORT, code)}
 
 
 def _make_copy(package: Path, copy: Path) -> None:
-    """Times are preserved, so that the compiled files stay valid."""
+    """Copy the package and its libraries. Times are kept, so that compiled files stay valid."""
     draft = private_folder(copy.with_name(f".{copy.name}.{os.urandom(4).hex()}"))
     try:
         lock = _lock(draft, fcntl.LOCK_SH, os.O_CREAT)
@@ -135,7 +138,7 @@ def _make_copy(package: Path, copy: Path) -> None:
 
 
 def _copy_tree(source: str, target: str) -> None:
-    """Unlike `shutil.copytree`, this stops at the first error and copies no read-only mode."""
+    """Copy a tree. Unlike `shutil.copytree`, stop at the first error and copy no modes."""
     if os.path.isdir(source):
         os.mkdir(target)
         for name in os.listdir(source):

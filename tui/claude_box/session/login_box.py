@@ -1,25 +1,25 @@
 """The login box: Claude Code with its login and nothing else, to log in or to refresh.
 
 A refresh replaces the refresh token, so only one login box runs at a time, under a lock. Its
-supervisor is this module, run as a process of its own, which finishes even if the session that
+supervisor is a process of its own, which finishes even if the session that
 needed it ends: a refresh that is cut short can lose the login.
 """
 
 import contextlib
 import fcntl
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NoReturn
 
 from claude_box.agents.claude.binary import PROGRAM
 from claude_box.agents.claude.login import CREDENTIALS, access_folder, login_folder, read_login
 from claude_box.errors import BoxError, ClaudeBoxError
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.launch import child_process
 from claude_box.launch.blueprint import prepare
-from claude_box.launch.pinning import module_command
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Network, Plan
 from claude_box.session import supervisor
@@ -43,25 +43,20 @@ def start_login_box(
     environ: Mapping[str, str],
     untrusted: Iterable[Path],
 ) -> subprocess.Popen[bytes]:
-    """Logging in shares this process's terminal. A refresh is silent and apart from it."""
-    stream = subprocess.DEVNULL if command == REFRESH else None
-    with open(os.memfd_create("login"), "w+b") as request:
-        pickle.dump((_login_plan(like, command), folders), request)
-        request.seek(0)
-        return subprocess.Popen(
-            [*module_command(__name__), str(request.fileno())],
-            pass_fds=[request.fileno()],
-            stdin=stream,
-            stdout=stream,
-            stderr=stream,
-            env={**environ, "PATH": trusted_path(environ.get("PATH", ""), untrusted)},
-            cwd="/",
-            start_new_session=command == REFRESH,
-        )
+    """Start the login box. A login uses this process's terminal, and a refresh is silent."""
+    child = child_process.start(
+        _supervise,
+        _login_plan(like, command),
+        folders,
+        env={**environ, "PATH": trusted_path(environ.get("PATH", ""), untrusted)},
+        shares_terminal=command != REFRESH,
+    )
+    child.close()  # Its exit status is the result.
+    return child.process
 
 
 def _login_plan(like: Plan, command: tuple[str, ...]) -> Plan:
-    """With the engine and the way out to the network of another plan, and none of its access."""
+    """Return a plan with no mounts, and with the engine, hosts and CA file of `like`."""
     allow = tuple(HostRule(host, 443, origin="login") for host in LOGIN_HOSTS)
     return Plan(
         home=like.home,
@@ -79,7 +74,7 @@ def _login_plan(like: Plan, command: tuple[str, ...]) -> Plan:
 
 
 def trusted_path(path: str, untrusted: Iterable[Path]) -> str:
-    """PATH without the folders that are in `untrusted`, or that hold a symlink into it.
+    """Return PATH without the folders that are in `untrusted`, or that hold a symlink into it.
 
     The login box has no mounts, so nothing else keeps a program that another box planted from
     running on the host or beside the refresh token.
@@ -99,7 +94,7 @@ def trusted_path(path: str, untrusted: Iterable[Path]) -> str:
 
 @contextlib.contextmanager
 def locked(folders: Folders, *, wait: bool = True) -> Iterator[None]:
-    """Without `wait`, raises BlockingIOError if another process has the lock."""
+    """Hold the login lock. Without `wait`, raises BlockingIOError if another process has it."""
     with (private_folder(folders.state) / "login.lock").open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
@@ -146,15 +141,9 @@ def _run(plan: Plan, folders: Folders, started: Callable[[Record], None]) -> int
         share_access_token(folders)
 
 
-def _main() -> int:
-    with open(int(sys.argv[1]), "rb") as request:
-        plan, folders = pickle.load(request)
+def _supervise(parent: child_process.Parent, plan: Plan, folders: Folders) -> NoReturn:
     try:
-        return (_refresh if plan.command == REFRESH else _log_in)(plan, folders)
+        sys.exit((_refresh if plan.command == REFRESH else _log_in)(plan, folders))
     except ClaudeBoxError as error:
         say(*error.lines)
-        return error.exit_status
-
-
-if __name__ == "__main__":
-    sys.exit(_main())
+        sys.exit(error.exit_status)
