@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from claude_box.changes import apply, recorder, transaction, undo
 from claude_box.changes.git import Git
-from claude_box.changes.recorder import IsSecret
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots import nofollow, trees
 from claude_box.changes.snapshots.objects import Objects
@@ -44,13 +43,7 @@ class Proposal(NamedTuple):
 
 
 @contextlib.contextmanager
-def review(
-    store: SnapshotStore,
-    session: str,
-    *,
-    is_running: bool,
-    is_secret: IsSecret = lambda root, path: False,
-) -> Iterator["Review"]:
+def review(store: SnapshotStore, session: str, *, is_running: bool) -> Iterator["Review"]:
     """Opens the session's changes, up to the present if its box can still add to them."""
     if store.timeline(session) is None:
         raise NoSnapshots(f"session {session} has no snapshots")
@@ -58,9 +51,9 @@ def review(
         notes = list(filter(None, [transaction.recover(store, objects)]))
         timeline = store.timeline(session)
         if timeline and is_running:
-            timeline = recorder.extended(store, objects, timeline, is_secret)
+            timeline = recorder.extended(store, objects, timeline, lambda root, path: False)
         elif timeline and not timeline.ended:
-            timeline = recorder.checkpoint(store, session, is_secret, ended=True)
+            timeline = recorder.checkpoint(store, session, ended=True)
             notes.append("the session's end was not recorded, so all changes up to now count")
         if timeline is None:
             raise NoSnapshots(f"session {session} has no snapshots")

@@ -1,0 +1,45 @@
+"""Keeps the part of a `--copy` session's plan that `apply` needs after the session has ended."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from claude_box.changes import store
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import EngineName, PathRule, Secrets
+
+FILE_NAME = "copy.json"
+"""In the session's folder. While it is there, the session is neither pruned nor removed."""
+
+
+class CopySettings(NamedTuple):
+    tree: Path
+    """The copy."""
+    paths: tuple[PathRule, ...] = ()
+    secrets: Secrets = Secrets.HIDE
+    spelled: Path | None = None
+    engine: EngineName = EngineName.AUTO
+    image: str | None = None
+    selinux_label: bool = True
+    find_toolchains: bool = True
+    toolchains: tuple[Path, ...] = ()
+
+
+def save(session_folder: Path, plan: Plan) -> None:
+    """Does nothing for a session that works in place. Raises OSError."""
+    if plan.mounts and plan.workspace.copy:
+        settings = CopySettings(
+            plan.workspace.copy,
+            plan.paths,
+            plan.secrets,
+            plan.workspace.spelled,
+            plan.engine,
+            plan.image,
+            plan.selinux_label,
+            plan.find_toolchains,
+            plan.toolchains,
+        )
+        store.save(session_folder / FILE_NAME, settings, sync=True)
+
+
+def load(session_folder: Path) -> CopySettings | None:
+    return store.load(session_folder / FILE_NAME, CopySettings)
