@@ -32,6 +32,7 @@ from claude_box.policy.plan import (
     Network,
     Plan,
     Policy,
+    Runs,
 )
 from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profile
 from claude_box.policy.request import Request
@@ -81,6 +82,7 @@ def make_plan(
             plugins=_plugins(profile.plugins),
             **_given(profile, "model", "user_config", "settings", "mcp_servers"),
         ),
+        runs=_runs(request),
         command=_command(request),
         terminal=terminal,
         label=request.label,
@@ -100,6 +102,10 @@ def _given(profile: Profile, *names: str) -> dict[str, Any]:
 def _limits(profile: Profile) -> Limits:
     given = _given(profile, "memory", "pids", "timeout")
     return Limits(**{name: None if limit == UNLIMITED else limit for name, limit in given.items()})
+
+
+def _runs(request: Request) -> Runs:
+    return Runs.EXEC if request.exec is not None else Runs.SHELL if request.shell else Runs.AGENT
 
 
 def _command(request: Request) -> tuple[str, ...] | None:

@@ -6,12 +6,21 @@ disagree. It holds no credential of Claude Code's.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.mounts import Mount
-from claude_box.policy.profile import Auth, EngineName, NetworkMode, PathRule, Secrets
+from claude_box.policy.profile import (
+    Auth,
+    EngineName,
+    NetworkMode,
+    PathRule,
+    Secrets,
+    Snapshot,
+    WorkspaceMode,
+)
 from claude_box.policy.verdict import Verdict
 
 WORKSPACE = "/workspace"
@@ -20,6 +29,17 @@ WORKSPACE = "/workspace"
 PROXY_PORT = 24680
 BROKER_PORT = 24681
 HOOK_PORT = 24682
+
+
+class Runs(StrEnum):
+    """What runs in a box."""
+
+    AGENT = "agent"
+    EXEC = "exec"
+    SHELL = "shell"
+    LOGIN = "login"
+    REFRESH = "refresh"
+    """The login box, renewing a login's token."""
 
 
 class Network(NamedTuple):
@@ -70,6 +90,9 @@ class Plan:
     mounts: tuple[Mount, ...]
     """The workspace first. Only the login box has none."""
     profile: str = "default"
+    workspace_mode: WorkspaceMode = WorkspaceMode.IN_PLACE
+    snapshot: Snapshot = Snapshot.AUTO
+    """With `ALWAYS`, a launch is refused if its snapshot cannot be made."""
     paths: tuple[PathRule, ...] = ()
     secrets: Secrets = Secrets.HIDE
     network: Network = field(default_factory=Network)
@@ -85,8 +108,11 @@ class Plan:
     index_credentials: bool = False
     ssh_agent: bool = False
     claude: Claude = field(default_factory=Claude)
+    agent: str = "claude"
+    """A row of `agents.table`. A box that runs a command has this agent installed too."""
+    runs: Runs = Runs.AGENT
     command: tuple[str, ...] | None = None
-    """What runs in place of Claude Code."""
+    """What runs, unless `runs` is the agent."""
     terminal: bool = False
     """The box gets a pty of its own: the session is interactive."""
     label: str | None = None
@@ -96,6 +122,18 @@ class Plan:
     @property
     def workspace(self) -> Mount:
         return self.mounts[0]
+
+    @property
+    def copies(self) -> bool:
+        """The box gets a copy of the workspace in place of the user's folder."""
+        return self.workspace_mode is WorkspaceMode.COPY
+
+    @property
+    def takes_snapshots(self) -> bool:
+        """The writable mounts are recorded. By default they are for an agent, and for a copy."""
+        if self.snapshot is Snapshot.AUTO:
+            return self.copies or self.runs is Runs.AGENT
+        return self.snapshot is Snapshot.ALWAYS
 
     @property
     def identity(self) -> Path:

@@ -33,6 +33,18 @@ class Secrets(StrEnum):
     SHOW = "show"
 
 
+class WorkspaceMode(StrEnum):
+    READ_ONLY = "ro"
+    IN_PLACE = "rw"
+    COPY = "copy"
+
+
+class Snapshot(StrEnum):
+    AUTO = "auto"
+    ALWAYS = "true"
+    NEVER = "false"
+
+
 class NetworkMode(StrEnum):
     AUTO = "auto"
     ALLOWLIST = "allowlist"
