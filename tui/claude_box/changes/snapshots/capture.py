@@ -87,7 +87,11 @@ class Capture:
         """Raises CannotSnapshot if more than `room` bytes are needed, or OSError."""
         top = _Folder("", stat.S_IFDIR)
         with nofollow.top_folder(self._root.tree) as descriptor:
-            self._list(descriptor, top, _entries(descriptor))
+            entries = _entries(descriptor)
+            for name in entries.keys() - set(self._root.only or entries):
+                del entries[name]
+                top.packed[name] = ENTRY.pack(*Entry(Omission.GUARDED))
+            self._list(descriptor, top, entries)
             if self._unread_bytes > room:
                 needed = size(self._unread_bytes >> 20 << 20)
                 raise CannotSnapshot(f"there is no room for the {needed} in {self._name}")

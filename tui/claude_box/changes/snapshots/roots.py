@@ -35,6 +35,8 @@ class Root(NamedTuple):
     """The root is itself a git folder, such as that of a linked worktree."""
     hidden: tuple[str, ...] = ()
     """Hidden and labelled files, and symlinks to them. Editors' copies of them go unrecorded."""
+    only: tuple[str, ...] = ()
+    """If set, every other name at its top is passed over as guarded."""
 
     @property
     def is_copy(self) -> bool:
