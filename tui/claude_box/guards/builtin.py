@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from claude_box.errors import BoxError, UsageError
@@ -36,9 +36,9 @@ def own_folders(mounts: tuple[Mount, ...], folders: Folders) -> tuple[str, ...]:
     for folder in folders.all:
         real = os.path.realpath(folder)
         for mount in mounts:
-            if is_within(str(mount.tree), real):
+            if is_within(str(mount.source), real):
                 raise UsageError(
-                    f"{tilde(mount.tree)} cannot be mounted",
+                    f"{tilde(mount.source)} cannot be mounted",
                     f"  claude-box keeps its own files in {tilde(folder)}, and no box may see them",
                 )
         for link in _links_on_the_way(str(folder)):
@@ -51,6 +51,20 @@ def own_folders(mounts: tuple[Mount, ...], folders: Folders) -> tuple[str, ...]:
         if routes(mounts, real):
             own.add(real)
     return tuple(sorted(own))
+
+
+def check_beside_copy(mounts: tuple[Mount, ...], folders: Folders) -> None:
+    """Refuses a mount that would undo what a copy of the workspace is for."""
+    workspace, state = str(mounts[0].source), os.path.realpath(folders.state)
+    for mount in mounts[1:]:
+        source = str(mount.source)
+        if is_within(state, source):
+            problem, remedy = f"holds {tilde(state)}, where the copy is kept", "Mount less of it"
+        elif mount.writable and (is_within(source, workspace) or is_within(workspace, source)):
+            problem, remedy = f"would let the box write in {tilde(workspace)}", "Mount it read-only"
+        else:
+            continue
+        raise UsageError(f"with --copy, the mount {tilde(source)} {problem}", f"{remedy}.")
 
 
 def _links_on_the_way(path: str, depth: int = 0) -> Iterator[str]:
@@ -111,17 +125,23 @@ def closed_to_the_box(mounts: tuple[Mount, ...], hosts: Iterable[str]) -> Iterat
 
 
 def for_host_run(
-    mounts: tuple[Mount, ...], items: Iterable[hostrun.HostRun], tracking: Tracking
+    mounts: tuple[Mount, ...],
+    items: Iterable[hostrun.HostRun],
+    tracking: Tracking,
+    copied: Collection[str] = (),
 ) -> Iterator[tuple[str, Protection]]:
     """Protect each file that the host runs, if it exists and git does not track it.
 
-    A mount over a tracked file breaks checkout, and one over a missing file leaves litter.
+    A mount over a tracked file breaks checkout, and one over a missing file leaves litter. The
+    host runs nothing in a copy.
     """
     for item in items:
         if item.kind == hostrun.REPOSITORY:
             continue
         real = real_path(item.path)
         if real is None or not os.path.exists(real) or not routes(mounts, real):
+            continue
+        if any(is_within(real, folder) for folder in copied):
             continue
         is_folder = os.path.isdir(real)
         if is_folder and item.kind == hostrun.GIT_POINTER:

@@ -1,12 +1,13 @@
 """Writes the launch's notes about the guards, for the user, and the agent's briefing on them."""
 
 import os
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from claude_box.guards.guard import Guard, Pin
 from claude_box.guards.hostrun import GIT_POINTER, HostRun
 from claude_box.guards.scan.findings import ScanReport
+from claude_box.policy.layout import Grant, is_within
 from claude_box.policy.mounts import Mount, routes
 from claude_box.policy.paths import PathPolicy, Why
 from claude_box.policy.plan import Plan
@@ -64,9 +65,13 @@ def on_secrets(
             )
 
 
-def on_guards(guards: Sequence[Guard], tracked: Container[Guard]) -> Iterator[str]:
+def on_guards(
+    guards: Sequence[Guard], tracked: Container[Guard], copied: Collection[str] = ()
+) -> Iterator[str]:
     hidden = [guard for guard in guards if guard.access is Access.HIDE]
     labelled = [guard for guard in guards if guard.label]
+    # A copy has a hidden file under none of its names.
+    in_place = [g for g in hidden if not any(is_within(str(g.host_path), c) for c in copied)]
     for chosen, text in (
         (
             [guard for guard in hidden if guard.rule == Why.PATH_RULE and guard in tracked],
@@ -83,7 +88,7 @@ def on_guards(guards: Sequence[Guard], tracked: Container[Guard]) -> Iterator[st
             "copy): {}",
         ),
         (
-            [guard for guard in (*hidden, *labelled) if _has_other_links(guard)],
+            [guard for guard in (*in_place, *labelled) if _has_other_links(guard)],
             "other hard links lead to {}, and are not guarded: `find -samefile` lists them",
         ),
         (
@@ -122,12 +127,26 @@ def on_git_pointers(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Iterat
             )
 
 
-def briefing(guards: Sequence[Guard], pins: Sequence[Pin]) -> str:
+def on_copy(workspace: Mount) -> Grant:
+    return Grant(
+        "copy",
+        f"a copy of {tilde(workspace.source)} in its place; your folder changes only by `apply`",
+        briefing=(
+            f"{plain(workspace.target)} is your own copy of the user's folder, taken at launch. "
+            "The user sees your changes as a diff, and then applies them, takes your commits as a "
+            "branch, or discards them. Changes to dependency folders, and to git's config and "
+            "hooks, stay in the copy."
+        ),
+    )
+
+
+def briefing(guards: Sequence[Guard], pins: Sequence[Pin], stand_ins: Sequence[str] = ()) -> str:
     def listed(wanted: Callable[[Guard], object]) -> str:
         return some((guard.path for guard in guards if wanted(guard)), most=20)
 
     lines = []
-    if hidden := listed(lambda guard: guard.access is Access.HIDE):
+    masked = (guard.path for guard in guards if guard.access is Access.HIDE)
+    if hidden := some((*masked, *stand_ins), most=20):
         lines.append(
             f"These paths are hidden on purpose, and hold read-only stand-ins: {hidden}. Do not "
             "look for their content elsewhere. The user can relaunch with --show PATH."

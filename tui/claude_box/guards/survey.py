@@ -1,8 +1,10 @@
 """Walks the mounts once and derives every guard from what it finds. It changes nothing."""
 
 import os
+import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,13 +18,31 @@ from claude_box.guards.scan.findings import Finding, ScanReport, report
 from claude_box.guards.scan.walk import Progress, Walk
 from claude_box.host.git.repository import Tracking
 from claude_box.policy import paths
-from claude_box.policy.layout import Grant
+from claude_box.policy.layout import Grant, is_within
 from claude_box.policy.mounts import mount_of
 from claude_box.policy.paths import PathPolicy, Protection, Why
+from claude_box.policy.patterns import NOWHERE, State
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
 
 Treatment = Literal["hidden", "watched", "shown", "in git"]
+
+
+class Inherited(NamedTuple):
+    """What the survey of a copy takes over from that of the user's folder, by host path."""
+
+    states: Mapping[str, State] = {}
+    protections: Mapping[str, Sequence[Protection]] = {}
+    marked: Mapping[str, bool] = {}
+    """The paths to lay guards on, and whether each is a folder."""
+    findings: tuple[Finding, ...] = ()
+    """Those that were not copied. Their host paths are the user's files."""
+    left_out: tuple[str, ...] = ()
+    stand_ins: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+_NOTHING = Inherited()
 
 
 class Survey(NamedTuple):
@@ -50,14 +70,26 @@ class Survey(NamedTuple):
     editors_files: frozenset[str]
     """Editors' files beside a hidden or labelled one, whether or not they got a guard."""
     runtime: Path
+    began: int = 0
+    """When the walk began, in nanoseconds."""
+    copied: tuple[str, ...] = ()
+    """The host folders that the box gets a copy of, or that are that copy."""
+    left_out: tuple[str, ...] = ()
+    """The paths in a copy at which the user's folder has something hidden."""
+    stand_ins: tuple[str, ...] = ()
+    """Those of them that hold a stand-in as a plain file, and so have no guard."""
+    not_copied: tuple[Finding, ...] = ()
 
     @property
     def folders(self) -> tuple[Path, ...]:
         return tuple(map(Path, self.walked))
 
+    def is_copied(self, host: str) -> bool:
+        return any(is_within(host, folder) for folder in self.copied)
+
     def treatment(self, finding: Finding) -> Treatment:
         ruling = self.policy.by_any_route(str(finding.host_path), is_folder=False)
-        if ruling.access is Access.HIDE:
+        if ruling.access is Access.HIDE or finding in self.not_copied:
             return "hidden"
         if Label.SECRET in ruling.labels:
             return "watched"
@@ -73,15 +105,26 @@ class Survey(NamedTuple):
         return ruling.access, ruling.label, ruling.rule.value
 
 
-def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Survey:
+def survey(
+    plan: Plan, folders: Folders, progress: Progress | None = None, inherited: Inherited = _NOTHING
+) -> Survey:
+    began = time.time_ns()
     granted = worktrees.git_folders(plan.mounts)
     mounts = plan.mounts + granted.mounts
+    copied: tuple[str, ...] = ()
+    if plan.copies:
+        builtin.check_beside_copy(plan.mounts, folders)
+        with_it = worktrees.git_folders(plan.mounts[:1]).mounts
+        copied = tuple(str(each.tree) for each in (plan.workspace, *with_it) if each in mounts)
     own = builtin.own_folders(mounts, folders)
     # A git folder is not walked: it is large, and holds nothing that the scan looks for.
     git_folders = tuple(str(mount.tree) for mount in granted.mounts)
     leave_out = {*own, *git_folders}
-    walk = Walk(mounts, paths.starting_states(mounts, plan.paths), leave_out=leave_out)
+    states = paths.starting_states(mounts, plan.paths)
+    states |= {host: each | states.get(host, NOWHERE) for host, each in inherited.states.items()}
+    walk = Walk(mounts, states, leave_out=leave_out)
     seen = walk.run(progress)
+    seen.candidates = [path for path in seen.candidates if path not in inherited.left_out]
     tracking = Tracking()
     scan = report(mounts, seen, tracking)
     hidden_files = HiddenFiles(folders.state / "hidden")
@@ -92,13 +135,16 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
     for host, protection in (
         *((folder, Protection(Why.OWN_FOLDER, folder)) for folder in own),
         *builtin.for_secrets(plan, scan, in_git),
-        *builtin.for_host_run(mounts, host_run.values(), tracking),
+        *builtin.for_host_run(mounts, host_run.values(), tracking, copied),
     ):
         protections[host].append(protection)
     for folder in builtin.closed_to_the_box(mounts, [*protections, *seen.matches]):
         protections[folder].append(Protection(Why.UNSCANNED, folder))
-    policy = PathPolicy(mounts, walk.states, dict(protections))
     marked = {host: host in own or os.path.isdir(host) for host in protections}
+    marked |= inherited.marked
+    for host, more in inherited.protections.items():
+        protections[host] += more
+    policy = PathPolicy(mounts, walk.states, dict(protections))
     guards, pins = lay_out(policy, seen.matches | marked)
     originals = Originals(guards, seen.links)
     editors_files = frozenset(originals.editors_files())
@@ -116,19 +162,28 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
     said = (
         *granted.notes,
         *notes.on_secrets(plan, policy, scan, in_git),
-        *notes.on_guards(guards, tracked),
+        *notes.on_guards(guards, tracked, copied),
         *notes.on_rules(plan.paths, seen.used_rules),
         *notes.on_git_pointers(mounts, host_run.values()),
     )
-    briefing = Grant("guards", briefing=notes.briefing(guards, pins))
+    stand_ins = [plan.workspace.in_box(host) for host in inherited.stand_ins]
+    briefing = Grant("guards", briefing=notes.briefing(guards, pins, stand_ins))
+    grants = [
+        grant
+        for grant, mount in zip(granted.grants, granted.mounts, strict=True)
+        if str(mount.tree) not in copied
+    ]
+    grants += [notes.on_copy(plan.workspace)] if plan.copies else []
+    findings = {each.path: each for each in (*scan.findings, *inherited.findings)}
+    scan = replace(scan, findings=tuple(findings[path] for path in sorted(findings)))
     repositories = (path for path, item in host_run.items() if item.kind == hostrun.REPOSITORY)
     markers = worktrees.absent_worktrees(mounts, repositories)
     return Survey(
         scan,
         guards,
         pins,
-        grants=(*granted.grants, markers, briefing),
-        notes=said,
+        grants=(*grants, markers, briefing),
+        notes=inherited.notes if plan.mounts and plan.workspace.copy else said,
         policy=policy,
         walked=tuple(seen.folders),
         landmarks=tuple(seen.landmarks),
@@ -141,4 +196,9 @@ def survey(plan: Plan, folders: Folders, progress: Progress | None = None) -> Su
         hidden_files=hidden_files,
         editors_files=editors_files,
         runtime=folders.runtime,
+        began=began,
+        copied=copied,
+        left_out=inherited.left_out,
+        stand_ins=inherited.stand_ins,
+        not_copied=inherited.findings,
     )

@@ -162,7 +162,8 @@ class _Builder:
                 f"your git hooks in {tilde(folder)} ({', '.join(others)}) do not run in the box, "
                 "since that folder is not mounted"
             )
-        if not self._has_lfs or (inside and "pre-push" in on_host):
+        is_own = inside and self._survey.is_copied(common)  # git-lfs can install its hooks there.
+        if not self._has_lfs or is_own or (inside and "pre-push" in on_host):
             return
         is_used = gitlfs.is_used(work_tree, common)
         if is_used and "pre-push" not in on_host and work_tree != git_folder:

@@ -148,6 +148,9 @@ class PathPolicy(NamedTuple):
                 opened_at = path if ruling.access is Access.WRITE else ""
             for protection in self.protections.get(path, ()):
                 why = protection.rule
+                if why is Why.READ_ONLY_MOUNT:  # This is a copy's part of such a mount.
+                    writable = False
+                    continue
                 lifted = bool(opened_at) and is_within(opened_at, protection.anchor)
                 if why is Why.OWN_FOLDER or (why is Why.UNSCANNED and not (shown or lifted)):
                     return Ruling(Access.HIDE, why)

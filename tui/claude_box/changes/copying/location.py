@@ -6,12 +6,18 @@ import stat
 from pathlib import Path
 
 from claude_box.changes.snapshots import nofollow
+from claude_box.changes.store import SnapshotStore
 from claude_box.folders import Folders
 
 
 def new_place(folders: Folders, workspace: Path) -> Path:
     """Returns an unused path with no symlink in it. Nothing is made."""
     return folders.workspace_state(workspace).resolve() / "copies" / os.urandom(6).hex()
+
+
+def store_of(tree: Path) -> SnapshotStore:
+    """Returns the snapshots of the workspace that this is a copy of."""
+    return SnapshotStore(tree.parents[1] / "snapshots")
 
 
 def remove(tree: Path) -> None:

@@ -111,16 +111,17 @@ class TreeCopy:
         folder = Folder(os.fstat(source), time.time_ns())
         entries = self._chosen(source, path)
         stores = stores and not (path and could_be_dependencies(os.path.basename(path), entries))
-        is_new = folder.status.st_ctime_ns >= self._rules.judged_at
+        # A folder that was moved in since the scan holds files whose own times do not say so.
+        stores = stores and not (path and folder.status.st_ctime_ns >= self._rules.judged_at)
         inner = [name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)]
         if is_mine:
             self._made.folders[path] = folder
             self._files.set_owner(target, folder.status)
             for entry in entries.values():
                 if not entry.is_dir(follow_symlinks=False):
-                    self._copy_entry(source, target, path, entry, stores and not is_new)
+                    self._copy_entry(source, target, path, entry, stores)
         for name in inner:
-            self._enter(source, target, join(path, name), stores and not is_new)
+            self._enter(source, target, join(path, name), stores)
 
     def _chosen(self, source: int, path: str) -> dict[str, os.DirEntry[str]]:
         with os.scandir(source) as listing:

@@ -78,14 +78,14 @@ def existing_copies(
             for original, kind in known.candidates(path):
                 if os.path.islink(path) or not os.path.isfile(path):
                     break
-                if kind is CopyKind.TEMPORARY and not _lines(path) & _lines(original):
+                if kind is CopyKind.TEMPORARY and not lines_of(path) & lines_of(original):
                     continue
                 if not _is_in_git(path, kind, tracking, hidden_files):
                     yield path, original
                     break
 
 
-def _lines(path: str) -> set[bytes]:
+def lines_of(path: str) -> set[bytes]:
     lines = (read_start(path, _COMPARED_BYTES) or b"").splitlines()
     return {line for line in lines if len(line) >= _SHORTEST_LINE}
 

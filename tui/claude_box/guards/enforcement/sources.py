@@ -44,6 +44,8 @@ class Sources:
         self.on_mounted: Callable[[Guard, str], None] = lambda guard, source: None
         self._inside: defaultdict[Guard, list[Guard]] = defaultdict(list)
         """The guards directly within each."""
+        for host in survey.stand_ins:
+            self._git.ignore(survey.policy.mounts[0].in_box(host), host, is_stand_in=True)
         by_path = {guard.path: guard for guard in survey.guards}
         for guard in survey.guards:
             if around := [by_path[path] for path in ancestors(guard.path) if path in by_path][:-1]:

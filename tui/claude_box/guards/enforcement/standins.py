@@ -64,7 +64,7 @@ def make(place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, 
     elif tracked:
         _make_like(place, host, tracked[host])
     elif guard.rule == Why.SECRET and is_own_config(host):
-        place.write_bytes(_without_logins(git_config(host)))
+        place.write_bytes(without_logins(git_config(host)))
     else:
         place.write_bytes(notice(host))
 
@@ -118,7 +118,7 @@ def git_config(host: str) -> bytes:
     return re.sub(rb"(?m)^\tworktree = .*\n", b"", config) if is_submodule_config(host) else config
 
 
-def _without_logins(config: bytes) -> bytes:
+def without_logins(config: bytes) -> bytes:
     """git cannot work without its config, so only the logins are taken out."""
     lines = re.sub(rb"(https?://)[^\s/@]+@", rb"\1", config).splitlines(keepends=True)
     kept = b"".join(line for line in lines if not has_git_login(line))

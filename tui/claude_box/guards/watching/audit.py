@@ -49,6 +49,7 @@ class Audit:
             if guard.access is Access.HIDE or guard.label
         }
         self._known = {str(finding.host_path) for finding in survey.scan.findings} | self._masked
+        self._known.update(survey.left_out)
         self._started = time.clock_gettime_ns(_FILE_CLOCK)
         self.host_run: list[HostRun] = []
         self.snapshot = self._take_snapshot(survey.host_run.values())
@@ -183,8 +184,11 @@ class Audit:
         return all(stamp and stamp[1] < self._started for stamp in stamps)
 
     def _writable(self, items: Iterable[HostRun]) -> list[HostRun]:
-        """Return the items that are in a writable mount, and that no `write` rule names."""
-        writable = [mount for mount in self._mounts if mount.writable]
+        """Return the items that are in a writable mount, and that no `write` rule names.
+
+        The host runs nothing in a copy, and `apply` asks before it takes such a file.
+        """
+        writable = [mount for mount in self._mounts if mount.writable and not mount.copy]
         return [
             item
             for item in items

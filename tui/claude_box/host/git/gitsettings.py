@@ -9,7 +9,8 @@ from claude_box.host.git.repoconfig import MOST_BYTES, MOST_FILES, as_path, pars
 from claude_box.host.git.repository import common_folder, git_folder_of, pointer, settings_of
 from claude_box.host.links import is_clear_of
 from claude_box.host.untrusted import read_start, real_path
-from claude_box.policy.mounts import untrusted_folders
+from claude_box.policy.layout import is_within
+from claude_box.policy.mounts import Mount, untrusted_folders
 from claude_box.policy.plan import Plan
 
 _MOST_DEPTH = 10  # As in git.
@@ -36,7 +37,7 @@ def config_home(plan: Plan, environ: Mapping[str, str]) -> str:
 def workspace_git_folder(plan: Plan) -> str:
     """The workspace's git folder, or the one that `git init` would make."""
     top = plan.workspace.tree
-    above = (git_folder_of(str(each)) for each in (top, *top.parents))
+    above = (git_folder_of(str(each)) for each in (top, *plan.workspace.source.parents))
     return next(filter(None, above), f"{top}/.git")
 
 
@@ -91,7 +92,7 @@ class _Reader:
         elif kind == "onbranch":
             subjects = list(filter(None, [pointer(f"{git_folder}/HEAD", "ref: refs/heads/")]))
         else:
-            subjects = [git_folder]
+            subjects = [_original(workspace, git_folder)]
             if workspace.spelled and git_folder == workspace_git_folder(self._plan):
                 subjects.append(f"{workspace.spelled}/.git")
             if pattern.startswith(("~/", "./")):
@@ -101,6 +102,16 @@ class _Reader:
         if pattern.endswith("/") and not kind.startswith("hasconfig"):
             pattern += "**"
         return any(_matches(pattern, each, ignore_case=kind == "gitdir/i") for each in subjects)
+
+
+def _original(workspace: Mount, git_folder: str) -> str:
+    """Returns the user's git folder for one in a copy, since their `includeIf` names that."""
+    if workspace.copy is None or not is_within(git_folder, str(workspace.copy)):
+        return git_folder
+    path = git_folder.removeprefix(str(workspace.copy))
+    if is_within(path, "/.git") and (top := git_folder_of(str(workspace.source))):
+        return top + path.removeprefix("/.git")
+    return f"{workspace.source}{path}"
 
 
 def _matches(pattern: str, subject: str, *, ignore_case: bool) -> bool:

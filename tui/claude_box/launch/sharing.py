@@ -1,0 +1,56 @@
+"""Finds the agents that already work in place in a folder that a new one is about to write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from claude_box.folders import Folders
+from claude_box.host.untrusted import names_in
+from claude_box.policy.layout import is_within
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import Snapshot, WorkspaceMode
+from claude_box.store.sessions import Record, State, Store
+from claude_box.text import tilde
+
+_COMMANDS = ("exec", "shell")
+
+
+def agents_in_place(plan: Plan, folders: Folders) -> list[Record]:
+    """Returns the running agents with which the plan's agent would share its workspace."""
+    if plan.command is not None or plan.copies or not (plan.mounts and plan.workspace.writable):
+        return []
+    records = filter(None, map(Store(folders).get, names_in(str(folders.running))))
+    return [
+        record
+        for record in records
+        if record.state is State.RUNNING
+        and record.command not in _COMMANDS
+        and _writes_in(record, str(plan.workspace.source), folders)
+    ]
+
+
+def warning(plan: Plan, others: Sequence[Record]) -> str:
+    names = ", ".join(record.name for record in others)
+    who = f"the agent {names} is" if len(others) == 1 else f"the agents {names} are"
+    return (
+        f"{who} already working in {tilde(plan.workspace.source)}: agents in one folder overwrite "
+        "each other's files and switch each other's branch"
+    )
+
+
+def with_a_copy(plan: Plan) -> Plan:
+    return replace(plan, workspace_mode=WorkspaceMode.COPY, snapshot=Snapshot.AUTO)
+
+
+def _writes_in(record: Record, folder: str, folders: Folders) -> bool:
+    shared = [
+        mount.host
+        for mount in record.mounts
+        if mount.writable and (is_within(mount.host, folder) or is_within(folder, mount.host))
+    ]
+    if shared != [record.workspace]:
+        return bool(shared)
+    from claude_box.changes.store import SnapshotStore  # Few launches get this far.
+
+    timeline = SnapshotStore.of(folders, Path(record.workspace)).timeline(record.id)
+    return not (timeline and timeline.is_copy)
