@@ -21,7 +21,7 @@ def in_mounts(path):
     return next(found, None), None, "mount"
 
 
-ROOTS = Roots("/tmp/home", in_mounts)
+ROOTS = Roots("/tmp/home", in_mounts, agent_scratch=("/tmp/home/.claude/plans",))
 verdicts = st.sampled_from(Verdict)
 policies = st.builds(
     Policy, verdicts, verdicts, verdicts, st.dictionaries(st.sampled_from(["*", "Write"]), verdicts)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from claude_box.agents.choice import choose_workload
 from claude_box.folders import Folders
 from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import Plan
@@ -43,7 +44,9 @@ def run_session(plan, script):
         record = Record("abc", folder, folder, workspace=str(plan.workspace.source))
         journal, floors = Journal(Store(folders), record, print), []
         roots = SimpleNamespace(home=str(plan.home))
-        tool_policy = ToolPolicy(SimpleNamespace(plan=plan, folders=folders, roots=roots), journal)
+        workload = choose_workload(plan, folders, {})
+        blueprint = SimpleNamespace(plan=plan, folders=folders, roots=roots, workload=workload)
+        tool_policy = ToolPolicy(blueprint, journal)
 
         def set_floor(verdict, reason):
             floors.append(verdict)

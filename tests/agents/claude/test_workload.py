@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from claude_box.agents.claude.credentials import NoCredential
-from claude_box.agents.claude.workload import Agent
+from claude_box.agents.choice import choose_workload
+from claude_box.agents.errors import NoCredential
 from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.policy.mounts import Mount
-from claude_box.policy.plan import Claude, Network, Plan, Policy
+from claude_box.policy.plan import Claude, Network, Plan, Policy, Runs
 from claude_box.policy.profile import Auth, NetworkMode
 from claude_box.policy.verdict import Verdict
 from claude_box.session.login_box import trusted_path
@@ -24,11 +24,11 @@ def only_the_wheels_claude_code(monkeypatch, cleared_environment):
 
 def agent(environ=KEY, **fields):
     plan = Plan(Path.home(), (Mount(Path.home() / "shop", "/workspace", True),), **fields)
-    return Agent(plan, Folders.of_user(), environ)
+    return choose_workload(plan, Folders.of_user(), environ)
 
 
 def notes(environ=KEY, **fields):
-    return [note for grant in agent(environ, **fields).grants({}) for note in grant.notes]
+    return [note for grant in agent(environ, **fields).grants() for note in grant.notes]
 
 
 def log_in():
@@ -40,7 +40,7 @@ def log_in():
 def test_planning_changes_nothing_on_the_host():
     planned = agent()
     planned.require()
-    assert planned.grants({})
+    assert planned.grants()
     assert planned.command("briefing")
     assert list(Path.home().iterdir()) == []
 
@@ -51,9 +51,9 @@ def test_only_claude_code_needs_a_binary_and_a_credential(monkeypatch):
     monkeypatch.setattr("claude_box.agents.claude.binary._from_wheel", lambda: None)
     with pytest.raises(BoxError, match="not installed"):
         agent().require()
-    shell = agent({}, command=("sh",))
+    shell = agent({}, runs=Runs.SHELL, command=("sh",))
     shell.require()
-    assert (shell.command(""), shell.upstream, shell.version()) == (("sh",), None, None)
+    assert (shell.command(""), shell.upstream, shell.notes()) == (("sh",), None, ())
 
 
 def test_any_variable_comes_before_the_login():
@@ -126,7 +126,7 @@ def test_teleport_warns_if_it_cannot_fetch_its_branch():
 
 def test_plugin_is_no_second_route_to_a_mount_or_the_home():
     def placed(path):
-        grants = agent(claude=Claude(plugins=(path,))).grants({})
+        grants = agent(claude=Claude(plugins=(path,))).grants()
         return next(grant for grant in grants if grant.kind == "claude-plugin").placements[0]
 
     assert placed(Path.home() / "plugin").source == Path.home() / "plugin"

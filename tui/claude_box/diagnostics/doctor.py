@@ -1,15 +1,12 @@
-"""`doctor`'s examination of this machine: engines, Claude Code, credential and limits."""
+"""Checks this machine for `doctor`: its engines, the agent, a trial box and its limits."""
 
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 
-from claude_box.agents.claude.binary import missing_binary
-from claude_box.agents.claude.hooks import version_notes
-from claude_box.agents.claude.workload import Agent
+from claude_box.agents.health import Health, HealthCheck
+from claude_box.agents.table import load_agent
 from claude_box.diagnostics.verification import verify
 from claude_box.engines.choice import survey_engines
 from claude_box.errors import ClaudeBoxError
@@ -21,7 +18,6 @@ from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
 from claude_box.store.claim import delete_folder
-from claude_box.text import tilde
 
 _LIMIT_FIX = (
     "Limits need a cgroup: a systemd login session on cgroup v2, or root.",
@@ -34,80 +30,45 @@ _AS_ROOT = (
 )
 
 
-class Health(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True)
-class Observation:
-    name: str
-    health: Health
-    reason: str
-    fix: tuple[str, ...] = ()
-
-
-def examine(folders: Folders, environ: Mapping[str, str]) -> Iterator[Observation]:
+def check_machine(folders: Folders, environ: Mapping[str, str]) -> Iterator[HealthCheck]:
     """Check this machine, with the default profile and an empty workspace."""
     engines = survey_engines()
     lacking = Health.WARNING if any(not engine.problem for engine in engines) else Health.FAILED
     for engine in engines:
         if engine.problem:
-            yield Observation(engine.name, lacking, engine.problem)
+            yield HealthCheck(engine.name, lacking, engine.problem)
         else:
-            yield Observation(engine.name, Health.OK, f"version {engine.version}")
+            yield HealthCheck(engine.name, Health.OK, f"version {engine.version}")
     with tempfile.TemporaryDirectory(prefix="claude-box-doctor-") as workspace:
         try:
             request = Request(overrides=Profile(workspace=Path(workspace)))
             plan = make_plan(request, folders, environ, terminal=False)
-            yield from _claude(Agent(replace(plan, command=None), folders, environ))
+            yield from load_agent(plan.agent).health_checks(plan, folders, environ)
             if lacking is Health.WARNING:
-                yield from _box(plan, folders, environ)
+                yield from _trial_box(plan, folders, environ)
         except ClaudeBoxError as error:
-            yield Observation("box", Health.FAILED, error.lines[0], error.lines[1:])
+            yield HealthCheck("box", Health.FAILED, error.lines[0], error.lines[1:])
     if ends_at_logout(os.getpid(), ()):
         fix = ("To keep them: loginctl enable-linger",)
-        yield Observation("logout", Health.WARNING, "sessions end when you log out", fix)
+        yield HealthCheck("logout", Health.WARNING, "sessions end when you log out", fix)
     if os.getuid() == 0:
-        yield Observation("root", Health.WARNING, "running as root weakens the box", _AS_ROOT)
+        yield HealthCheck("root", Health.WARNING, "running as root weakens the box", _AS_ROOT)
 
 
-def _claude(agent: Agent) -> Iterator[Observation]:
-    if agent.binary is None:
-        reason, *fix = missing_binary(())
-        yield Observation("claude-code", Health.FAILED, reason, tuple(fix))
-    else:
-        version = agent.version()
-        found = f"version {'.'.join(map(str, version or ('unknown',)))}, {tilde(agent.binary)}"
-        if notes := version_notes(version):
-            yield Observation("claude-code", Health.WARNING, found, (*notes, "Run: claude update"))
-        else:
-            yield Observation("claude-code", Health.OK, found)
-    try:
-        agent.require_access()
-        yield Observation("credential", Health.OK, str(agent.credential_source))
-    except ClaudeBoxError as error:
-        yield Observation("credential", Health.FAILED, error.lines[0], error.lines[1:])
-    if left_out := agent.left_out():
-        reason = f"left out of a box: {', '.join(left_out)}"
-        yield Observation("claude-config", Health.OK, reason)
-
-
-def _box(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[Observation]:
+def _trial_box(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[HealthCheck]:
     try:
         result = verify(prepare(plan, folders, environ))
-    finally:  # Nothing else would ever remove what is kept for a workspace.
+    finally:  # The workspace is temporary, so its state and cache would be left for ever.
         delete_folder(folders.workspace_state(plan.identity))
         delete_folder(folders.workspace_cache(plan.identity))
     if result.ok:
-        yield Observation("box", Health.OK, "a trial box matches its plan")
+        yield HealthCheck("box", Health.OK, "a trial box matches its plan")
     else:
         fix = ("`claude-box verify` shows how.",)
-        yield Observation("box", Health.FAILED, "a trial box differs from its plan", fix)
+        yield HealthCheck("box", Health.FAILED, "a trial box differs from its plan", fix)
     for check in result.checks:
         if check.name.endswith("-limit"):
-            yield Observation(check.name, Health.OK, check.reason)
+            yield HealthCheck(check.name, Health.OK, check.reason)
     for warning in result.warnings:
         advice = _LIMIT_FIX if warning.name.endswith("-limit") else ()
-        yield Observation(warning.name, Health.WARNING, warning.reason, advice)
+        yield HealthCheck(warning.name, Health.WARNING, warning.reason, advice)

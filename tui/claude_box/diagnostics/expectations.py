@@ -19,6 +19,8 @@ _SAMPLED_NAMES = 50
 
 @dataclass(frozen=True)
 class Expectation:
+    """A probe, and the test that its answer must pass. The outcome is a `Check`."""
+
     name: str
     reason: str
     probe: Probe

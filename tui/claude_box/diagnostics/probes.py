@@ -1,4 +1,4 @@
-"""The things that `verify` tries from inside a box, as one shell script that leaves no trace."""
+"""Writes the shell script that `verify` runs in a box. It changes nothing there."""
 
 import hashlib
 import os
@@ -75,21 +75,21 @@ IDLE_INTERFACES = frozenset(
 
 @dataclass(frozen=True)
 class Probe:
-    """A function of the prelude, and its arguments."""
+    """One thing to try in the box: a shell function of the script, and its arguments."""
 
     function: str
     arguments: tuple[str, ...] = ()
 
 
 def script(probes: Sequence[Probe]) -> bytes:
-    """Prints one line for each probe, and ends when its input does."""
+    """Return a script that prints one line for each probe, and exits when its stdin closes."""
     calls = (shlex.join((probe.function, *probe.arguments)) for probe in probes)
     lines = (f"echo $({call} 2>/dev/null)" for call in calls)
     return os.fsencode("\n".join((_PRELUDE, *lines, "read -r _", "exit 0\n")))
 
 
 def host_content(path: Path) -> str | None:
-    """What the `content` probe prints for the real file. None if the user cannot read it."""
+    """Return what the `content` probe would print for a host file. None if it is unreadable."""
     try:
         if stat.S_ISSOCK(path.stat().st_mode):
             return "socket"

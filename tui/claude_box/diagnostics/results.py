@@ -23,6 +23,8 @@ class SecretResult:
 
 @dataclass(frozen=True)
 class Check:
+    """Whether one promise about the box held when it was tried."""
+
     name: str
     ok: bool
     reason: str

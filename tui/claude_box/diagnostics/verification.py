@@ -1,4 +1,4 @@
-"""Starts the planned box with a probe in place of its command, and compares it with the plan."""
+"""Starts the planned box with the probe script as its command, and compares it with the plan."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
+from claude_box.agents.choice import choose_workload
 from claude_box.diagnostics.expectations import Expectations
 from claude_box.diagnostics.probes import script
 from claude_box.diagnostics.results import Check, Verification
@@ -18,7 +19,7 @@ from claude_box.launch.blueprint import Blueprint
 from claude_box.launch.retry import with_retries
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import TOOLS, File, Grant
-from claude_box.policy.plan import PROXY_PORT
+from claude_box.policy.plan import PROXY_PORT, Runs
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Verdict
 from claude_box.store.sessions import new_id
@@ -38,12 +39,15 @@ def verify(blueprint: Blueprint, reach: Sequence[HostRule] = ()) -> Verification
 
 async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verification:
     expected, plan = Expectations(blueprint), blueprint.plan
-    # Nobody is there to be asked, and a published port may belong to a running session.
+    # No connection may wait for the user's answer. No port is published: a session may have it.
     mode = NetworkMode.ALLOWLIST if plan.network.mode is NetworkMode.ASK else plan.network.mode
     network = plan.network._replace(mode=mode, publish=())
+    command = ("/bin/sh", _SCRIPT)
+    plan = replace(plan, runs=Runs.EXEC, command=command, terminal=False, network=network)
     probing = replace(
         blueprint,
-        plan=replace(plan, command=("/bin/sh", _SCRIPT), terminal=False, network=network),
+        plan=plan,
+        workload=choose_workload(plan, blueprint.folders, blueprint.environ),
         grants=(*blueprint.grants, Grant("probe", "", (File(_SCRIPT, script(expected.probes)),))),
     )
     async with contextlib.AsyncExitStack() as cleanup:
@@ -129,7 +133,7 @@ async def _connect(box: Box, port: int) -> socket.socket:
 
 
 async def _ask_gateway(box: Box, host: str, port: int) -> str:
-    """The status that a request for a tunnel gets."""
+    """Ask the gateway for a tunnel from inside the box, and return the HTTP status."""
     target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     reader, writer = await asyncio.open_connection(sock=await _connect(box, PROXY_PORT))
     with contextlib.closing(writer):

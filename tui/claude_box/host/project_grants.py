@@ -12,8 +12,6 @@ from claude_box.policy.profile import NetworkMode
 def grants(
     plan: Plan, folders: Folders, environ: Mapping[str, str], uses_host_system: bool
 ) -> tuple[Grant, ...]:
-    if not plan.mounts:
-        return ()  # The login box has no project.
     given = [Grant("own-commands", path=(f"{TOOLS}/bin",))]  # No toolchain may shadow these.
     if plan.toolchains and uses_host_system:
         given.append(toolchains.named(plan))

@@ -5,7 +5,7 @@ import errno
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from claude_box.agents.claude.briefing import briefing
+from claude_box.agents.briefing import briefing
 from claude_box.engines.interface import Box, BoxSpec, Stdio, with_defaults
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
@@ -57,6 +57,8 @@ def as_box_error(doing: str) -> Iterator[None]:
 
 
 class Assembly(NamedTuple):
+    """A box that is ready to be made: its guards are staged and its engine's spec is written."""
+
     blueprint: Blueprint
     spec: BoxSpec
     guard_set: GuardSet
@@ -84,8 +86,8 @@ class Assembly(NamedTuple):
             self.blueprint.plan.network,
             self.emit,
             self.blueprint.environ,
-            upstream=self.blueprint.agent.upstream,
-            direct=self.blueprint.agent.direct,
+            upstream=self.blueprint.workload.upstream,
+            direct=self.blueprint.workload.direct,
             before_send=self.guard_set.drain,
             on_questions=on_questions,
         )
@@ -103,7 +105,7 @@ def assemble(
 
     `end` is called, with the reason, if the guards have killed the box.
     """
-    plan = blueprint.plan
+    plan, workload = blueprint.plan, blueprint.workload
     with contextlib.ExitStack() as cleanup:
         with as_box_error("prepare the session's files"):
             for folder in blueprint.folders.all:
@@ -120,9 +122,9 @@ def assemble(
                 name=session_id,
                 folder=private_folder(claim.folder / "engine"),
                 home=str(plan.home),
-                workdir=plan.workspace.target if plan.mounts else str(plan.home),
+                workdir=plan.workspace.target if workload.has_project else str(plan.home),
                 placements=blueprint.placements(guards),
-                command=plan.command or blueprint.agent.command(briefing(plan, grants)),
+                command=workload.command(briefing(plan, grants)),
                 env=blueprint.environment(guards),
                 path=tuple(folder for grant in grants for folder in grant.path),
                 limits=plan.limits,

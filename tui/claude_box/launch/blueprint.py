@@ -7,8 +7,8 @@ what a launch would use.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from claude_box.agents.claude.hooks import hook_settings, version_notes
-from claude_box.agents.claude.workload import Agent
+from claude_box.agents.choice import choose_workload
+from claude_box.agents.interface import Workload
 from claude_box.engines.choice import choose
 from claude_box.engines.interface import Engine
 from claude_box.folders import Folders
@@ -31,13 +31,19 @@ class Blueprint:
     environ: Mapping[str, str]
     engine: Engine
     survey: Survey
-    agent: Agent
+    workload: Workload
     grants: tuple[Grant, ...]
     notes: tuple[str, ...]
 
     @property
     def roots(self) -> Roots:
-        return Roots(str(self.plan.home), self.survey.access, self.placements())
+        """The paths of the box that the agent's file tools may use."""
+        scratch = self.workload.agent.scratch_folders(self.plan)
+        return Roots(str(self.plan.home), self.survey.access, self.placements(), scratch)
+
+    @property
+    def agent(self) -> Workload:  # TRANSITION
+        return self.workload
 
     def placements(self, *more: Grant) -> tuple[Placement, ...]:
         """List the mounts, what is granted, and a link to each mount from its host path."""
@@ -76,12 +82,17 @@ def prepare(
 ) -> Blueprint:
     engine, engine_notes = choose(plan)
     surveyed = survey(plan, folders, progress)
-    agent = Agent(plan, folders, environ)
+    workload = choose_workload(plan, folders, environ)
+    project: tuple[Grant, ...] = ()
+    if workload.has_project:
+        project = (
+            *project_grants.grants(plan, folders, environ, engine.uses_host_system),
+            *gitgrant.grants(plan, surveyed, environ, engine.uses_host_system),
+        )
     grants = (
-        *project_grants.grants(plan, folders, environ, engine.uses_host_system),
-        *gitgrant.grants(plan, surveyed, environ, engine.uses_host_system),
+        *project,
         gateway_grant(plan.network, environ),
-        *agent.grants(hook_settings()),
+        *workload.grants(),
         *surveyed.grants,
     )
     notes = (
@@ -89,6 +100,6 @@ def prepare(
         *engine_notes,
         *surveyed.notes,
         *(note for grant in grants for note in grant.notes),
-        *(version_notes(agent.version()) if plan.command is None else ()),
+        *workload.notes(),
     )
-    return Blueprint(plan, folders, dict(environ), engine, surveyed, agent, grants, notes)
+    return Blueprint(plan, folders, dict(environ), engine, surveyed, workload, grants, notes)

@@ -26,7 +26,7 @@ class Call(NamedTuple):
 def judge(
     call: Call, policy: Policy, roots: Roots, taint: tuple[Taint, ...], *, can_ask: bool
 ) -> Decision:
-    """The strictest of the rules that apply, so a rule for a tool never reopens a path."""
+    """Take the strictest rule that applies, so that a rule for a tool never reopens a path."""
     decisions = [_by_path(path, call.writes, policy, roots) for path in call.paths]
     decisions += filter(None, [tool_verdict(policy, call.tool)])
     if call.uses_web and floor(policy, taint) is Verdict.DENY:

@@ -14,8 +14,6 @@ MAX_PATH = 4096
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/nix/store", "/gnu/store", TOOLS)
 _SCRATCH = ("/tmp", "/var/tmp")
-# Claude Code has the model use its file tools in these folders of its own.
-_CLAUDE_SCRATCH = ("plans", "projects", "tasks", "todos")
 # Where these lead depends on the process that asks.
 _PER_PROCESS = re.compile(r"/proc/[^/]+/(task/[^/]+/)?(root|cwd|fd|exe|map_files)(/|$)")
 
@@ -28,9 +26,11 @@ class Roots:
     in_mounts: Callable[[str], tuple[Access | None, Label | None, str]]
     """What the plan's mounts and path rules say."""
     placements: tuple[Placement, ...] = ()
+    agent_scratch: tuple[str, ...] = ()
+    """The agent's own folders, in which its file tools may write."""
 
     def access(self, path: str) -> tuple[Access | None, str]:
-        """For a resolved path: its access, None if it is under no root, and the rule's id."""
+        """Return a resolved path's access, or None if it is under no root, and the rule's id."""
         access, _, rule = self.in_mounts(path)
         if access is not None:
             return access, rule
@@ -40,11 +40,10 @@ class Roots:
     @cached_property
     def _others(self) -> dict[str, tuple[Access | None, str]]:
         outside = (None, "outside-roots")
-        claude = (f"{self.home}/.claude/{name}" for name in _CLAUDE_SCRATCH)
         return {
             "/": outside,
             **dict.fromkeys(_SYSTEM, (Access.READ, "system")),
-            **dict.fromkeys((*_SCRATCH, *claude), (Access.WRITE, "scratch")),
+            **dict.fromkeys((*_SCRATCH, *self.agent_scratch), (Access.WRITE, "scratch")),
             self.home: outside,  # It may lie in a scratch folder.
             **{
                 each.target: (Access.WRITE if each.writable else Access.READ, "grant")

@@ -1,11 +1,10 @@
 """Carries taint from a conversation to every session that resumes or forks it."""
 
-import re
 from collections.abc import Collection
 
-from claude_box.agents.claude.conversations import conversations, conversations_folder
+from claude_box.agents.interface import Resumption
+from claude_box.agents.table import load_agent
 from claude_box.folders import Folders
-from claude_box.host.untrusted import read_start
 from claude_box.policy.plan import Plan
 from claude_box.policy.taint import Taint, every_kind
 from claude_box.store.taint_records import TaintRecords
@@ -13,8 +12,6 @@ from claude_box.store.taint_records import TaintRecords
 MAX_CONVERSATIONS = 256
 """In one session. Past this, hooks are refused."""
 
-_HEAD_BYTES = 1 << 20
-_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _UNRECORDED = every_kind("this session's taint cannot be recorded")
 
 
@@ -22,38 +19,36 @@ class ConversationTaint:
     """The conversations of one session. A method that returns taint returns what it gains."""
 
     def __init__(self, plan: Plan, folders: Folders, session: str) -> None:
-        self._plan, self._folders, self._session = plan, folders, session
-        self._workspace = plan.identity
-        self._records = TaintRecords(folders, self._workspace)
+        self._session = session
+        self._conversations = load_agent(plan.agent).conversations(folders, plan.identity)
+        self._records = TaintRecords(folders, plan.identity)
         self._used: set[str] = set()
         self._maybe_forks: set[str] = set()
         """New conversations that may yet prove to be a copy of a tainted one."""
 
-    def at_launch(self) -> tuple[Taint, ...]:
+    def at_launch(self, resumption: Resumption | None) -> tuple[Taint, ...]:
         """Inherit from the conversation that the flags name.
 
         A fork has a new id and no file at its first hook, so only the flags tell its parent.
         """
-        if self._plan.command is not None:
+        if resumption is None:
             return ()
-        words = (*self._plan.claude.flags, *self._plan.claude.args)
-        if named := re.search(rf"(?:^| )(?:--resume|-r)[= ]({_ID})\b", " ".join(words).lower()):
-            parents = [named[1]]
-        elif "--fork-session" in words:
+        if resumption.conversation:
+            parents = [resumption.conversation]
+        elif resumption.forks:
             parents = self._records.tainted()
-        elif {"--continue", "-c"} & set(words) and self._records.tainted():
-            parents = [each.id for each in conversations(self._folders, self._workspace)[:1]]
+        elif self._records.tainted():
+            parents = [each.id for each in self._conversations.newest()[:1]]
         else:
             return ()
         inherited = tuple(taint for each in parents for taint in self._records.of(each))
-        if inherited and "--fork-session" not in words:
+        if inherited and not resumption.forks:
             self._used.update(parents)  # No hook names it until the first prompt.
         return inherited
 
-    def use(self, conversation: str, taint: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    def use(self, named: str, taint: tuple[Taint, ...]) -> tuple[Taint, ...]:
         """Share taint with a conversation that a hook names. Raises ValueError for too many."""
-        conversation = conversation.lower()
-        if not re.fullmatch(_ID, conversation):
+        if (conversation := self._conversations.checked_id(named)) is None:
             return ()
         if conversation in self._used:
             return self._from_parent(conversation)
@@ -87,15 +82,10 @@ class ConversationTaint:
         """Inherit for a fork or copy made inside the box: it has its parent's first message."""
         if conversation not in self._maybe_forks:
             return ()
+        first_message = self._conversations.first_message
         others = [each for each in self._records.tainted() if each != conversation]
-        first = self._first_message(conversation) if others else None
+        first = first_message(conversation) if others else None
         if first or not others:
             self._maybe_forks.remove(conversation)
-        parents = (each for each in others if first and self._first_message(each) == first)
+        parents = (each for each in others if first and first_message(each) == first)
         return tuple(taint for each in parents for taint in self._records.of(each))
-
-    def _first_message(self, conversation: str) -> bytes | None:
-        folder = conversations_folder(self._folders, self._workspace)
-        head = read_start(str(folder / f"{conversation}.jsonl"), _HEAD_BYTES) or b""
-        found = re.search(rb'"uuid":"([^"]+)"', head)
-        return found[1] if found else None

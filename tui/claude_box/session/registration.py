@@ -1,13 +1,11 @@
 """Enters a new session in the store: its id, its first record and the claim on its folder."""
 
 import os
-import re
 import time
 
 from claude_box.errors import UsageError
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
-from claude_box.launch.planning import SHELL
 from claude_box.store.claim import Claim
 from claude_box.store.record import FindingRecord, MountRecord
 from claude_box.store.sessions import Record, State, Store, new_id
@@ -32,13 +30,13 @@ def _first_record(blueprint: Blueprint) -> Record:
         folder=blueprint.folders.sessions / session_id,
         runtime=blueprint.folders.running / session_id,
         label=plan.label,
-        workspace=str(plan.identity) if plan.mounts else "",
+        workspace=str(plan.identity) if blueprint.workload.has_project else "",
         started=time.time(),
         pid=os.getpid(),
         profile=plan.profile,
         engine=blueprint.engine.name,
         terminal=plan.terminal,
-        command=_kind_of(plan.command),
+        command=blueprint.workload.kind,
         mounts=tuple(MountRecord(str(m.source), m.target, m.writable) for m in plan.mounts),
         findings=tuple(
             FindingRecord(finding.path, finding.kind, survey.treatment(finding))
@@ -46,10 +44,3 @@ def _first_record(blueprint: Blueprint) -> Record:
         ),
         grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
     )
-
-
-def _kind_of(command: tuple[str, ...] | None) -> str:
-    """Classify the command. `--exec claude` counts as Claude Code, for the sake of Ctrl-Z."""
-    if command is None or re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", command[-1]):
-        return "claude"
-    return "shell" if command == SHELL else "exec"

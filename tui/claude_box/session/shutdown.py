@@ -4,6 +4,7 @@ import asyncio
 import signal
 from typing import NamedTuple
 
+from claude_box.agents.interface import Workload
 from claude_box.engines.interface import Box
 from claude_box.errors import EXIT_NO_BOX, EXIT_TIMEOUT
 from claude_box.policy.plan import Plan
@@ -22,7 +23,10 @@ class Outcome(NamedTuple):
 
 
 class Shutdown:
-    def __init__(self, plan: Plan, journal: Journal) -> None:
+    def __init__(self, plan: Plan, workload: Workload, journal: Journal) -> None:
+        # An interactive shell ignores SIGTERM, so it gets SIGHUP.
+        may_be_shell = plan.terminal and not workload.is_agent
+        self._stop_signal = signal.SIGHUP if may_be_shell else signal.SIGTERM
         self._plan, self._journal = plan, journal
         self._box: Box | None = None
         self._kill_timer: asyncio.TimerHandle | None = None
@@ -77,11 +81,6 @@ class Shutdown:
 
     def on_fault(self, why: str) -> None:
         self._abort(EndReason.FAULT, "supervisor-failed", why)
-
-    @property
-    def _stop_signal(self) -> int:
-        """An interactive shell ignores SIGTERM, so it gets SIGHUP."""
-        return signal.SIGHUP if self._plan.terminal and self._plan.command else signal.SIGTERM
 
     def _terminate(self, number: int, end_reason: EndReason, why: str) -> bool:
         """Signal the command, and kill the box if it runs on. False if it was ending already."""

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import signal
+import subprocess
 from collections.abc import Callable, Sequence
 
 from claude_box.control.server import ControlServer
@@ -18,6 +19,7 @@ from claude_box.launch.pinning import pin_code
 from claude_box.launch.retry import with_retries
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
+from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
@@ -41,7 +43,7 @@ Started = Callable[[Record, Sequence[str]], None]
 
 def run(blueprint: Blueprint, started: Started = lambda *_: None, *, detached: bool = False) -> int:
     """Supervise a session in this process, and return its status. Call it in the main thread."""
-    blueprint.agent.require()
+    blueprint.workload.require()
     own_notes = []
     try:
         pin_code(blueprint.folders)
@@ -79,12 +81,13 @@ class Supervisor:
         self.released = False
         """The command has been started."""
         self._blueprint, self._plan = blueprint, blueprint.plan
+        self._workload = blueprint.workload
         self._store, self._record, self._detached = store, record, detached
 
     async def run(self, started: Started) -> int:
         async with contextlib.AsyncExitStack() as session:
             self._open_journal(session)
-            self._shutdown = Shutdown(self._plan, self._journal)
+            self._shutdown = Shutdown(self._plan, self._workload, self._journal)
             faults = Faults(self._record.faults, self._shutdown.on_fault)
             self._tool_policy = ToolPolicy(self._blueprint, self._journal)
             if self._frontend.console:
@@ -117,6 +120,10 @@ class Supervisor:
                 faults.report(error)  # A session that ran still gets its exit and its summary.
             return await self._finish(status)
 
+    @property
+    def suspends_client(self) -> bool:
+        return self._workload.suspends_client
+
     def stop(self) -> None:
         self._shutdown.stop()
 
@@ -138,7 +145,7 @@ class Supervisor:
     def _open_journal(self, session: contextlib.AsyncExitStack) -> None:
         with as_box_error("record the session"):
             self._frontend: Frontend = take_frontend(
-                self._plan, self._record, self._detached, self.answer
+                self._plan, self._workload, self._record, self._detached, self.answer
             )
             self._journal = Journal(self._store, self._record, self._frontend.tell)
             session.callback(self._journal.close)
@@ -161,12 +168,19 @@ class Supervisor:
         self._tool_policy.start(self._box.read_link, assembly.guard_set.drain, *floors)
         assembly.guard_set.start(self._box)
         running.callback(assembly.guard_set.close)
-        running.push_async_callback(self._blueprint.agent.close)
-        await self._blueprint.agent.start(self._journal.note)
+        running.push_async_callback(self._workload.close)
+        await self._workload.start(self._journal.note, self._start_refresh)
         # Stop the box before the guards' final scan, so that nothing changes after it.
         running.callback(self._box.kill)
-        if self._plan.command is None and (problem := await self._gateway.check_upstream()):
+        if self._workload.is_agent and (problem := await self._gateway.check_upstream()):
             raise BoxError(problem)
+
+    def _start_refresh(self) -> subprocess.Popen[bytes]:
+        from claude_box.session.login_box import REFRESH, start_login_box  # TRANSITION
+
+        folders, environ = self._blueprint.folders, self._blueprint.environ
+        untrusted = untrusted_folders(self._plan.mounts)
+        return start_login_box(REFRESH, self._plan, folders, environ, untrusted)
 
     async def _handle_interruptions(
         self, guard_set: GuardSet, running: contextlib.AsyncExitStack

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from claude_box.agents.claude.hooks import WEB_TOOLS, Hook, parse_hook, reply
+from claude_box.agents.hooks import Hook, Moment
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.calls import Call, judge
 from claude_box.policy.events import Event, Kind
@@ -15,7 +15,6 @@ from claude_box.session.activity import ActivityTracker
 from claude_box.session.conversation_taint import ConversationTaint
 from claude_box.session.journal import Journal
 from claude_box.session.untaint import cleared_event, not_cleared
-from claude_box.store.record import Activity
 
 CALLS_A_SECOND, CALLS_AT_ONCE = 50, 2000
 """Past this rate calls are refused, which bounds what a process that forges them can log."""
@@ -26,12 +25,17 @@ SetFloor = Callable[[Verdict, str], None]
 class ToolPolicy:
     def __init__(self, blueprint: Blueprint, journal: Journal) -> None:
         self._plan, self._journal = blueprint.plan, journal
+        self._workload, self._agent = blueprint.workload, blueprint.workload.agent
         self._roots = blueprint.roots
+        self.on_turn_end: Callable[[], None] = lambda: None
+        """Called when the agent has finished a turn. The agent waits for it to return."""
         self._conversations = ConversationTaint(
             blueprint.plan, blueprint.folders, journal.record.id
         )
         self._taint: tuple[Taint, ...] = ()
-        self._activity = ActivityTracker(lambda activity: journal.update(activity=activity))
+        self._activity = ActivityTracker(
+            self._agent, lambda activity: journal.update(activity=activity)
+        )
         self._last_call: tuple[str, str | None, Decision] | None = None
         self._last_web_tool: str | None = None
         self._allowance, self._counted = float(CALLS_AT_ONCE), time.monotonic()
@@ -49,10 +53,9 @@ class ToolPolicy:
         """
         self._read_link, self._drain = read_link, drain
         self._raise_floor, self._lower_floor = raise_floor, lower_floor
-        self._gain(*self._conversations.at_launch())
-        if self._plan.command is None:
-            claude = self._plan.claude
-            self._activity.set(Activity.WORKING if claude.print or claude.prompt else Activity.IDLE)
+        self._gain(*self._conversations.at_launch(self._workload.resumption))
+        if self._workload.first_activity:
+            self._activity.set(self._workload.first_activity)
 
     def taint(self, kind: Label, source: str, certain: bool = True) -> None:
         self._gain(Taint(kind, source, certain))
@@ -102,14 +105,16 @@ class ToolPolicy:
 
     def answer(self, body: bytes) -> bytes:
         """Reply to a hook. Raises ValueError or OSError if the call must not go ahead."""
-        hook = parse_hook(body, self._roots.home)
+        hook = self._agent.parse_hook(body, self._roots.home)
         self._drain()
         self._gain(*self._conversations.use(hook.conversation, self._taint))
-        decision = self._judge(hook) if hook.event == "PreToolUse" else None
+        decision = self._judge(hook) if hook.moment is Moment.BEFORE_TOOL else None
         if self._has_brought_untrusted_input(hook):
             self._gain(Taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip()))
         self._activity.see_hook(hook, decision)
-        return reply(decision)
+        if hook.moment is Moment.TURN_END:
+            self.on_turn_end()
+        return self._agent.hook_reply(decision)
 
     def missed_a_hook(self) -> None:
         """Taint for the last web tool, since the lost hook may have reported its result."""
@@ -119,7 +124,7 @@ class ToolPolicy:
     def _judge(self, hook: Hook) -> Decision:
         self._count_call()
         paths = tuple(resolve(path, self._read_link) for path in hook.paths)
-        call = Call(hook.tool, paths, hook.writes, hook.tool in WEB_TOOLS)
+        call = Call(hook.tool, paths, hook.writes, hook.uses_web)
         policy, can_ask = self._plan.policy, self._plan.terminal
         decision = judge(call, policy, self._roots, self._taint, can_ask=can_ask)
         path = next(iter(paths), None)
@@ -144,7 +149,7 @@ class ToolPolicy:
         """Whether the hook reports a web or MCP tool's result. An error's text is one too."""
         if hook.host and self._journal.has_only_refused(hook.host):
             return False
-        return hook.event.startswith("PostToolUse") and hook.brings_untrusted_input
+        return hook.moment is Moment.AFTER_TOOL and hook.brings_untrusted_input
 
     def _count_call(self) -> None:
         now = time.monotonic()

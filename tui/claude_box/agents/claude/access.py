@@ -2,7 +2,7 @@
 
 from claude_box.agents.claude.credentials import Credential, Variable
 from claude_box.agents.claude.endpoint import BASE_URL, CUSTOM_HEADERS, Endpoint
-from claude_box.agents.claude.login import CREDENTIALS, Login, access_folder
+from claude_box.agents.claude.login import CREDENTIALS, AccessToken, access_folder
 from claude_box.agents.claude.settings import config_folder
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, Grant, Link
@@ -14,13 +14,13 @@ _GIVES_UP = (
 )
 
 
-def source_of(credential: Credential | Login) -> str:
-    return "claude-box login" if isinstance(credential, Login) else credential.variable.value
+def source_of(credential: Credential | AccessToken) -> str:
+    return "claude-box login" if isinstance(credential, AccessToken) else credential.variable.value
 
 
-def brokered(credential: Credential | Login, endpoint: Endpoint) -> Grant:
+def brokered(credential: Credential | AccessToken, endpoint: Endpoint) -> Grant:
     env = {BASE_URL: f"http://127.0.0.1:{BROKER_PORT}"}
-    if isinstance(credential, Login):
+    if isinstance(credential, AccessToken):
         env |= credential.variables
         variable = Variable.OAUTH_TOKEN
     else:
@@ -31,7 +31,11 @@ def brokered(credential: Credential | Login, endpoint: Endpoint) -> Grant:
 
 
 def inside(
-    plan: Plan, credential: Credential | Login, endpoint: Endpoint, folders: Folders, headers: str
+    plan: Plan,
+    credential: Credential | AccessToken,
+    endpoint: Endpoint,
+    folders: Folders,
+    headers: str,
 ) -> Grant:
     env = {BASE_URL: endpoint.url, **({CUSTOM_HEADERS: headers} if headers else {})}
     summary = f"a tunnel to the model API at {endpoint}; {source_of(credential)} is in the box"

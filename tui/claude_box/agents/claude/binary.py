@@ -7,6 +7,7 @@ leads to files that the box does not have, so it is passed over for the next cho
 import contextlib
 import importlib.util
 import re
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from claude_box.policy.layout import TOOLS, Bind, Grant, Link, Placement
 from claude_box.text import tilde
 
 PROGRAM = f"{TOOLS}/bin/claude"
-"""Where it is in a box."""
+"""Claude Code's path in a box."""
 
 Version = tuple[int, ...]
 
@@ -42,7 +43,7 @@ class Binary(NamedTuple):
         return Grant("claude-code", summary, placements, path=(f"{TOOLS}/bin",))
 
     def version(self, cache: Path) -> Version | None:
-        """From the files around it. Failing that it is asked, once for each installed file."""
+        """Read the version from the files nearby, or else run `--version` and cache the answer."""
         for text in (self.path.name, _text(self.path.with_name("claude.version"))):
             if found := _parse_version(text):
                 return found
@@ -57,8 +58,6 @@ class Binary(NamedTuple):
         identity = f"{self.path}:{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
         if isinstance(text := read_document(memo).get(identity), str):
             return _parse_version(text)
-        import subprocess
-
         try:
             text = subprocess.check_output(
                 [self.path, "--version"],
@@ -78,13 +77,13 @@ class Binary(NamedTuple):
 
 
 def find_binary(untrusted: tuple[Path, ...]) -> Binary | None:
-    """`claude` on PATH, and otherwise the one in Anthropic's `claude-agent-sdk` wheel."""
+    """Find `claude` on PATH, or else the one in Anthropic's `claude-agent-sdk` wheel."""
     found = find_program("claude", untrusted)
     return (_identify(found.resolve()) if found else None) or _from_wheel()
 
 
 def missing_binary(untrusted: tuple[Path, ...]) -> tuple[str, ...]:
-    """The lines that say why there is none, and how to get one."""
+    """Say why no usable Claude Code was found, and how to get one."""
     found = find_program("claude", untrusted)
     return (
         f"{tilde(found)} is a wrapper, and a box needs Claude Code itself"
@@ -112,7 +111,7 @@ def _from_wheel() -> Binary | None:
 
 
 def _text(path: Path) -> str:
-    """How a file begins."""
+    """Return the first 64 bytes of a file as text, or nothing if it cannot be read."""
     try:
         with path.open("rb") as file:
             return file.read(64).decode("latin-1")

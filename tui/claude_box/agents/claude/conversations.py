@@ -9,11 +9,12 @@ import re
 import stat
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 from claude_box.agents.claude.documents import Document, parse_document, section
 from claude_box.agents.claude.settings import config_folder
+from claude_box.agents.interface import Conversation, Conversations, Resumption
 from claude_box.folders import Folders
+from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Bind, Grant, Scratch
 from claude_box.policy.plan import WORKSPACE, Plan
 from claude_box.text import plain
@@ -21,16 +22,38 @@ from claude_box.text import plain
 MAX_LISTED = 200
 MAX_TITLE = 100
 _END_BYTES = 128 << 10
-_FILE_NAME = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl"
+_HEAD_BYTES = 1 << 20
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_FILE_NAME = rf"{_ID}\.jsonl"
 _TITLE_KEYS = ("customTitle", "aiTitle", "summary")
 
 
-class Conversation(NamedTuple):
-    id: str
-    title: str
-    """One line of plain text."""
-    modified: float
-    """Seconds since the epoch."""
+class Transcripts(Conversations):
+    """Claude Code keeps each conversation as a file of JSON lines, named for its id."""
+
+    def __init__(self, folders: Folders, workspace: Path) -> None:
+        self._folders, self._workspace = folders, workspace
+
+    def newest(self) -> list[Conversation]:
+        return conversations(self._folders, self._workspace)
+
+    def checked_id(self, text: str) -> str | None:
+        return text.lower() if re.fullmatch(_ID, text.lower()) else None
+
+    def first_message(self, conversation: str) -> bytes | None:
+        folder = conversations_folder(self._folders, self._workspace)
+        head = read_start(str(folder / f"{conversation}.jsonl"), _HEAD_BYTES) or b""
+        found = re.search(rb'"uuid":"([^"]+)"', head)
+        return found[1] if found else None
+
+
+def resumption(plan: Plan) -> Resumption | None:
+    """Read from Claude Code's arguments which conversation it will go on from."""
+    words = (*plan.claude.flags, *plan.claude.args)
+    forks = "--fork-session" in words
+    if named := re.search(rf"(?:^| )(?:--resume|-r)[= ]({_ID})\b", " ".join(words).lower()):
+        return Resumption(named[1], forks)
+    return Resumption(None, forks) if forks or {"--continue", "-c"} & set(words) else None
 
 
 def conversations_folder(folders: Folders, workspace: Path) -> Path:
@@ -38,7 +61,10 @@ def conversations_folder(folders: Folders, workspace: Path) -> Path:
 
 
 def conversations_grant(plan: Plan, folders: Folders) -> Grant:
-    """Claude Code files history by working directory, and every box has the same one."""
+    """Mount this workspace's conversations where Claude Code looks for them.
+
+    It files them by working directory, which is the same in every box, so we keep them apart.
+    """
     kept = conversations_folder(folders, plan.identity)
     target = f"{config_folder(plan)}/projects/{WORKSPACE.replace('/', '-')}"
     # `memory` reaches the prompt, so it is not kept. Since it is a mount point in every box and
@@ -49,7 +75,7 @@ def conversations_grant(plan: Plan, folders: Folders) -> Grant:
 
 
 def conversations(folders: Folders, workspace: Path) -> list[Conversation]:
-    """The newest first, up to `MAX_LISTED`."""
+    """List a workspace's conversations, the newest first, up to `MAX_LISTED`."""
     folder = conversations_folder(folders, workspace.resolve())
     found = []
     try:
@@ -66,7 +92,7 @@ def conversations(folders: Folders, workspace: Path) -> list[Conversation]:
 
 
 def _modified(entry: os.DirEntry[str]) -> float | None:
-    """A box sets the times, and one in the far future would break any calendar."""
+    """Return a regular file's mtime, capped at now: a box can set one that no date can show."""
     try:
         status = entry.stat(follow_symlinks=False)
     except OSError:
@@ -90,7 +116,7 @@ def _records(path: Path) -> list[Document]:
 
 
 def _title(records: list[Document]) -> str:
-    """The latest name that it was given, or else the first thing that the user said."""
+    """Return the conversation's latest name, or else the first thing that the user said."""
     names = (record.get(key) for key in _TITLE_KEYS for record in reversed(records))
     for text in (*names, *map(_prompt, records)):
         if isinstance(text, str) and text.strip():

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from claude_box.agents.errors import NoCredential as NoCredential
 from claude_box.errors import BoxError
 
 _MARK = "claude-box-placeholder-the-gateway-adds-the-real-one"
 
 
 class Variable(StrEnum):
-    """In the order in which Claude Code prefers them. All come before a login."""
+    """The variables that hold a credential, in Claude Code's order. A login comes after all."""
 
     AUTH_TOKEN = "ANTHROPIC_AUTH_TOKEN"
     API_KEY = "ANTHROPIC_API_KEY"
@@ -18,7 +19,7 @@ class Variable(StrEnum):
 
     @property
     def placeholder(self) -> str:
-        """Of the same kind, because beta headers and the default model follow the kind."""
+        """A dummy with the real prefix, from which Claude Code picks headers and a model."""
         prefixes = {Variable.API_KEY: "sk-ant-api03-", Variable.OAUTH_TOKEN: "sk-ant-oat01-"}
         return prefixes.get(self, "") + _MARK
 
@@ -29,7 +30,7 @@ class Credential:
     value: str = field(repr=False)
 
     def header(self) -> tuple[str, str]:
-        """Raises BoxError for a value that no header can hold."""
+        """Return the header's name and value. Raises BoxError if no header can hold the value."""
         if not (self.value.isascii() and self.value.isprintable()):
             raise BoxError(
                 f"{self.variable} holds a line break or a character that is not ASCII",
@@ -40,18 +41,14 @@ class Credential:
         return "authorization", f"Bearer {self.value}"
 
 
-class NoCredential(BoxError):
-    def __init__(self, *lines: str) -> None:
-        super().__init__(
-            *lines
-            or (
-                "Claude Code has no credential",
-                "With a subscription: run `claude-box login`. Or run `claude setup-token`, "
-                f"and set {Variable.OAUTH_TOKEN} to what it prints.",
-                f"With an API key: set {Variable.API_KEY}.",
-                "The host's own Claude Code login is not used, so that neither logs the other out.",
-            )
-        )
+def no_credential() -> NoCredential:
+    return NoCredential(
+        "Claude Code has no credential",
+        "With a subscription: run `claude-box login`. Or run `claude setup-token`, "
+        f"and set {Variable.OAUTH_TOKEN} to what it prints.",
+        f"With an API key: set {Variable.API_KEY}.",
+        "The host's own Claude Code login is not used, so that neither logs the other out.",
+    )
 
 
 def find_credential(environ: Mapping[str, str]) -> Credential | None:

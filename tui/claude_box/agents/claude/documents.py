@@ -12,7 +12,7 @@ Document = Mapping[str, object]
 
 
 def read_document(path: Path) -> Document:
-    """The object in a file. Empty if the file is missing, huge, special or holds anything else."""
+    """Read a file's JSON object. It is empty if the file is missing, huge, special or no object."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
@@ -31,7 +31,7 @@ def parse_document(text: bytes) -> Document:
 
 
 def section(value: object) -> Document:
-    """The value if it is an object, and otherwise an empty one."""
+    """Return the value if it is an object, and otherwise an empty one."""
     return value if isinstance(value, Mapping) else {}
 
 
@@ -40,7 +40,7 @@ def encoded(document: Document) -> bytes:
 
 
 def merged(below: Document, above: Document) -> Document:
-    """As Claude Code merges settings: objects by key, lists by adding, the rest by overriding."""
+    """Merge settings as Claude Code does: objects by key, lists by adding, the rest replaced."""
     result = dict(below)
     for key, value in above.items():
         old = result.get(key)

@@ -37,7 +37,7 @@ class Endpoint:
 
 
 def find_endpoint(environ: Mapping[str, str]) -> Endpoint | None:
-    """None if the variable is no http or https URL, or has a user name or a query."""
+    """Parse the base URL. None if it is not http or https, or has a user name or a query."""
     url = environ.get(BASE_URL, "").strip() or ANTHROPIC
     try:
         parts = urlsplit(url)
@@ -50,7 +50,7 @@ def find_endpoint(environ: Mapping[str, str]) -> Endpoint | None:
 
 
 def custom_headers(environ: Mapping[str, str]) -> tuple[tuple[str, str], ...] | None:
-    """What a company's gateway wants in each request. None if a line is not `Name: value`."""
+    """Parse the extra headers for each model request. None if a line is not `Name: value`."""
     lines = filter(None, map(str.strip, environ.get(CUSTOM_HEADERS, "").splitlines()))
     matches = [re.fullmatch(r"([A-Za-z0-9_-]+) *: *([ -~]*)", line) for line in lines]
     return tuple((match[1], match[2]) for match in matches if match) if all(matches) else None

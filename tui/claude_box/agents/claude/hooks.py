@@ -1,20 +1,19 @@
-"""Claude Code's hooks: the settings that call the supervisor, the payloads and the replies.
-
-Any process in the box can post a payload, so one is never trusted to make a session freer.
-"""
+"""Claude Code's hooks: the settings that call the supervisor, the payloads and the replies."""
 
 import json
 import posixpath
 import re
-from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from claude_box.agents.hooks import Hook, Moment
 from claude_box.policy.plan import HOOK_PORT, WORKSPACE
 from claude_box.policy.verdict import Decision, Verdict
+from claude_box.store.record import Activity
 
 FAILS_CLOSED_SINCE = (2, 1, 295)
 """Older versions do not know `onFailure`, and run a tool when its hook cannot be reached."""
 
-WEB_TOOLS = ("WebFetch", "WebSearch")
+_WEB_TOOLS = ("WebFetch", "WebSearch")
 # tool: the argument with its path, and whether it writes
 _FILE_TOOLS = {
     "Read": ("file_path", False),
@@ -28,11 +27,19 @@ _FILE_TOOLS = {
 _MCP_PREFIXES = ("mcp__", "ReadMcpResource", "ListMcpResources")
 _MUST_ANSWER = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
 _STATUS_ONLY = ("PermissionRequest", "Notification", "Stop", "StopFailure", "SessionEnd")
+_TURN_ENDS = ("Stop", "StopFailure")
+_MOMENTS = {
+    "PreToolUse": Moment.BEFORE_TOOL,
+    "PostToolUse": Moment.AFTER_TOOL,
+    "PostToolUseFailure": Moment.AFTER_TOOL,
+    **dict.fromkeys(_TURN_ENDS, Moment.TURN_END),
+}
+_QUESTION_TOOLS = ("AskUserQuestion", "ExitPlanMode")
 _MAX_NAME = 200
 
 
 def hook_settings() -> dict[str, object]:
-    """Of type http, because a project's `env` setting can disarm a command hook."""
+    """Return the `hooks` setting. They use HTTP, since a project's `env` can disarm a command."""
     hook = {"type": "http", "url": f"http://127.0.0.1:{HOOK_PORT}/", "timeout": 30}
     return {
         **{event: [{"hooks": [{**hook, "onFailure": "block"}]}] for event in _MUST_ANSWER},
@@ -50,26 +57,8 @@ def version_notes(version: tuple[int, ...] | None) -> tuple[str, ...]:
     )
 
 
-class Hook(NamedTuple):
-    event: str
-    conversation: str = ""
-    tool: str = ""
-    call_id: str = ""
-    paths: tuple[str, ...] = ()
-    """Absolute and unresolved: each way in which the tool's path may be meant."""
-    writes: bool = False
-    host: str | None = None
-    """What WebFetch is to fetch from."""
-    notification: str = ""
-    has_background_tasks: bool = False
-
-    @property
-    def brings_untrusted_input(self) -> bool:
-        return self.tool in WEB_TOOLS or self.tool.startswith(_MCP_PREFIXES)
-
-
 def parse_hook(body: bytes, home: str) -> Hook:
-    """Raises ValueError for anything but a hook payload."""
+    """Read a hook's payload. Raises ValueError for anything else."""
     try:
         payload = json.loads(body)
     except RecursionError:
@@ -86,22 +75,46 @@ def parse_hook(body: bytes, home: str) -> Hook:
         if tool == "Glob":  # The folders before the first wildcard are part of where it looks.
             fixed = re.split(r"[*?\[{]", _text(arguments, "pattern"))[0]
             path = posixpath.join(path, posixpath.dirname(fixed))
-        paths = spellings(path, _text(payload, "cwd"), home)
+        paths = _spellings(path, _text(payload, "cwd"), home)
     return Hook(
         event=event,
+        moment=_MOMENTS.get(event, Moment.OTHER),
+        activity=_activity(event, tool, payload),
         conversation=_text(payload, "session_id")[:_MAX_NAME],
         tool=tool,
         call_id=_text(payload, "tool_use_id")[:_MAX_NAME],
         paths=paths,
         writes=writes,
         host=_host(_text(arguments, "url")) if tool == "WebFetch" else None,
-        notification=_text(payload, "notification_type"),
-        has_background_tasks=bool(payload.get("background_tasks")),
+        uses_web=tool in _WEB_TOOLS,
+        brings_untrusted_input=tool in _WEB_TOOLS or tool.startswith(_MCP_PREFIXES),
+        asks_user=tool in _QUESTION_TOOLS,
     )
 
 
-def spellings(path: str, cwd: str, home: str) -> tuple[str, ...]:
-    """Claude Code folds `..` away before it opens a path. The kernel follows links first."""
+def file_hook(path: str, home: str, *, writes: bool) -> Hook:
+    tool, paths = "Write" if writes else "Read", _spellings(path, WORKSPACE, home)
+    return Hook("PreToolUse", Moment.BEFORE_TOOL, tool=tool, paths=paths, writes=writes)
+
+
+def _activity(event: str, tool: str, payload: dict[str, object]) -> Activity | None:
+    """Return the activity that a hook starts. A long tool call stays `working` until the next."""
+    notification = _text(payload, "notification_type")
+    asks = event == "PreToolUse" and tool in _QUESTION_TOOLS
+    if asks or event == "PermissionRequest" or notification == "permission_prompt":
+        return Activity.WAITING
+    if event in _MUST_ANSWER or payload.get("background_tasks"):
+        return Activity.WORKING
+    if event in (*_TURN_ENDS, "SessionEnd") or notification == "idle_prompt":
+        return Activity.IDLE
+    return None
+
+
+def _spellings(path: str, cwd: str, home: str) -> tuple[str, ...]:
+    """Return the absolute path with `..` folded away, as Claude Code opens it, and without.
+
+    The two can be different files, because the kernel follows a link before the `..` after it.
+    """
     if path == "~" or path.startswith("~/"):
         path = home + path[1:]
     absolute = posixpath.join(WORKSPACE, cwd, path)
@@ -109,7 +122,7 @@ def spellings(path: str, cwd: str, home: str) -> tuple[str, ...]:
 
 
 def reply(decision: Decision | None) -> bytes:
-    """An allowed call gets no opinion, so plan mode and the user's own deny rules still hold."""
+    """Word a decision. An allow is left unsaid, so plan mode and the user's deny rules hold."""
     if decision is None or decision.verdict is Verdict.ALLOW:
         return b"{}"
     reason = f"claude-box rule {decision.rule}: {decision.reason}."
@@ -129,8 +142,6 @@ def _text(values: object, key: str) -> str:
 
 
 def _host(url: str) -> str | None:
-    from urllib.parse import urlsplit
-
     try:
         return (urlsplit(url).hostname or "")[:253] or None
     except ValueError:

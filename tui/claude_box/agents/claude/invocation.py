@@ -46,7 +46,7 @@ def invocation(plan: Plan, briefing: str, version: Version | None) -> tuple[str,
 
 
 def option_values(plan: Plan, name: str) -> tuple[str, ...]:
-    """The values given to one of Claude Code's options, before `--` or after it."""
+    """Return the values given to one of Claude Code's options, before `--` or after it."""
     return _take(_options(plan), name)[1]
 
 
@@ -59,13 +59,13 @@ def _options(plan: Plan) -> tuple[str, ...]:
 
 
 def _split(args: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What comes before Claude Code's own `--`, and what comes after."""
+    """Split the arguments at Claude Code's own `--`."""
     end = args.index("--") if "--" in args else len(args)
     return args[:end], args[end + 1 :]
 
 
 def _take(words: tuple[str, ...], name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The words without an option that needs a value, and its values."""
+    """Remove an option that needs a value. Returns the other words, and the option's values."""
     rest, values = [], []
     remaining = iter(words)
     for word in remaining:

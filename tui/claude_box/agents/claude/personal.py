@@ -42,7 +42,7 @@ PREFERENCES = (
     "outputStyle",
     "theme",
 )
-"""And `permissions.deny`. None of them runs a program or holds a credential."""
+"""The settings that a box gets, with `permissions.deny`. None runs a program or holds a secret."""
 
 _IN_STATE_FILE = ("editorMode", "theme")
 _LINK_DEPTH = 3
@@ -79,12 +79,12 @@ class Personal:
         return kept
 
     def state(self) -> Document:
-        """The preferences that Claude Code keeps in `.claude.json`."""
+        """Return the preferences that Claude Code keeps in `.claude.json`."""
         state = read_document(self._state_file)
         return {key: state[key] for key in _IN_STATE_FILE if key in state}
 
     def left_out(self) -> tuple[str, ...]:
-        """Names, and never values."""
+        """Name the settings, servers and files that a box does not get. No value is shown."""
         self.grant()
         settings = self._settings()
         keys = [key for key in settings if key not in (*PREFERENCES, "permissions", "$schema")]
@@ -104,7 +104,7 @@ class Personal:
         return read_document(self._folder / "settings.json")
 
     def _place(self, path: Path, target: str, depth: int) -> Iterator[Placement]:
-        """`path` has no symlink among its parents."""
+        """Show `path` at `target` in the box. None of its parents may be a symlink."""
         source = self._follow(path) if os.path.islink(path) else path
         if source is None or not os.access(source, os.R_OK):
             return
@@ -132,7 +132,7 @@ class Personal:
         return False
 
     def _follow(self, link: Path) -> Path | None:
-        """Where a link leads, if it may be followed."""
+        """Resolve a link, or return None if the rules at the top of this file forbid it."""
         real = Path(os.path.realpath(link))
         trusted = os.path.isfile(real / "SKILL.md") or self._is_users_own(link, real)
         exposes = any(path.is_relative_to(real) for path in (self._home, self._folder, *self._own))

@@ -6,15 +6,18 @@ from claude_box.agents.claude.endpoint import BASE_URL, Endpoint
 from claude_box.agents.claude.invocation import has_option
 from claude_box.agents.claude.settings import QUIET
 from claude_box.policy.layout import Grant
-from claude_box.policy.plan import Plan
+from claude_box.policy.plan import Plan, Runs
 from claude_box.policy.profile import Auth, NetworkMode
 
 _FLAGS = ("--cloud", "--teleport", "--rc", "--remote-control")
 
 
 def traffic_grant(plan: Plan, endpoint: Endpoint | None, variable: str | None) -> Grant:
-    """`variable` is the one that holds the credential, or None for a login."""
-    flags = [flag for flag in _FLAGS if has_option(plan, flag) and plan.command is None]
+    """Turn off Claude Code's optional traffic, unless a remote flag needs it and can work.
+
+    `variable` is the one that holds the credential, or None for a login.
+    """
+    flags = [flag for flag in _FLAGS if has_option(plan, flag) and plan.runs is Runs.AGENT]
     notes = tuple(
         f"{flag} cannot work {obstacle}"
         for flag in flags

@@ -1,69 +1,76 @@
 """Claude Code's part in a session: what it is given, how it starts, and with which credential."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from claude_box.agents.claude import access, settings
 from claude_box.agents.claude.binary import Version, find_binary, missing_binary
-from claude_box.agents.claude.conversations import conversations_grant
-from claude_box.agents.claude.credentials import Credential, NoCredential, Variable, find_credential
-from claude_box.agents.claude.documents import Document
+from claude_box.agents.claude.conversations import conversations_grant, resumption
+from claude_box.agents.claude.credentials import (
+    Credential,
+    Variable,
+    find_credential,
+    no_credential,
+)
 from claude_box.agents.claude.endpoint import (
     BASE_URL,
     CUSTOM_HEADERS,
     custom_headers,
     find_endpoint,
 )
+from claude_box.agents.claude.hooks import hook_settings, version_notes
 from claude_box.agents.claude.invocation import has_option, invocation
-from claude_box.agents.claude.login import Login, login_folder, read_account, read_login
+from claude_box.agents.claude.login import AccessToken, ClaudeLogin, read_account, read_login
 from claude_box.agents.claude.personal import Personal
 from claude_box.agents.claude.remote import traffic_grant
-from claude_box.errors import BoxError, UsageError
+from claude_box.agents.claude.renewal import Renewal
+from claude_box.agents.health import Health, HealthCheck
+from claude_box.agents.interface import Agent, StartRefresh, Workload
+from claude_box.errors import BoxError, ClaudeBoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.broker import Upstream
 from claude_box.gateway.grant import grant as gateway_grant
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
-from claude_box.policy.layout import Bind, Grant
+from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Auth
 from claude_box.policy.tools import tool_verdict
 from claude_box.policy.verdict import Verdict
+from claude_box.store.record import Activity
+from claude_box.text import tilde
 
-if TYPE_CHECKING:
-    from claude_box.agents.claude.renewal import Renewal
 
+class ClaudeWorkload(Workload):
+    kind = "claude"
+    is_agent = True
+    # After Ctrl-Z Claude Code waits for an `fg`, and its box has no shell to give one.
+    suspends_client = True
 
-class Agent:
-    """Prepares Claude Code for a box. Until `start`, it only reads the host."""
-
-    def __init__(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> None:
-        self._plan = plan
-        self._folders = folders
-        self._environ = environ
+    def __init__(
+        self, agent: Agent, plan: Plan, folders: Folders, environ: Mapping[str, str]
+    ) -> None:
+        self.agent = agent
+        self.has_prompt = plan.claude.prompt is not None
+        starts_working = plan.claude.print or plan.claude.prompt
+        self.first_activity = Activity.WORKING if starts_working else Activity.IDLE
+        self.resumption = resumption(plan)
+        self._plan, self._folders, self._environ = plan, folders, environ
         self._mounted = tuple(mount.source for mount in plan.mounts)
-        self._is_login_box = not plan.mounts
         self._binary = find_binary(self._mounted)
         self._endpoint = find_endpoint(environ)
-        self._credential: Credential | Login | None = None
-        if not self._is_login_box:
-            self._credential = find_credential(environ) or read_login(folders)
+        self._credential = find_credential(environ) or read_login(folders)
+        self._renewal: Renewal | None = None
 
     def require(self) -> None:
-        """Raise if the plan runs Claude Code, and that could not work."""
-        if self._plan.command is not None and not self._is_login_box:
-            return
         if self._binary is None:
             raise BoxError(*missing_binary(self._mounted))
-        if not self._is_login_box:
-            self.require_access()
+        self._require_access()
 
-    def require_access(self) -> None:
+    def _require_access(self) -> None:
         """Raise if the credential, or the way to the model API, is missing or unusable."""
         if self._credential is None:
-            raise NoCredential()
+            raise no_credential()
         if isinstance(self._credential, Credential):
             self._credential.header()
         if self._endpoint is None:
@@ -88,29 +95,25 @@ class Agent:
                     "Leave it out. Settings can go under claude.settings in a profile.",
                 )
 
-    def grants(self, hooks: Document) -> tuple[Grant, ...]:
-        """Return what a box needs to run Claude Code. `hooks` is the setting of that name."""
+    def grants(self) -> tuple[Grant, ...]:
         if self._binary is None:
             return (self._access,)
-        if self._is_login_box:
-            kept, target = login_folder(self._folders), settings.config_folder(self._plan)
-            env = {**settings.QUIET, "CLAUDE_CONFIG_DIR": target}
-            placements = (Bind(kept, target, writable=True),)
-            return self._binary.grant, Grant("login", "the login", placements, env, folders=(kept,))
         variable = self._credential.variable if isinstance(self._credential, Credential) else None
         return (
             self._binary.grant,
             self._access,
             traffic_grant(self._plan, self._endpoint, variable),
-            settings.enforced_settings(hooks, self._pinned()),
+            settings.enforced_settings(hook_settings(), self._pinned()),
             *self._config(),
             *settings.plugin_grants(self._plan, self._folders),
             conversations_grant(self._plan, self._folders),
         )
 
     def command(self, briefing: str) -> tuple[str, ...]:
-        """Return the plan's own command, or else Claude Code's command line."""
-        return self._plan.command or invocation(self._plan, briefing, self.version())
+        return invocation(self._plan, briefing, self._version())
+
+    def notes(self) -> tuple[str, ...]:
+        return version_notes(self._version())
 
     @property
     def upstream(self) -> Upstream | None:
@@ -126,8 +129,6 @@ class Agent:
 
     @property
     def direct(self) -> tuple[HostRule, ...]:
-        if self._is_login_box:
-            return self._plan.network.allow
         if self._plan.auth is not Auth.INSIDE or not self._credential or not self._endpoint:
             return ()
         return () if self._endpoint.is_loopback else (self._endpoint.rule,)
@@ -136,33 +137,44 @@ class Agent:
     def credential_source(self) -> str | None:
         return access.source_of(self._credential) if self._credential else None
 
-    @property
-    def binary(self) -> Path | None:
-        return self._binary.path if self._binary else None
+    async def start(self, emit: Emit, start_refresh: StartRefresh) -> None:
+        if isinstance(self._credential, AccessToken):
+            self._renewal = Renewal(self._plan, ClaudeLogin(self._folders), emit, start_refresh)
+            await self._renewal.start()
 
-    def version(self) -> Version | None:
+    async def close(self) -> None:
+        if self._renewal:
+            await self._renewal.close()
+
+    def health_checks(self) -> Iterator[HealthCheck]:
+        yield self._binary_check()
+        try:
+            self._require_access()
+            yield HealthCheck("credential", Health.OK, str(self.credential_source))
+        except ClaudeBoxError as error:
+            yield HealthCheck("credential", Health.FAILED, error.lines[0], error.lines[1:])
+        if left_out := self._left_out():
+            reason = f"left out of a box: {', '.join(left_out)}"
+            yield HealthCheck("claude-config", Health.OK, reason)
+
+    def _binary_check(self) -> HealthCheck:
+        if self._binary is None:
+            reason, *fix = missing_binary(())
+            return HealthCheck("claude-code", Health.FAILED, reason, tuple(fix))
+        version = ".".join(map(str, self._version() or ("unknown",)))
+        found = f"version {version}, {tilde(self._binary.path)}"
+        if notes := self.notes():
+            return HealthCheck("claude-code", Health.WARNING, found, (*notes, "Run: claude update"))
+        return HealthCheck("claude-code", Health.OK, found)
+
+    def _version(self) -> Version | None:
         return self._binary.version(self._folders.cache) if self._binary else None
 
-    def left_out(self) -> tuple[str, ...]:
+    def _left_out(self) -> tuple[str, ...]:
         """List the parts of the user's Claude Code set-up that a box does not get."""
         if not self._plan.claude.user_config:
             return ("everything, since the profile has claude.user_config: false",)
         return Personal(self._plan, self._folders, self._environ).left_out()
-
-    async def start(self, emit: Emit) -> None:
-        """Begin to keep a login valid, before the box is released. It may wait for a new token."""
-        if isinstance(self._credential, Login):
-            await self._renewal.start(emit)
-
-    async def close(self) -> None:
-        if isinstance(self._credential, Login):
-            await self._renewal.close()
-
-    @cached_property
-    def _renewal(self) -> "Renewal":
-        from claude_box.agents.claude.renewal import Renewal
-
-        return Renewal(self._plan, self._folders, self._environ)
 
     @cached_property
     def _access(self) -> Grant:
@@ -182,7 +194,7 @@ class Agent:
 
     def _config(self) -> tuple[Grant, ...]:
         plan, key = self._plan, self._access.env.get(Variable.API_KEY)
-        holds_login = plan.auth is Auth.INSIDE and isinstance(self._credential, Login)
+        holds_login = plan.auth is Auth.INSIDE and isinstance(self._credential, AccessToken)
         state = read_account(self._folders) if holds_login else {}
         if not plan.claude.user_config:
             return (settings.fresh_config(plan, {}, state, key),)
@@ -194,6 +206,8 @@ class Agent:
     async def _header(self) -> tuple[str, str]:
         if isinstance(self._credential, Credential):
             return self._credential.header()
+        if self._renewal is None:  # The box's command is not running yet.
+            raise no_credential()
         return (await self._renewal.current()).credential.header()
 
     def _may_search(self) -> bool:
@@ -203,7 +217,7 @@ class Agent:
 
     def _refused_hint(self) -> str:
         hint = "If the service does not take it from the broker, use --auth inside."
-        if isinstance(self._credential, Login):
+        if isinstance(self._credential, AccessToken):
             return f"If the login has ended, run `claude-box login`. {hint}"
         check = f"Check {self.credential_source} on the host."
         return f"{check} {hint}" if self.credential_source == Variable.OAUTH_TOKEN else check

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from claude_box.agents.interface import Workload
 from claude_box.engines.interface import Stdio
 from claude_box.policy.plan import Plan
 from claude_box.policy.verdict import Answer, Question
@@ -34,14 +35,18 @@ class Frontend(Protocol):
 
 
 def take_frontend(
-    plan: Plan, record: Record, detached: bool, answer: Callable[[int, Answer], None]
+    plan: Plan,
+    workload: Workload,
+    record: Record,
+    detached: bool,
+    answer: Callable[[int, Answer], None],
 ) -> Frontend:
     if plan.terminal:
         return _AtTerminal(answer)
     if detached:
         return _Headless(Streams.kept_in(record.output), record.id)
-    # Claude Code would wait for the end of input that the user does not mean to type.
-    idle_keyboard = plan.command is None and plan.claude.prompt is not None and os.isatty(0)
+    # An agent would wait for the end of input that the user does not mean to type.
+    idle_keyboard = workload.has_prompt and os.isatty(0)
     return _Headless(Streams.passed_through(with_input=not idle_keyboard), record.id)
 
 

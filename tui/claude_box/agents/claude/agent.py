@@ -1,0 +1,50 @@
+"""Claude Code as an `Agent`: the one way in to this folder, beside its flags."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from claude_box.agents.claude import hooks
+from claude_box.agents.claude.conversations import Transcripts
+from claude_box.agents.claude.credentials import Variable
+from claude_box.agents.claude.login import ClaudeLogin
+from claude_box.agents.claude.settings import config_folder
+from claude_box.agents.claude.workload import ClaudeWorkload
+from claude_box.agents.health import HealthCheck
+from claude_box.agents.interface import Agent
+from claude_box.folders import Folders
+from claude_box.policy.plan import Plan
+
+# Claude Code has the model use its file tools in these parts of its config folder.
+_SCRATCH = ("plans", "projects", "tasks", "todos")
+
+
+class ClaudeAgent(Agent):
+    credential_variables = tuple(Variable)
+
+    parse_hook = staticmethod(hooks.parse_hook)
+    hook_reply = staticmethod(hooks.reply)
+    file_hook = staticmethod(hooks.file_hook)
+
+    def workload(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> ClaudeWorkload:
+        return ClaudeWorkload(self, plan, folders, environ)
+
+    def is_started_by(self, script: str) -> bool:
+        return bool(re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", script))
+
+    def login(self, folders: Folders) -> ClaudeLogin:
+        return ClaudeLogin(folders)
+
+    def conversations(self, folders: Folders, workspace: Path) -> Transcripts:
+        return Transcripts(folders, workspace)
+
+    def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
+        return tuple(f"{config_folder(plan)}/{name}" for name in _SCRATCH)
+
+    def answers_permission_prompt(self, keys: bytes) -> bool:
+        return keys == b"\r" or keys.isdigit()
+
+    def health_checks(
+        self, plan: Plan, folders: Folders, environ: Mapping[str, str]
+    ) -> Iterator[HealthCheck]:
+        return self.workload(plan, folders, environ).health_checks()

@@ -1,0 +1,181 @@
+"""What the rest of claude-box may ask about whatever runs in a box.
+
+A `Workload` is what one box runs: an agent, a plain command or the login box. An `Agent` is a
+product such as Claude Code, apart from any box. Every workload has one, because a box that runs a
+command has the agent installed too, with the broker and the hooks.
+"""
+
+import subprocess
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from claude_box.agents.health import HealthCheck
+from claude_box.agents.hooks import Hook
+from claude_box.folders import Folders
+from claude_box.gateway.broker import Upstream
+from claude_box.policy.events import Emit
+from claude_box.policy.hosts import HostRule
+from claude_box.policy.layout import Grant
+from claude_box.policy.plan import Plan
+from claude_box.policy.verdict import Decision
+from claude_box.store.record import Activity
+
+REFRESH_TIMEOUT = 60.0
+"""Seconds that the login box has to refresh a token."""
+
+StartRefresh = Callable[[], subprocess.Popen[bytes]]
+"""Starts the login box that refreshes the token, and returns the process that supervises it."""
+
+
+class Conversation(NamedTuple):
+    id: str
+    title: str
+    """One line of plain text."""
+    modified: float
+    """Seconds since the epoch."""
+
+
+class Resumption(NamedTuple):
+    """The earlier conversation that an agent's command line asks it to go on from."""
+
+    conversation: str | None
+    """None if the agent picks one: the newest, or for a fork any."""
+    forks: bool = False
+
+
+class Conversations(Protocol):
+    """The conversations that are kept for one workspace. A box wrote them: none is trusted."""
+
+    def newest(self) -> list[Conversation]:
+        """List the most recent ones, the newest first."""
+
+    def checked_id(self, text: str) -> str | None:
+        """Return the id in its one spelling, which is safe as a file's name. None if it is none."""
+
+    def first_message(self, conversation: str) -> bytes | None:
+        """Identify the first message, which a fork shares with its parent. None if unwritten."""
+
+
+class Token(Protocol):
+    """A login's token. Two are equal if nothing was renewed between reading them."""
+
+    @property
+    def is_due(self) -> bool:
+        """It has expired, or is about to."""
+
+
+class LoginRecipe(NamedTuple):
+    """How the login box runs an agent."""
+
+    command: tuple[str, ...]
+    hosts: tuple[str, ...]
+    env: Mapping[str, str] = {}
+
+
+class Login(Protocol):
+    """The subscription login that claude-box keeps for an agent."""
+
+    def recipe(self, *, refresh: bool) -> LoginRecipe:
+        """Say how to log in, or how to refresh the token."""
+
+    def grants(self, plan: Plan) -> tuple[Grant, ...]:
+        """Return what the login box gets. Raises BoxError if the agent is not installed."""
+
+    def read(self) -> Token | None:
+        """Return the stored token, or None if the user has not logged in."""
+
+    def locked(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        """Keep other login boxes out. Without `wait`, raises BlockingIOError if one runs."""
+
+    def publish(self) -> None:
+        """Make what a login box has stored ready for other boxes. Call it with the lock held."""
+
+    def overridden_by(self, environ: Mapping[str, str]) -> str | None:
+        """Name the variable that holds a credential which is used before the login, if any."""
+
+
+class Workload(Protocol):
+    """What runs in one box. Until `start`, it only reads the host.
+
+    The defaults describe a program that is no agent, has no model and needs nothing kept alive.
+    """
+
+    agent: "Agent"
+    kind: str
+    """What the session's record calls it: the agent's name, `exec` or `shell`."""
+    is_agent: bool = False
+    has_project: bool = True
+    """It works in a workspace, and so gets toolchains, caches and git's settings."""
+    suspends_client: bool = False
+    """Ctrl-Z suspends the attached client, and is kept from the box."""
+    has_prompt: bool = False
+    """Its input is on its command line, so it does not read a keyboard when it is headless."""
+    first_activity: Activity | None = None
+    resumption: Resumption | None = None
+
+    def require(self) -> None:
+        """Raise BoxError if it could not work, for want of a program or a credential."""
+
+    def grants(self) -> tuple[Grant, ...]:
+        """Return what the box needs for it."""
+
+    def command(self, briefing: str) -> tuple[str, ...]:
+        """Return the command line. `briefing` describes the box, for an agent to read."""
+
+    def notes(self) -> tuple[str, ...]:
+        """Return warnings for the launch, beside those of the grants."""
+        return ()
+
+    @property
+    def upstream(self) -> Upstream | None:
+        """Where the broker sends model requests. None if the box has no broker."""
+        return None
+
+    @property
+    def direct(self) -> tuple[HostRule, ...]:
+        """The hosts of a model's maker to which the box may open a tunnel."""
+        return ()
+
+    async def start(self, emit: Emit, start_refresh: StartRefresh) -> None:
+        """Begin to keep a login valid, before the box is released. It may wait for a new token."""
+        return
+
+    async def close(self) -> None:
+        return
+
+
+class Agent(Protocol):
+    credential_variables: tuple[str, ...]
+    """claude-box sets these in a box, so the user may not."""
+
+    def workload(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Workload:
+        """Prepare the agent to run in the planned box."""
+
+    def is_started_by(self, script: str) -> bool:
+        """Guess whether a line of shell starts the agent."""
+
+    def login(self, folders: Folders) -> Login: ...
+
+    def conversations(self, folders: Folders, workspace: Path) -> Conversations: ...
+
+    def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
+        """List the agent's own folders in a box, in which its file tools may write."""
+
+    def parse_hook(self, body: bytes, home: str) -> Hook:
+        """Read a payload. Raises ValueError for anything else. `home` is what `~` stands for."""
+
+    def hook_reply(self, decision: Decision | None) -> bytes:
+        """Word the reply to a hook. Only a hook before a tool has a decision."""
+
+    def file_hook(self, path: str, home: str, *, writes: bool) -> Hook:
+        """Return the hook that the agent would send before it reads or writes a path."""
+
+    def answers_permission_prompt(self, keys: bytes) -> bool:
+        """Whether typing these keys closes the agent's own permission prompt."""
+
+    def health_checks(
+        self, plan: Plan, folders: Folders, environ: Mapping[str, str]
+    ) -> Iterable[HealthCheck]:
+        """Check, for `doctor`, that the agent is installed and can reach its model."""
