@@ -11,7 +11,15 @@ from claude_box.config.document import MAX_BYTES, decode
 from claude_box.config.schema import Layer, read_layer, write_layer
 from claude_box.config.settings import SETTINGS
 from claude_box.errors import UsageError
-from claude_box.policy.profile import Access, Label, MountRequest, NetworkMode, PathRule, Profile
+from claude_box.policy.profile import (
+    Access,
+    Label,
+    MountRequest,
+    NetworkMode,
+    PathRule,
+    Profile,
+    WorkspaceMode,
+)
 from tests.support import strategies
 
 FILE = Path("/srv/profiles/shop.yaml")
@@ -44,7 +52,7 @@ def test_a_profile_reads_as_written_with_paths_from_its_own_folder():
     assert load(CLEAN).profile == Profile(
         description="Café",
         workspace=Path("/srv/shop"),
-        workspace_writable=True,
+        workspace_mode=WorkspaceMode.IN_PLACE,
         mounts=(MountRequest(Path.home() / "reference", False, "docs"),),
         paths=(PathRule("migrations/", Access.READ), PathRule("customers.csv", None, Label.SECRET)),
         network_mode=NetworkMode.ASK,

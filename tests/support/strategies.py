@@ -17,6 +17,8 @@ from claude_box.policy.profile import (
     PathRule,
     Profile,
     Secrets,
+    Snapshot,
+    WorkspaceMode,
 )
 from claude_box.policy.request import Request
 from claude_box.policy.verdict import Verdict
@@ -57,7 +59,8 @@ path_rules = st.builds(
 
 FLAGGED = {
     "workspace": maybe(host_paths),
-    "workspace_writable": maybe(st.booleans()),
+    "workspace_mode": members(WorkspaceMode),
+    "snapshot": members((Snapshot.ALWAYS, Snapshot.NEVER)),
     "mounts": several(st.builds(MountRequest, host_paths, st.booleans(), maybe(mount_names))),
     "read_only": maybe(st.booleans()),
     "paths": several(path_rules),
@@ -100,6 +103,7 @@ json_values = st.recursive(
 )
 
 FILE_ONLY = {
+    "snapshot": members(Snapshot),
     "description": maybe(texts),
     "settings": maps(words, json_values),
     "plugins": several(host_paths),

@@ -197,7 +197,13 @@ def _completion(words: Words) -> int:
 _SESSION = ("SESSION",)
 
 COMMANDS = {
-    "run": Command("run Claude Code in a box", _run, (), {"--dry-run": Option()}, plans=True),
+    "run": Command(
+        "run Claude Code in a box",
+        _run,
+        (),
+        {"--dry-run": Option(help="print the plan, and start nothing")},
+        plans=True,
+    ),
     "ui": Command("open the launcher, filled in", open_ui, plans=True),
     "verify": Command(
         "probe a real box; exit 1 if it differs from the plan",

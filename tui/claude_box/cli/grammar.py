@@ -14,54 +14,52 @@ from claude_box.policy.request import Request
 
 _VALUED = {setting.flag: setting for setting in SETTINGS if setting.flag}
 _SWITCHES = {flag: setting for setting in SETTINGS for flag in setting.switches}
-_CLAUDE = {flag.name: Option(flag.value, flag.choices) for flag in PASSED_ON}
-_CALLED = {
-    "--allow": "RULE",
-    "--deny": "RULE",
-    "--add-host": "NAME:IP",
-    "--host-port": "PORT",
-    "--publish": "PORT",
-    "--ca-file": "FILE",
-    "--tool": "NAME=VERDICT",
-    "--memory": "SIZE",
-    "--pids": "N",
-    "--timeout": "DURATION",
-    "--image": "IMAGE",
-    "--env": "NAME[=VALUE]",
-    "--toolchain": "DIR",
-    "--model": "MODEL",
-    "--prompt": "TEXT",
+CLAUDE_OPTIONS = {flag.name: Option(flag.value, flag.choices) for flag in PASSED_ON}
+_PATH_HELP = {
+    "--hide": "make these paths unreadable",
+    "--protect": "make them read-only",
+    "--write": "lift a default protection",
+    "--show": "leave a secret-shaped file readable",
+    "--watch": "leave it readable, and label it secret",
+    "--untrusted": "opening these files marks the session untrusted",
 }
 
 
-def _option(flag: str, setting: Setting) -> Option:
+def options_of(setting: Setting) -> dict[str, Option]:
+    """Returns the flags of one setting."""
     choices = () if setting.shape is Shape.MAP else setting.value.choices
-    return Option(_CALLED.get(flag) or "|".join(choices), choices)
+    valued = Option(setting.metavar or "|".join(choices) or "VALUE", choices)
+    switches = dict.fromkeys(setting.switches, Option())
+    return {setting.flag: valued, **switches} if setting.flag else switches
 
+
+RUN_OPTIONS = {
+    "--profile": Option("NAME|FILE", help="default, review, dev, governed, or your own"),
+    "--print": Option("[PROMPT]", help="run Claude Code headless"),
+    "--exec": Option("COMMAND", help="run this in place of Claude Code"),
+    "--shell": Option(help="run a shell in place of Claude Code"),
+    "--detach": Option(help="print the session's id and return"),
+    "--label": Option("NAME", help="a name to use in place of the id"),
+    "--ro": Option("DIR", help="another mount, read-only; NAME=DIR names it"),
+    "--rw": Option("DIR", help="another mount, writable"),
+    **{flag: Option("PATTERN", help=_PATH_HELP[flag]) for flag in PATH_FLAGS},
+}
+"""The options that are not rows of the table of settings."""
 
 SESSION_OPTIONS = {
-    "--profile": Option("NAME|FILE"),
-    "--ro": Option("DIR"),
-    "--rw": Option("DIR"),
-    **dict.fromkeys(PATH_FLAGS, Option("PATTERN")),
-    **{flag: _option(flag, setting) for flag, setting in _VALUED.items()},
-    **dict.fromkeys(_SWITCHES, Option()),
-    "--exec": Option("COMMAND"),
-    "--shell": Option(),
-    "--detach": Option(),
-    "--label": Option("NAME"),
-    "--print": Option("[PROMPT]"),
-    **_CLAUDE,
+    **RUN_OPTIONS,
+    **{flag: option for setting in SETTINGS for flag, option in options_of(setting).items()},
+    **CLAUDE_OPTIONS,
 }
 
 
 def to_request(words: Words) -> Request:
-    """Options that are a command's own, such as `--json`, are left to that command."""
+    """Reads the options that describe a session, and skips a command's own, such as `--json`."""
     _refuse_conflicts(words)
     given: dict[str, Any] = {"claude_args": words.rest}
     claude_flags = []
     for flag, text in words.items:
-        if flag in _CLAUDE:
+        if flag in CLAUDE_OPTIONS:
             claude_flags.append(flag if text is None else f"{flag}={text}")
         elif flag == "--no-ask" and words.has("--unrestricted-network"):
             continue  # Nothing is asked there, so both can hold.
@@ -126,7 +124,7 @@ def _mount(text: str, writable: bool) -> MountRequest:
 def _pair(setting: Setting, text: str) -> tuple[str, object]:
     name, joiner, value = text.partition(setting.joiner)
     if not joiner and not setting.bare:
-        raise ValueError(f"'{text}' is not {_CALLED[setting.flag or '']}")
+        raise ValueError(f"'{text}' is not {setting.metavar}")
     return setting.name.read(name), setting.value.read(value) if joiner else None
 
 
@@ -134,7 +132,11 @@ def _refuse_conflicts(words: Words) -> None:
     instead = [flag for flag in ("--exec", "--shell") if words.has(flag)]
     if len(instead) == 2:
         raise UsageError("give --exec or --shell, not both")
-    unused = [flag for flag in ("--print", "--prompt", "--model", *_CLAUDE) if words.has(flag)]
+    if words.has("--copy") and words.has("--ro-workspace"):
+        raise UsageError("give --copy or --ro-workspace, not both")
+    unused = [
+        flag for flag in ("--print", "--prompt", "--model", *CLAUDE_OPTIONS) if words.has(flag)
+    ]
     if instead and (unused or words.rest):
         what = unused[0] if unused else "what follows --"
         raise UsageError(f"{instead[0]} runs in place of Claude Code, so {what} would do nothing")

@@ -1,7 +1,12 @@
 """The text of `--help`."""
 
+import textwrap
+from collections.abc import Mapping
+
 from claude_box.cli.commands import COMMANDS
-from claude_box.cli.words import SHORT
+from claude_box.cli.grammar import CLAUDE_OPTIONS, RUN_OPTIONS, options_of
+from claude_box.cli.words import SHORT, Option
+from claude_box.config.settings import SETTINGS
 
 OVERVIEW = """\
 Run Claude Code with permission prompts off, inside a box that makes this safe.
@@ -17,6 +22,7 @@ The first directory is /workspace. Each other one is /mnt/NAME, writable.
 
 Files
   --ro, --rw [NAME=]DIR         another mount
+  --copy                        work in a copy, to apply or discard afterwards
   --ro-workspace, --read-only   make the workspace, or every mount, read-only
   --hide, --protect, --write PATTERN     unreadable, read-only, writable
   --show, --watch PATTERN       a secret is readable; --watch labels it secret
@@ -44,22 +50,10 @@ Commands
   sessions       ls, logs, attach, exec, allow, deny, untaint, stop, rm
   set-up         login, doctor, build, demo, completion, --version
 
-claude-box COMMAND --help explains one; claude-box run --help adds rarer options."""
+claude-box COMMAND --help explains one; claude-box run --help lists every option."""
 
-RARER_OPTIONS = """\
-Rarer options
-  --untrusted PATTERN           opening these files marks the session untrusted
-  --after-secret, --after-untrusted allow|ask|deny    the network from then on
-  --outside-roots allow|ask|deny         file tools on paths under no mount
-  --tool NAME=allow|ask|deny    a tool, or a pattern such as mcp__*
-  --network auto|allowlist|ask|unrestricted
-  --toolchain DIR               a folder of tools, read-only and on PATH
-  --index-credentials           give the box your package index logins
-  --no-find-toolchains          leave out tools in your home and /opt
-  --no-user-config              leave out your CLAUDE.md, skills and preferences
-  --no-selinux-label            containers: never relabel a mount
-To undo what a profile says: --rw-workspace, --no-read-only, --no-ssh-agent,
-  --no-index-credentials, --find-toolchains, --user-config, --selinux-label"""
+_WIDTH = 80
+_COLUMN = 32
 
 _MEANINGS = {
     "--all": "look in dependency folders too",
@@ -86,11 +80,43 @@ def usage(name: str) -> str:
     return " ".join(words)
 
 
+def _entry(options: Mapping[str, Option], meaning: str = "") -> str:
+    """Lays out flags on the left and their meaning on the right, or below if they are long."""
+    short = {long: f"{letter}, " for letter, long in SHORT.items()}
+    spelled = (
+        f"{short.get(flag, '')}{flag} {each.value}".strip() for flag, each in options.items()
+    )
+    # No-break spaces keep a flag and its value on one line.
+    left = _wrapped(", ".join(each.replace(" ", "\xa0") for each in spelled), 2)
+    left, right = left.replace("\xa0", " "), _wrapped(meaning, _COLUMN)
+    return left + (right[len(left) :] if len(left) < _COLUMN - 1 else f"\n{right}".rstrip())
+
+
+def _wrapped(text: str, indent: int) -> str:
+    lines = textwrap.fill(text, _WIDTH - indent, break_on_hyphens=False)
+    return textwrap.indent(lines, " " * indent)
+
+
+def _run_help() -> str:
+    own = {**RUN_OPTIONS, **COMMANDS["run"].options}
+    return "\n".join(
+        (
+            OVERVIEW.partition("\n\nFiles\n")[0],
+            "\nOptions",
+            *(_entry({flag: option}, option.help) for flag, option in own.items()),
+            "\nSettings (a profile can hold these, and a flag overrides it)",
+            *(_entry(flags, each.help) for each in SETTINGS if (flags := options_of(each))),
+            "\nClaude Code's own (put its other flags after --)",
+            _entry(CLAUDE_OPTIONS),
+        )
+    )
+
+
 def help_for(name: str | None) -> str:
     if name is None:
         return OVERVIEW
     if name == "run":
-        return OVERVIEW.rpartition("\n\nCommands\n")[0] + "\n" + RARER_OPTIONS
+        return _run_help()
     command = COMMANDS[name]
     short = {long: f"{letter}, " for letter, long in SHORT.items()}
     lines = [f"usage: {usage(name)}", "", command.summary[0].upper() + command.summary[1:] + "."]

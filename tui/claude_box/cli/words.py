@@ -26,6 +26,7 @@ class Option(NamedTuple):
     value: str = ""
     """What its value is called: in brackets if optional, and empty if it takes none."""
     choices: tuple[str, ...] = ()
+    help: str = ""
 
     @property
     def needs_value(self) -> bool:

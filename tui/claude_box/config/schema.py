@@ -164,11 +164,13 @@ def _write(setting: Setting, given: Any) -> object:
 
 
 def _scalar(value: Value, given: Any) -> object:
-    if given is None or value is values.SWITCH:
-        return given
+    if given is None:
+        return None
     if value is values.HOST_PATH:
         return _home(given)
     text = value.spell(given)
+    if text in ("true", "false") and text in value.choices:
+        return text == "true"
     return given if isinstance(given, int) and text == str(given) else text
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from claude_box.policy.hosts import canonical_host, parse_rule
 from claude_box.policy.paths import check_pattern
-from claude_box.policy.profile import UNLIMITED
+from claude_box.policy.profile import UNLIMITED, Snapshot
 
 GROUPS = ("anthropic-auth", "github", "npm", "pypi")
 
@@ -54,6 +54,12 @@ def one_of(words: dict[str, Any], also: dict[str, Any] | None = None) -> Value:
         return meanings[word]
 
     return Value(read, {value: word for word, value in words.items()}.__getitem__, tuple(words))
+
+
+def _yes_or_no(yes: object, no: object, **others: object) -> Value:
+    return one_of(
+        {**others, "true": yes, "false": no}, {"yes": yes, "on": yes, "no": no, "off": no}
+    )
 
 
 def member_of(kind: type[StrEnum]) -> Value:
@@ -185,9 +191,8 @@ def _mount_name(text: str) -> str:
 TEXT = Value(_text)
 WORD = Value(_word)
 HOST_PATH = Value(absolute)
-SWITCH = one_of(
-    {"true": True, "false": False}, {"yes": True, "on": True, "no": False, "off": False}
-)
+SWITCH = _yes_or_no(True, False)
+SNAPSHOT = _yes_or_no(Snapshot.ALWAYS, Snapshot.NEVER, auto=Snapshot.AUTO)
 MODE = one_of({"ro": False, "rw": True})
 SIZE = _limit(_size, _spell_size)
 DURATION = _limit(_duration, _spell_duration)

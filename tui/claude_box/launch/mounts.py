@@ -16,7 +16,7 @@ from claude_box.policy.layout import is_within
 from claude_box.policy.mounts import Mount, untrusted_folders
 from claude_box.policy.paths import PathPolicy, starting_states
 from claude_box.policy.plan import WORKSPACE
-from claude_box.policy.profile import Access, MountRequest, PathRule, Profile
+from claude_box.policy.profile import Access, MountRequest, PathRule, Profile, WorkspaceMode
 from claude_box.text import tilde
 
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
@@ -73,7 +73,7 @@ def plan_mounts(
         workspace = profile.workspace or absolute(".")
     except ValueError as error:
         raise UsageError(str(error)) from None
-    first = MountRequest(workspace, profile.workspace_writable is not False)
+    first = MountRequest(workspace, profile.workspace_mode is not WorkspaceMode.READ_ONLY)
     try:
         mounts = {WORKSPACE: mount(first, WORKSPACE)}
     except UsageError as error:
@@ -81,7 +81,7 @@ def plan_mounts(
     typed = {WORKSPACE} if flags.workspace or not profile.workspace else set()
     notes = []
     is_overruled = profile.read_only and not flags.read_only
-    if flags.workspace_writable and is_overruled:
+    if flags.workspace_mode is WorkspaceMode.IN_PLACE and is_overruled:
         notes.append(_overruled(WORKSPACE))
     # A later layer that names a directory again changes its mode and its name.
     inherited = profile.mounts[: len(profile.mounts) - len(flags.mounts)]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from claude_box.agents.claude.credentials import Variable
 from claude_box.agents.claude.flags import not_overridden
@@ -34,24 +34,36 @@ from claude_box.policy.plan import (
     Policy,
     Runs,
 )
-from claude_box.policy.profile import UNLIMITED, EngineName, NetworkMode, Profile
+from claude_box.policy.profile import (
+    UNLIMITED,
+    EngineName,
+    NetworkMode,
+    Profile,
+    Snapshot,
+    WorkspaceMode,
+)
 from claude_box.policy.request import Request
 from claude_box.text import tilde
 
 __all__ = ["MountCollision", "make_plan", "resolve"]
 
+Part = TypeVar("Part")
+
 SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 
 
 def resolve(request: Request, folders: Folders) -> Profile:
-    """The request's profile, with its flags laid on top."""
+    """Loads the request's profile, with its flags laid on top."""
     return Profiles(folders).for_launch(request.profile)[0].merged(request.overrides)
 
 
 def make_plan(
     request: Request, folders: Folders, environ: Mapping[str, str], *, terminal: bool
 ) -> Plan:
-    """`terminal` says that a terminal is at hand, or will attach. Raises UsageError."""
+    """Turns a request into a plan, or raises UsageError.
+
+    `terminal` says that the caller has a terminal, or that one will attach.
+    """
     base, files = Profiles(folders).for_launch(request.profile)
     flags = request.overrides
     profile = base.merged(flags)
@@ -64,48 +76,70 @@ def make_plan(
         if flags.image or not flags.engine:
             raise UsageError("bubblewrap runs no image", "Use --engine podman or --engine docker.")
         profile = replace(profile, image=None)  # The flag overrides the profile's container.
-    plan = Plan(
+    plan = _filled(
+        Plan,
+        profile,
         home=home,
         mounts=mounts,
         profile=str(files[0]) if names_a_file(request.profile) else request.profile,
+        workspace_mode=_workspace_mode(profile),
         paths=tuple(dict.fromkeys(profile.paths)),
         network=network,
-        policy=Policy(**_given(profile, *Policy._fields)),
+        policy=_filled(Policy, profile),
         limits=_limits(profile),
         env=env,
         toolchains=plan_toolchains(profile.toolchains, mounts, folders, home),
-        claude=Claude(
+        claude=_filled(
+            Claude,
+            profile,
             print=request.print,
             prompt=(flags if request.print else profile).prompt or None,
             flags=request.claude_flags,
             args=not_overridden(base.claude_args, request.claude_flags) + flags.claude_args,
             plugins=_plugins(profile.plugins),
-            **_given(profile, "model", "user_config", "settings", "mcp_servers"),
         ),
         runs=_runs(request),
         command=_command(request),
         terminal=terminal,
         label=request.label,
-        **_given(profile, "secrets", "engine", "image", "selinux_label", "auth"),
-        **_given(profile, "find_toolchains", "index_credentials", "ssh_agent"),
     )
     notes += network_notes + env_notes
     notes += _rewritable(plan, files, ca_file(network, environ))
     return replace(plan, notes=tuple(dict.fromkeys(notes)))
 
 
-def _given(profile: Profile, *names: str) -> dict[str, Any]:
-    """The named values that were given. The plan's own defaults stand for the others."""
-    return {name: value for name in names if (value := getattr(profile, name)) is not None}
+def _filled(part: type[Part], profile: Profile, /, **computed: Any) -> Part:
+    """Builds a part of the plan, in which each field takes the profile's value of the same name.
+
+    A field keeps its default if the profile does not give it. `computed` values override both.
+    """
+    given = {name: getattr(profile, name, None) for name in part.__annotations__}
+    return part(**{name: value for name, value in given.items() if value is not None} | computed)
 
 
 def _limits(profile: Profile) -> Limits:
-    given = _given(profile, "memory", "pids", "timeout")
-    return Limits(**{name: None if limit == UNLIMITED else limit for name, limit in given.items()})
+    return Limits._make(None if each == UNLIMITED else each for each in _filled(Limits, profile))
 
 
 def _runs(request: Request) -> Runs:
     return Runs.EXEC if request.exec is not None else Runs.SHELL if request.shell else Runs.AGENT
+
+
+def _workspace_mode(profile: Profile) -> WorkspaceMode:
+    if profile.workspace_mode is WorkspaceMode.COPY:
+        if profile.read_only:
+            raise UsageError(
+                "a copy of the workspace is for writing, but every mount is read-only",
+                "Add --no-read-only to work in a copy, or use --ro-workspace to only read.",
+            )
+        if profile.snapshot is Snapshot.NEVER:
+            raise UsageError(
+                "a copy of the workspace needs a snapshot to be compared with, but those are off",
+                "Use --snapshot to work in a copy, or --rw-workspace to work in place.",
+            )
+    if profile.read_only:
+        return WorkspaceMode.READ_ONLY
+    return profile.workspace_mode or WorkspaceMode.IN_PLACE
 
 
 def _command(request: Request) -> tuple[str, ...] | None:
@@ -138,14 +172,14 @@ def _network(
         and not any(each.denies(rule.host, rule.port or 80) for each in deny)
         and rule.port not in (*profile.publish, PROXY_PORT, BROKER_PORT, HOOK_PORT)
     ]
-    network = Network(
+    network = _filled(
+        Network,
+        profile,
         mode=mode,
         allow=allow,
         deny=deny,
-        hosts=profile.hosts,
         host_ports=tuple(dict.fromkeys((*profile.host_ports, *local_indexes))),
         publish=tuple(dict.fromkeys(profile.publish)),
-        ca_file=profile.ca_file,
     )
     ports(network)  # Refuses those that clash.
     return network, [*notes, *deny_notes, *_idle_rules(network)]
@@ -186,7 +220,7 @@ def _plugins(paths: tuple[Path, ...]) -> tuple[Path, ...]:
 
 
 def _rewritable(plan: Plan, profiles: tuple[Path, ...], ca: Path | None) -> Iterator[str]:
-    """A warning for each file that decides what a box may do, and that this box can change."""
+    """Warns of each file that decides what a box may do, and that this box can change."""
     stakes = [("profile", file, "widen the next one") for file in profiles]
     stakes += [("CA file", ca, "change whom the next one trusts")] if ca else []
     for kind, file, stake in stakes:

@@ -5,10 +5,10 @@ A single value that is None was not given. Layers merge in one way, whether they
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import InitVar, dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from claude_box.policy.verdict import Verdict
 
@@ -84,7 +84,8 @@ class PathRule(NamedTuple):
 class Profile:
     description: str | None = None
     workspace: Path | None = None
-    workspace_writable: bool | None = None
+    workspace_mode: WorkspaceMode | None = None
+    snapshot: Snapshot | None = None
     mounts: tuple[MountRequest, ...] = ()
     read_only: bool | None = None
     """Every mount is read-only, whatever it asks for."""
@@ -133,8 +134,18 @@ class Profile:
     plugins: tuple[Path, ...] = ()
     mcp_servers: Mapping[str, object] = field(default_factory=dict)
 
+    # Temporary: the launcher still reads and sets `workspace_mode` by its former name.
+    if TYPE_CHECKING:
+        workspace_writable: ClassVar[bool | None]
+    else:
+        workspace_writable: InitVar[object] = ...
+
+        def __post_init__(self, writable):
+            modes = {True: WorkspaceMode.IN_PLACE, False: WorkspaceMode.READ_ONLY, None: None}
+            vars(self)["workspace_mode"] = modes.get(writable, self.workspace_mode)
+
     def merged(self, over: "Profile") -> "Profile":
-        """This profile with `over` laid on top."""
+        """Returns this profile with `over` laid on top."""
         changes = {}
         for name in (each.name for each in fields(self)):
             below, above = getattr(self, name), getattr(over, name)
@@ -143,4 +154,7 @@ class Profile:
             elif isinstance(above, Mapping):
                 above = {**below, **above}
             changes[name] = below if above is None else above
-        return replace(self, **changes)
+        merged = Profile(**changes)
+        if merged.workspace_mode is WorkspaceMode.READ_ONLY:
+            vars(merged)["workspace_writable"] = False
+        return merged
