@@ -1,21 +1,23 @@
 """Finding the command, help, and the `profile` commands, through the installed program."""
 
+import inspect
 import json
 import re
 import subprocess
 import sys
+from types import GenericAlias
 
 import pytest
 
 from claude_box import __version__
-from claude_box.cli.commands import COMMANDS
+from claude_box.cli.commands import COMMANDS, arguments_of, load
 from claude_box.cli.help import help_for
 from claude_box.cli.main import main, parse
-from claude_box.cli.words import SHORT
+from claude_box.cli.words import SHORT, Words
 
 
 def command_of(*words):
-    return next(name for name, command in COMMANDS.items() if command.call is parse(words).func)
+    return parse(words).args[0]
 
 
 def test_a_first_word_that_names_a_command_is_that_command_even_beside_such_a_folder(
@@ -30,7 +32,7 @@ def test_a_first_word_that_names_a_command_is_that_command_even_beside_such_a_fo
 
 @pytest.mark.parametrize("words", [["ls", "-la", "--", "x"], ["--", "ls", "-la", "--", "x"]])
 def test_exec_does_not_look_into_its_command(words):
-    assert parse(["exec", "shop", *words]).args[0].rest == ("ls", "-la", "--", "x")
+    assert parse(["exec", "shop", *words]).args[1].rest == ("ls", "-la", "--", "x")
 
 
 @pytest.mark.parametrize(
@@ -56,6 +58,20 @@ def test_bad_usage_exits_2_and_speaks_on_stderr(words, message, capsys, tmp_path
     assert main(words) == 2
     out, err = capsys.readouterr()
     assert (out, message in err, "\x1b" in err) == ("", True, False), err
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_function_takes_what_its_row_gives(name):
+    command = COMMANDS[name]
+    samples = {"ACTION": "read", "SHELL": "bash"}
+    words = Words(tuple((None, samples.get(each, "a.test")) for each in command.operands))
+    arguments = list(arguments_of(name, words))
+    for function in (command.function, *command.instead.values()):
+        signature = inspect.signature(load(function), eval_str=True)
+        for parameter, value in signature.bind(*arguments).arguments.items():
+            kind = signature.parameters[parameter].annotation
+            assert isinstance(value, kind.__origin__ if isinstance(kind, GenericAlias) else kind)
+    assert all(option.help for option in command.options.values())
 
 
 def test_version(one_machine):

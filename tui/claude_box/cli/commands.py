@@ -1,31 +1,31 @@
 """The table of commands: what each one takes, and the function that carries it out.
 
-Each function imports what it needs when it is called, so that a launch pays for no other command.
+A row names its function as `module:name` within this package. The module is imported only when
+the command runs, so a launch pays for no other command. The function returns the exit status, and
+is called with these arguments, in order:
+
+1. the `Request`, if the command `plans`
+2. each operand: its value, None for a missing `[NAME]`, or a tuple for `[NAME ...]`
+3. each option of the row: a bool for a switch, or else its value, its default or None
+4. the words of a command to run, if it `takes_command`
 """
 
+import importlib
 import os
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from claude_box.cli.grammar import SESSION_OPTIONS, read, to_request
 from claude_box.cli.words import Option, Words
 from claude_box.config import values
-from claude_box.errors import UsageError
-
-_JSON = {"--json": Option()}
-_FORMAT = values.one_of({"text": "text", "squid": "squid"})
-_CONTAINER_ENGINE = values.one_of({name: name for name in ("auto", "podman", "docker")})
-_ACTION = values.one_of({name: name for name in ("read", "write", "connect")})
-_SHELL = values.one_of({name: name for name in ("bash", "zsh", "fish")})
-
-CHOICES = {"ACTION": _ACTION.choices, "SHELL": _SHELL.choices, "RULE": values.GROUPS}
-"""What to offer for an operand."""
+from claude_box.policy.profile import EngineName
 
 
 class Command(NamedTuple):
+    group: str
+    """The line of the help that lists it."""
     summary: str
-    call: Callable[[Words], int]
+    function: str
     operands: tuple[str, ...] = ()
     """The bare words that it needs. One in brackets may be left out."""
     options: Mapping[str, Option] = {}
@@ -33,240 +33,107 @@ class Command(NamedTuple):
     """It also takes the options and directories that describe a session."""
     takes_command: bool = False
     """The words after its operands are a command, and are not looked into."""
+    exclusive: tuple[str, ...] = ()
+    """Options of which only one may be given."""
+    instead: Mapping[str, str] = {}
+    """Switches that each pick another function, and are not passed to it."""
 
     @property
     def all_options(self) -> dict[str, Option]:
         return {**(SESSION_OPTIONS if self.plans else {}), **self.options, "--help": Option()}
 
+    @property
+    def takes_more(self) -> bool:
+        """Bare words may follow the operands that it names."""
+        return self.plans or self.takes_command or any(map(_is_repeated, self.operands))
 
-def without_operands(words: Words, count: int) -> Words:
-    """What is left to describe a session, after a command's first bare words."""
-    operands = [index for index, (name, _) in enumerate(words.items) if name is None][:count]
-    return words._replace(items=tuple(x for i, x in enumerate(words.items) if i not in operands))
 
+def _words(*words: str) -> values.Value:
+    return values.one_of({word: word for word in words})
 
-def _run(words: Words) -> int:
-    request = to_request(words)
-    from claude_box.cli.run import dry_run, run
 
-    return dry_run(request) if words.has("--dry-run") else run(request)
-
-
-def open_ui(words: Words | None) -> int:
-    request = None if words is None else to_request(words)
-    if not has_terminal():
-        raise UsageError("the TUI needs a terminal", "See claude-box --help for the commands.")
-    from claude_box.ui.app import run_ui
-
-    return run_ui(request)
-
-
-def has_terminal() -> bool:
-    return all(map(os.isatty, (0, 1, 2)))  # Textual draws on stderr.
-
-
-def _verify(words: Words) -> int:
-    from claude_box.cli.verify import verify
-
-    return verify(to_request(words), words.has("--json"), tuple(words.values("--reach")))
-
-
-def _scan(words: Words) -> int:
-    from claude_box.cli.scan import scan
-
-    return scan(to_request(words), words.has("--all"), words.has("--json"))
-
-
-def _why(words: Words) -> int:
-    from claude_box.cli.why import why
-
-    action, subject = read("why", _ACTION, words.bare[0]), read("why", values.WORD, words.bare[1])
-    return why(to_request(without_operands(words, 2)), action, subject, words.has("--json"))
-
-
-def _ls(words: Words) -> int:
-    from claude_box.cli.sessions import ls
-
-    return ls(words.has("--json"))
-
-
-def _logs(words: Words) -> int:
-    from claude_box.cli.sessions import logs
-
-    if sum(map(words.has, ("--format", "--json", "--output"))) > 1:
-        raise UsageError("give only one of --format, --json and --output")
-    style = read("--format", _FORMAT, words.last("--format") or "text")
-    follow, as_json, output = map(words.has, ("--follow", "--json", "--output"))
-    return logs(words.bare[0], follow, style, as_json, output)
-
-
-def _attach(words: Words) -> int:
-    from claude_box.cli.sessions import attach
-
-    return attach(words.bare[0])
-
-
-def _exec(words: Words) -> int:
-    from claude_box.cli.sessions import exec_in
-
-    return exec_in(words.bare[0], list(words.rest))
-
-
-def _stop(words: Words) -> int:
-    from claude_box.cli.sessions import stop
-
-    return stop(words.bare[0])
-
-
-def _rm(words: Words) -> int:
-    from claude_box.cli.sessions import rm
-
-    return rm(words.bare[0])
-
-
-def _allow(words: Words) -> int:
-    from claude_box.cli.sessions import allow
-
-    return allow(words.bare[0], read("allow", values.HOST_RULE, words.bare[1]), words.has("--once"))
-
-
-def _deny(words: Words) -> int:
-    from claude_box.cli.sessions import deny
-
-    return deny(words.bare[0], read("deny", values.HOST_RULE, words.bare[1]))
-
-
-def _untaint(words: Words) -> int:
-    from claude_box.cli.sessions import untaint
-
-    return untaint(words.bare[0])
-
-
-def _profile_list(words: Words) -> int:
-    from claude_box.cli.profile import list_profiles
-
-    return list_profiles(words.has("--json"))
-
-
-def _profile_show(words: Words) -> int:
-    from claude_box.cli.profile import show
-
-    return show(words.bare[0] if words.bare else "default")
-
-
-def _profile_save(words: Words) -> int:
-    from claude_box.cli.profile import save
-
-    return save(words.bare[0], without_operands(words, 1))
-
-
-def _login(words: Words) -> int:
-    from claude_box.cli.login import login
-
-    return login()
-
-
-def _build(words: Words) -> int:
-    from claude_box.cli.build import build
-    from claude_box.policy.profile import EngineName
-
-    engine = EngineName(read("--engine", _CONTAINER_ENGINE, words.last("--engine") or "auto"))
-    base = words.last("--base")
-    return build(engine, None if base is None else read("--base", values.IMAGE, base))
-
-
-def _doctor(words: Words) -> int:
-    from claude_box.cli.doctor import doctor
-
-    return doctor(words.has("--json"))
-
-
-def _demo(words: Words) -> int:
-    from claude_box.cli.demo import demo
-
-    return demo()
-
-
-def _completion(words: Words) -> int:
-    from claude_box.cli.completion import SCRIPTS
-
-    sys.stdout.write(SCRIPTS[read("completion", _SHELL, words.bare[0])])
-    return 0
-
-
-_SESSION = ("SESSION",)
-
-COMMANDS = {
-    "run": Command(
-        "run Claude Code in a box",
-        _run,
-        (),
-        {"--dry-run": Option(help="print the plan, and start nothing")},
-        plans=True,
-    ),
-    "ui": Command("open the launcher, filled in", open_ui, plans=True),
-    "verify": Command(
-        "probe a real box; exit 1 if it differs from the plan",
-        _verify,
-        options={**_JSON, "--reach": Option("HOST")},
-        plans=True,
-    ),
-    "scan": Command(
-        "list secret-shaped files; exit 1 if there are any, or the scan is incomplete",
-        _scan,
-        options={**_JSON, "--all": Option()},
-        plans=True,
-    ),
-    "why": Command(
-        "explain the verdict on: read PATH, write PATH or connect HOST",
-        _why,
-        ("ACTION", "SUBJECT"),
-        _JSON,
-        plans=True,
-    ),
-    "ls": Command("list sessions", _ls, options=_JSON),
-    "logs": Command(
-        "print a session's events, or with --output what a detached run printed",
-        _logs,
-        _SESSION,
-        {
-            "--follow": Option(),
-            "--format": Option("text|squid", _FORMAT.choices),
-            "--output": Option(),
-            **_JSON,
-        },
-    ),
-    "attach": Command("join a session; ctrl+\\ and then d detaches", _attach, _SESSION),
-    "exec": Command("run a command or a shell in a session", _exec, _SESSION, takes_command=True),
-    "stop": Command("end a session", _stop, _SESSION),
-    "rm": Command("forget a session that has ended", _rm, _SESSION),
-    "allow": Command(
-        "let a running session reach a host", _allow, ("SESSION", "RULE"), {"--once": Option()}
-    ),
-    "deny": Command("cut a running session off from a host", _deny, ("SESSION", "RULE")),
-    "untaint": Command("clear taint from files that only may have been read", _untaint, _SESSION),
-    "profile list": Command("list the profiles", _profile_list, options=_JSON),
-    "profile show": Command("print a profile, merged", _profile_show, ("[PROFILE]",)),
-    "profile save": Command("keep options as a profile", _profile_save, ("PROFILE",), plans=True),
-    "login": Command("log in with a Claude subscription", _login),
-    "build": Command(
-        "build the image for podman or Docker",
-        _build,
-        options={
-            "--engine": Option("podman|docker", _CONTAINER_ENGINE.choices),
-            "--base": Option("IMAGE"),
-        },
-    ),
-    "doctor": Command("check this machine, and say how to fix it", _doctor, options=_JSON),
-    "demo": Command("try it, with no account or network", _demo),
-    "completion": Command("print the completion for bash, zsh or fish", _completion, ("SHELL",)),
+OPERANDS = {
+    "ACTION": _words("read", "write", "connect"),
+    "RULE": values.HOST_RULE,
+    "SHELL": _words("bash", "zsh", "fish"),
+    "SUBJECT": values.WORD,
 }
+"""How each operand is read and completed. Any other is passed on as it is."""
+
+_JSON = {"--json": Option(help="print JSON, for scripts")}
+_FORMAT = _words("text", "squid")
+_BUILDER = values.one_of({e.value: e for e in EngineName if e is not EngineName.BUBBLEWRAP})
+_SESSION = ("SESSION",)
+_BEFORE, _SESSIONS, _SET_UP = "before a run", "sessions", "set-up"
+
+# fmt: off
+COMMANDS = {
+    "run": Command("", "run Claude Code in a box", "run:run", plans=True,
+                   options={"--dry-run": Option(help="print the plan, and start nothing")},
+                   instead={"--dry-run": "run:dry_run"}),
+
+    "ui": Command(_BEFORE, "open the launcher, filled in", "tui:open_ui", plans=True),
+    "verify": Command(
+        _BEFORE, "probe a real box; exit 1 if it differs from the plan", "verify:verify",
+        options={**_JSON,
+                 "--reach": Option("HOST", repeats=True,
+                                   help="also connect to HOST[:PORT], which must be allowed")},
+        plans=True),
+    "scan": Command(
+        _BEFORE, "list secret-shaped files; exit 1 if there are any, or the scan is incomplete",
+        "scan:scan", options={"--all": Option(help="look in dependency folders too"), **_JSON},
+        plans=True),
+    "why": Command(_BEFORE, "explain the verdict on: read PATH, write PATH or connect HOST",
+                   "why:why", ("ACTION", "SUBJECT"), _JSON, plans=True),
+    "profile list": Command(_BEFORE, "list the profiles", "profile:list_profiles", options=_JSON),
+    "profile show": Command(_BEFORE, "print a profile, merged", "profile:show", ("[PROFILE]",)),
+    "profile save": Command(_BEFORE, "keep options as a profile", "profile:save", ("PROFILE",),
+                            {"--profile": Option("NAME|FILE", help="what it extends")}, plans=True),
+
+    "ls": Command(_SESSIONS, "list sessions", "sessions:ls", options=_JSON),
+    "logs": Command(
+        _SESSIONS, "print a session's events, or with --output what a detached run printed",
+        "sessions:logs", _SESSION,
+        {"--follow": Option(help="keep printing until the session ends"),
+         "--format": Option("text|squid", _FORMAT.choices, "squid is Squid's access log",
+                            _FORMAT, default="text"),
+         **_JSON,
+         "--output": Option(help="what a detached headless run printed")},
+        exclusive=("--format", "--json", "--output")),
+    "attach": Command(_SESSIONS, "join a session; ctrl+\\ and then d detaches",
+                      "sessions:attach", _SESSION),
+    "exec": Command(_SESSIONS, "run a command or a shell in a session",
+                    "sessions:exec_in", _SESSION, takes_command=True),
+    "allow": Command(_SESSIONS, "let a running session reach a host", "sessions:allow",
+                     ("SESSION", "RULE"), {"--once": Option(help="one connection only")}),
+    "deny": Command(_SESSIONS, "cut a running session off from a host",
+                    "sessions:deny", ("SESSION", "RULE")),
+    "untaint": Command(_SESSIONS, "clear taint from files that only may have been read",
+                       "sessions:untaint", _SESSION),
+    "stop": Command(_SESSIONS, "end a session", "sessions:stop", _SESSION),
+    "rm": Command(_SESSIONS, "forget a session that has ended", "sessions:rm", _SESSION),
+
+    "login": Command(_SET_UP, "log in with a Claude subscription", "login:login"),
+    "doctor": Command(_SET_UP, "check this machine, and say how to fix it",
+                      "doctor:doctor", options=_JSON),
+    "build": Command(
+        _SET_UP, "build the image for podman or Docker", "build:build",
+        options={"--engine": Option("podman|docker", _BUILDER.choices,
+                                    "the default is the first that works",
+                                    _BUILDER, default="auto"),
+                 "--base": Option("IMAGE", help="build on this image in place of Debian",
+                                  kind=values.IMAGE)}),
+    "demo": Command(_SET_UP, "try it, with no account or network", "demo:demo"),
+    "completion": Command(_SET_UP, "print the completion for bash, zsh or fish",
+                          "completion:print_script", ("SHELL",)),
+}
+# fmt: on
 
 ALIASES = {"verify-egress": "verify", "profile": "profile list"}
 
 
 def find_command(arguments: list[str]) -> tuple[str | None, list[str]]:
-    """The command that the first words name, if any, and the words after it."""
+    """Returns the command that the first words name, if any, and the words after it."""
     if len(arguments) >= 2 and (name := " ".join(arguments[:2])) in COMMANDS:
         return name, arguments[2:]
     if arguments and " " not in arguments[0]:
@@ -274,3 +141,53 @@ def find_command(arguments: list[str]) -> tuple[str | None, list[str]]:
         if name in COMMANDS:
             return name, arguments[1:]
     return None, arguments
+
+
+def carry_out(name: str, words: Words) -> int:
+    """Reads a command's arguments, then imports its function and calls it."""
+    command = COMMANDS[name]
+    function = next((f for flag, f in command.instead.items() if words.has(flag)), command.function)
+    given = list(arguments_of(name, words))
+    return load(function)(*given)
+
+
+def load(function: str) -> Callable[..., int]:
+    module, _, name = function.partition(":")
+    loaded: Callable[..., int] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    return loaded
+
+
+def arguments_of(name: str, words: Words) -> Iterator[object]:
+    command = COMMANDS[name]
+    if command.plans:
+        yield to_request(words.without_bare(len(command.operands)))
+    for index, operand in enumerate(command.operands):
+        kind = OPERANDS.get(operand.strip("[]. "), values.VERBATIM)
+        if _is_repeated(operand):
+            yield tuple(read(name, kind, word) for word in (*words.bare[index:], *words.rest))
+        else:
+            yield read(name, kind, words.bare[index]) if index < len(words.bare) else None
+    for flag, option in command.options.items():
+        if flag not in command.instead:
+            yield _value_of(flag, option, words)
+    if command.takes_command:
+        yield list(words.rest)
+
+
+def _value_of(flag: str, option: Option, words: Words) -> object:
+    if not option.value:
+        return words.has(flag)
+    if option.repeats:
+        return tuple(read(flag, option.kind, text) for text in words.values(flag))
+    text = words.last(flag)
+    if option.default:
+        text = text or option.default
+    return None if text is None else read(flag, option.kind, text)
+
+
+def _is_repeated(operand: str) -> bool:
+    return operand.endswith("...]")
+
+
+def has_terminal() -> bool:
+    return all(map(os.isatty, (0, 1, 2)))  # Textual draws on stderr.

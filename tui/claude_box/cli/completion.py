@@ -5,11 +5,14 @@ paths better than we could. Each further line is a word that fits.
 """
 
 import contextlib
+import sys
 
-from claude_box.cli.commands import CHOICES, COMMANDS, find_command
+from claude_box.cli.commands import COMMANDS, OPERANDS, find_command
 from claude_box.cli.words import SHORT, Option, split
+from claude_box.config.profiles import Profiles
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.store.sessions import Store
 
 SCRIPTS = {
     "bash": r"""_claude_box() {
@@ -57,11 +60,16 @@ complete -c claude-box -f -a '(__claude_box)'
 """,
 }
 
-_PATHS = {"DIR": "dirs", "FILE": "files", "NAME|FILE": "files", "PATTERN": "files"}
+_PATHS = {"DIR": "dirs", "FILE": "files", "NAME|FILE": "files", "PATTERN": "files", "PATH": "files"}
+
+
+def print_script(shell: str) -> int:
+    sys.stdout.write(SCRIPTS[shell])
+    return 0
 
 
 def complete(arguments: list[str]) -> int:
-    """The last argument is the word under the cursor."""
+    """Prints what could replace the last argument, which is the word under the cursor."""
     *before, current = arguments or [""]
     paths, words = "none", list[str]()
     with contextlib.suppress(ClaudeBoxError, OSError):  # A line with a mistake completes nothing.
@@ -90,9 +98,8 @@ def _candidates(before: list[str], current: str) -> tuple[str, list[str]]:
     if not before:
         return "dirs", sorted({name.split()[0] for name in COMMANDS})
     bare = split(rest, options).bare
-    if len(bare) >= len(command.operands):
-        return "dirs" if command.plans else "none", []
-    return _operand(command.operands[len(bare)].strip("[]"))
+    left = command.operands[len(bare) :] or [each for each in command.operands if "..." in each]
+    return _operand(left[0].strip("[]. ")) if left else ("dirs" if command.plans else "none", [])
 
 
 def _values(option: Option) -> tuple[str, list[str]]:
@@ -102,16 +109,13 @@ def _values(option: Option) -> tuple[str, list[str]]:
 
 def _operand(operand: str) -> tuple[str, list[str]]:
     if operand == "SESSION":
-        from claude_box.store.sessions import Store
-
         records = Store(Folders.of_user()).list()
         return "none", [name for each in records for name in (each.label, each.id) if name]
     if operand == "PROFILE":
         return "none", _profiles()
-    return "none", list(CHOICES.get(operand, ()))
+    kind = OPERANDS.get(operand)
+    return _PATHS.get(operand, "none"), list(kind.choices if kind else ())
 
 
 def _profiles() -> list[str]:
-    from claude_box.config.profiles import Profiles
-
     return list(Profiles(Folders.of_user()).names())

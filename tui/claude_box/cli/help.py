@@ -46,26 +46,12 @@ Claude Code (put its other flags after --)
   --output-format   --json-schema   --cloud   --teleport   --rc
 
 Commands
-  before a run   ui, verify, scan, why, profile list|show|save
-  sessions       ls, logs, attach, exec, allow, deny, untaint, stop, rm
-  set-up         login, doctor, build, demo, completion, --version
+{commands}
 
-claude-box COMMAND --help explains one; claude-box run --help lists every option."""
+COMMAND --help explains one, and run --help every option. Also: --version"""
 
 _WIDTH = 80
 _COLUMN = 32
-
-_MEANINGS = {
-    "--all": "look in dependency folders too",
-    "--base": "build on this image in place of Debian",
-    "--engine": "the default is the first that works",
-    "--follow": "keep printing until the session ends",
-    "--format": "squid is Squid's access log",
-    "--json": "print JSON, for scripts",
-    "--once": "one connection only",
-    "--output": "what a detached headless run printed",
-    "--reach": "also connect to HOST[:PORT], which must be allowed",
-}
 
 
 def usage(name: str) -> str:
@@ -97,6 +83,22 @@ def _wrapped(text: str, indent: int) -> str:
     return textwrap.indent(lines, " " * indent)
 
 
+def _command_list() -> str:
+    groups: dict[str, list[str]] = {}
+    for name, command in COMMANDS.items():
+        names = groups.setdefault(command.group, [])
+        first, _, second = name.partition(" ")
+        if second and names and names[-1].startswith(f"{first} "):
+            names[-1] += f"|{second}"
+        else:
+            names.append(name)
+    return "\n".join(
+        f"  {group:15}{_wrapped(', '.join(names), 17).lstrip()}"
+        for group, names in groups.items()
+        if group
+    )
+
+
 def _run_help() -> str:
     own = {**RUN_OPTIONS, **COMMANDS["run"].options}
     return "\n".join(
@@ -114,7 +116,7 @@ def _run_help() -> str:
 
 def help_for(name: str | None) -> str:
     if name is None:
-        return OVERVIEW
+        return OVERVIEW.format(commands=_command_list())
     if name == "run":
         return _run_help()
     command = COMMANDS[name]
@@ -123,7 +125,7 @@ def help_for(name: str | None) -> str:
     lines += [""] * bool(command.options)
     for flag, option in command.options.items():
         spelled = f"{short.get(flag, '')}{flag} {option.value}"
-        lines.append(f"  {spelled:24}{_MEANINGS[flag]}")
+        lines.append(f"  {spelled:24}{option.help}")
     if command.plans:
         lines += ["", "It takes the same options and directories as a run: claude-box run --help"]
     if name == "profile list":

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from claude_box import __version__
-from claude_box.cli.commands import COMMANDS, find_command, has_terminal, open_ui
+from claude_box.cli.commands import COMMANDS, carry_out, find_command, has_terminal, load
+from claude_box.cli.help import help_for, usage
 from claude_box.cli.words import Option, Words, split
 from claude_box.config.values import nearest
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
@@ -63,11 +64,11 @@ def _finish_output() -> None:
 def parse(arguments: Sequence[str]) -> Callable[[], int]:
     """Return a function that does what the arguments ask for. Raises UsageError."""
     if not arguments:
-        return partial(open_ui, None) if has_terminal() else partial(_help, None)
+        return (
+            partial(load(COMMANDS["ui"].function), None) if has_terminal() else partial(_help, None)
+        )
     if arguments[0] == "--complete":
-        from claude_box.cli.completion import complete
-
-        return partial(complete, list(arguments[1:]))
+        return partial(load("completion:complete"), list(arguments[1:]))
     if arguments[0] == "help" and not os.path.isdir("help"):
         return partial(_help, find_command(list(arguments[1:]))[0])
     name, rest = find_command(list(arguments))
@@ -81,7 +82,10 @@ def parse(arguments: Sequence[str]) -> Callable[[], int]:
     if name is None:
         _refuse_mistyped_command(words)
     _check_operands(name or "run", words)
-    return partial(command.call, words)
+    if sum(map(words.has, command.exclusive)) > 1:
+        *others, last = command.exclusive
+        raise UsageError(f"give only one of {', '.join(others)} and {last}")
+    return partial(carry_out, name or "run", words)
 
 
 def _refuse_mistyped_command(words: Words) -> None:
@@ -103,19 +107,15 @@ def _check_operands(name: str, words: Words) -> None:
     extra = words.bare[len(command.operands) :] + list(words.rest)
     if len(words.bare) < len(needed):
         problem = f"{name} needs {' and '.join(needed[len(words.bare) :])}"
-    elif extra and not (command.plans or command.takes_command):
+    elif extra and not command.takes_more:
         problem = f"{name} does not take {extra[0]}"
     else:
         return
-    from claude_box.cli.help import usage
-
     related = [each for each in COMMANDS if each.partition(" ")[0] == name.partition(" ")[0]]
     raise UsageError(problem, *(f"usage: {usage(each)}" for each in related))
 
 
 def _help(name: str | None) -> int:
-    from claude_box.cli.help import help_for
-
     print(help_for(name))
     return 0
 

@@ -7,12 +7,11 @@ import sys
 from dataclasses import replace
 
 from claude_box.agents.claude.flags import is_lasting
-from claude_box.cli.grammar import to_request
-from claude_box.cli.words import Words
-from claude_box.config.profiles import Profiles
+from claude_box.config.profiles import DEFAULT, Profiles
 from claude_box.config.schema import Layer, write_layer
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
+from claude_box.policy.request import Request
 from claude_box.text import plain, say, tilde
 
 
@@ -28,23 +27,28 @@ def list_profiles(as_json: bool) -> int:
     return 0
 
 
-def show(reference: str) -> int:
-    """What it prints is itself a profile, with all that this one extends merged in."""
-    sys.stdout.write(write_layer(Layer(Profiles(Folders.of_user()).load(reference))))
+def show(reference: str | None) -> int:
+    """Prints a profile as YAML, with all that it extends merged in."""
+    name = DEFAULT if reference is None else reference
+    sys.stdout.write(write_layer(Layer(Profiles(Folders.of_user()).load(name))))
     return 0
 
 
-def save(name: str, words: Words) -> int:
-    request = to_request(words)
-    passing = [
-        flag for flag in ("--print", "--exec", "--shell", "--detach", "--label") if words.has(flag)
-    ]
+def save(request: Request, name: str, extends: str | None) -> int:
+    for_one_run = {
+        "--print": request.print,
+        "--exec": request.exec is not None,
+        "--shell": request.shell,
+        "--detach": request.detach,
+        "--label": request.label is not None,
+    }
+    passing = [flag for flag, is_given in for_one_run.items() if is_given]
     passing += [word.partition("=")[0] for word in request.claude_flags if not is_lasting(word)]
     if passing:
         raise UsageError(f"{passing[0]} is for one run, so a profile cannot keep it")
     given = request.overrides
     addition = replace(given, claude_args=request.claude_flags + given.claude_args)
-    file = Profiles(Folders.of_user()).add(name, addition, words.last("--profile"))
+    file = Profiles(Folders.of_user()).add(name, addition, extends)
     say(f"saved to {tilde(file)}", f"Use it with: --profile {shlex.quote(name)}")
     for path in filter(None, (given.workspace, *(mount.path for mount in given.mounts))):
         if not os.path.isdir(path):

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from claude_box.config.values import nearest
+from claude_box.config.values import VERBATIM, Value, nearest
 from claude_box.errors import UsageError
 
 SHORT = {
@@ -27,6 +27,11 @@ class Option(NamedTuple):
     """What its value is called: in brackets if optional, and empty if it takes none."""
     choices: tuple[str, ...] = ()
     help: str = ""
+    kind: Value = VERBATIM
+    """How a command's own option is read."""
+    default: str = ""
+    repeats: bool = False
+    """A command gets every value that was given, and not just the last."""
 
     @property
     def needs_value(self) -> bool:
@@ -37,7 +42,7 @@ class Words(NamedTuple):
     items: tuple[tuple[str | None, str | None], ...]
     """In order: an option's long name and its value, or None and a bare word."""
     rest: tuple[str, ...] = ()
-    """All after `--`."""
+    """The words after `--`."""
 
     def has(self, option: str) -> bool:
         return any(name == option for name, _ in self.items)
@@ -52,16 +57,24 @@ class Words(NamedTuple):
     def bare(self) -> list[str]:
         return self.values(None)
 
+    def without_bare(self, count: int) -> "Words":
+        """Drops the first `count` bare words, which are a command's operands."""
+        dropped = [index for index, (name, _) in enumerate(self.items) if name is None][:count]
+        return self._replace(items=tuple(x for i, x in enumerate(self.items) if i not in dropped))
+
 
 def looks_like_option(word: str) -> bool:
-    """`--x`, `-x` and `--x=any text` do; a prompt such as `- fix this` does not."""
+    """Accepts `--x`, `-x` and `--x=any text`, but not a prompt such as `- fix this`."""
     return re.match(r"(--|--?[A-Za-z][\w-]*)(=|\Z)", word) is not None
 
 
 def split(
     arguments: Sequence[str], options: Mapping[str, Option], most: int | None = None
 ) -> Words:
-    """After `most` bare words, the next one starts the rest as if `--` stood before it."""
+    """Sorts arguments into options and bare words, or raises UsageError.
+
+    After `most` bare words, the next one starts the rest as if `--` stood before it.
+    """
     pending = list(reversed(arguments))
     items: list[tuple[str | None, str | None]] = []
     while pending and (word := pending.pop()) != "--":

@@ -188,6 +188,7 @@ def _mount_name(text: str) -> str:
     return text
 
 
+VERBATIM = Value(str)
 TEXT = Value(_text)
 WORD = Value(_word)
 HOST_PATH = Value(absolute)
@@ -197,6 +198,7 @@ MODE = one_of({"ro": False, "rw": True})
 SIZE = _limit(_size, _spell_size)
 DURATION = _limit(_duration, _spell_duration)
 PIDS = _limit(lambda text: _whole_number(text, _MOST_PIDS, "none or a number"), str)
+COUNT = Value(lambda text: _whole_number(text, 999_999_999, "a number"))
 PORT = Value(lambda text: _whole_number(text, 65535, "a port"))
 HOST_RULE = Value(_host_rule, choices=GROUPS)
 HOST_NAME = Value(lambda text: _naming(text, canonical_host))

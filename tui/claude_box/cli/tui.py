@@ -1,0 +1,12 @@
+"""`claude-box ui`, and `claude-box` with no arguments."""
+
+from claude_box.cli.commands import has_terminal
+from claude_box.errors import UsageError
+from claude_box.policy.request import Request
+from claude_box.ui.app import run_ui
+
+
+def open_ui(request: Request | None) -> int:
+    if not has_terminal():
+        raise UsageError("the TUI needs a terminal", "See claude-box --help for the commands.")
+    return run_ui(request)
