@@ -1,6 +1,6 @@
 """Words an error for the launcher, where the way to fix it is a key and not a flag."""
 
-from claude_box.agents.claude.credentials import NoCredential
+from claude_box.agents.errors import NoCredential
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.launch.mounts import MountCollision, UnusableWorkspace

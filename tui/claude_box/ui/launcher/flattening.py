@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.agents.claude.flags import not_overridden
+from claude_box.agents.table import agent_flags
 from claude_box.config.profiles import DEFAULT, Profiles, names_a_file
 from claude_box.config.schema import read_layer
 from claude_box.errors import UsageError
@@ -58,7 +58,7 @@ def _as_flags(draft: Draft, flattened: Profile) -> Draft:
     kept = replace(
         flattened,
         mounts=tuple(mounts.values()),
-        claude_args=not_overridden(flattened.claude_args, request.claude_flags),
+        claude_args=agent_flags().not_overridden(flattened.claude_args, request.claude_flags),
         prompt=None if request.print else flattened.prompt,
         image=None if flags.engine is EngineName.BUBBLEWRAP else flattened.image,
     )

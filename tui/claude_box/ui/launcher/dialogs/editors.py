@@ -6,6 +6,7 @@ from typing import Any
 
 from textual.content import Content
 
+from claude_box.agents.table import load_agent
 from claude_box.config import values
 from claude_box.config.profiles import Profiles
 from claude_box.errors import UsageError
@@ -116,15 +117,13 @@ def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
         return Choice(draft.resuming(flag), name, detail, current=flag == draft.resumed)
 
     def menu() -> Menu[Draft]:
-        from claude_box.agents.claude.conversations import conversations
-
         earlier = [
             choice(
                 f"--resume={each.id}",
                 Content(each.title).truncate(_TITLE_WIDTH, ellipsis=True).plain,
                 time.strftime("%Y-%m-%d %H:%M", time.localtime(each.modified)),
             )
-            for each in conversations(folders, draft.workspace)
+            for each in load_agent().conversations(folders, draft.workspace).newest()
         ]
         remarks = [] if earlier else [f"No box has had a conversation in {tilde(draft.workspace)}."]
         return Menu([choice(None, "Start a new conversation", ""), *earlier], remarks)

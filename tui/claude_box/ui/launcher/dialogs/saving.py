@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from claude_box.agents.claude.flags import is_lasting
+from claude_box.agents.table import agent_flags
 from claude_box.config import values
 from claude_box.config.profiles import Profiles
 from claude_box.errors import UsageError
@@ -55,7 +55,7 @@ class Saving:
 
     def _save(self, name: str) -> None:
         request = self._draft.request
-        lasting = tuple(filter(is_lasting, request.claude_flags))
+        lasting = tuple(filter(agent_flags().is_lasting, request.claude_flags))
         kept = replace(request.overrides, claude_args=lasting + request.overrides.claude_args)
         try:
             file = self._profiles.save(name, replace(request, overrides=kept))
