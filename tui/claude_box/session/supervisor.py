@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import importlib
 import signal
 import subprocess
 from collections.abc import Callable, Sequence
@@ -41,7 +42,27 @@ Started = Callable[[Record, Sequence[str]], None]
 """Called with the record and the launch's notes, just before the command runs."""
 
 
-def run(blueprint: Blueprint, started: Started = lambda *_: None, *, detached: bool = False) -> int:
+RefreshLauncher = Callable[[Blueprint], subprocess.Popen[bytes]]
+"""`login_box.start_refresh`. It is passed in, because a login box has a supervisor too."""
+
+
+def _old(blueprint: Blueprint) -> subprocess.Popen[bytes]:  # TRANSITION
+    module = importlib.import_module("claude_box.session.login_box")
+    plan, folders, environ = blueprint.plan, blueprint.folders, blueprint.environ
+    untrusted = untrusted_folders(plan.mounts)
+    started: subprocess.Popen[bytes] = module.start_login_box(
+        module.REFRESH, plan, folders, environ, untrusted
+    )
+    return started
+
+
+def run(
+    blueprint: Blueprint,
+    started: Started = lambda *_: None,
+    *,
+    start_refresh: RefreshLauncher = _old,
+    detached: bool = False,
+) -> int:
     """Supervise a session in this process, and return its status. Call it in the main thread."""
     blueprint.workload.require()
     own_notes = []
@@ -56,14 +77,18 @@ def run(blueprint: Blueprint, started: Started = lambda *_: None, *, detached: b
     def announce(record: Record, notes: Sequence[str]) -> None:
         started(record, (*notes, *own_notes))
 
-    return with_retries(blueprint, lambda each: asyncio.run(_supervise(each, announce, detached)))
+    return with_retries(
+        blueprint, lambda each: asyncio.run(_supervise(each, announce, start_refresh, detached))
+    )
 
 
-async def _supervise(blueprint: Blueprint, started: Started, detached: bool) -> int:
+async def _supervise(
+    blueprint: Blueprint, started: Started, start_refresh: RefreshLauncher, detached: bool
+) -> int:
     store = Store(blueprint.folders)
     record, claim = register(blueprint, store)
     with contextlib.closing(claim):
-        supervisor = Supervisor(blueprint, store, record, detached)
+        supervisor = Supervisor(blueprint, store, record, start_refresh, detached)
         try:
             return await supervisor.run(started)
         finally:
@@ -77,11 +102,19 @@ class Supervisor:
     The control socket calls the public methods other than `run`.
     """
 
-    def __init__(self, blueprint: Blueprint, store: Store, record: Record, detached: bool) -> None:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        store: Store,
+        record: Record,
+        start_refresh: RefreshLauncher,
+        detached: bool,
+    ) -> None:
         self.released = False
         """The command has been started."""
         self._blueprint, self._plan = blueprint, blueprint.plan
         self._workload = blueprint.workload
+        self._start_refresh = lambda: start_refresh(blueprint)
         self._store, self._record, self._detached = store, record, detached
 
     async def run(self, started: Started) -> int:
@@ -174,13 +207,6 @@ class Supervisor:
         running.callback(self._box.kill)
         if self._workload.is_agent and (problem := await self._gateway.check_upstream()):
             raise BoxError(problem)
-
-    def _start_refresh(self) -> subprocess.Popen[bytes]:
-        from claude_box.session.login_box import REFRESH, start_login_box  # TRANSITION
-
-        folders, environ = self._blueprint.folders, self._blueprint.environ
-        untrusted = untrusted_folders(self._plan.mounts)
-        return start_login_box(REFRESH, self._plan, folders, environ, untrusted)
 
     async def _handle_interruptions(
         self, guard_set: GuardSet, running: contextlib.AsyncExitStack
