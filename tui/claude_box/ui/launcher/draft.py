@@ -24,6 +24,8 @@ from claude_box.policy.profile import (
     PathRule,
     Profile,
     Secrets,
+    Snapshot,
+    WorkspaceMode,
 )
 from claude_box.policy.request import Request
 from claude_box.text import tilde
@@ -88,7 +90,7 @@ class Draft:
         named = {os.path.realpath(mount.path) for mount in self.flags.mounts}
         inherited = {os.path.realpath(mount.path): mount for mount in self.base.mounts}
         others = (*(m for path, m in inherited.items() if path not in named), *self.flags.mounts)
-        writable = self.profile.workspace_writable is not False
+        writable = self.profile.workspace_mode is not WorkspaceMode.READ_ONLY
         return (
             Entry(WORKSPACE, MountRequest(self.workspace, writable)),
             *(Entry(f"/mnt/{mount.name or mount.path.name}", mount) for mount in others),
@@ -102,6 +104,14 @@ class Draft:
         request = self.given
         headless = request.print or (request.detach and request.exec is not None)
         return NetworkMode.ALLOWLIST if headless else NetworkMode.ASK
+
+    @property
+    def copies(self) -> bool:
+        return self.profile.workspace_mode is WorkspaceMode.COPY
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.profile.snapshot or Snapshot.AUTO
 
     @property
     def resumed(self) -> str | None:
@@ -148,13 +158,22 @@ class Draft:
         return self._forgetting(entry.target).with_flags(mounts=others)
 
     def toggling(self, entry: Entry) -> "Draft":
-        if self.profile.read_only:
-            raise UsageError("Every mount is read-only under this profile. Press p for another.")
+        self._require_writable()
         writable = not entry.mount.writable
         if entry.target != WORKSPACE:
             return self._changing(entry, entry.mount._replace(writable=writable))
-        inherited = self.base.workspace_writable is not False
-        return self.with_flags(workspace_writable=None if writable == inherited else writable)
+        if not writable:
+            return self._in_mode(WorkspaceMode.READ_ONLY)
+        return self.copying(self.base.workspace_mode is WorkspaceMode.COPY)
+
+    def copying(self, wanted: bool) -> "Draft":
+        """A copy is compared with its snapshot, so asking for one turns snapshots back on."""
+        self._require_writable()
+        draft = self._in_mode(WorkspaceMode.COPY if wanted else WorkspaceMode.IN_PLACE)
+        if not (wanted and self.snapshot is Snapshot.NEVER):
+            return draft
+        is_inherited = self.base.snapshot is Snapshot.NEVER
+        return draft.with_flags(snapshot=Snapshot.ALWAYS if is_inherited else None)
 
     def renaming(self, entry: Entry, name: str) -> "Draft":
         if any(each != entry and each.target == f"/mnt/{name}" for each in self.entries):
@@ -189,6 +208,14 @@ class Draft:
         patterns = [r for r in (*self.base.paths, *others) if not _is_another_file(r, path)]
         needed = wanted != usual or patterns
         return self.with_flags(paths=(*others, rules[wanted]) if needed else others)
+
+    def _require_writable(self) -> None:
+        if self.profile.read_only:
+            raise UsageError("Every mount is read-only under this profile. Press p for another.")
+
+    def _in_mode(self, mode: WorkspaceMode) -> "Draft":
+        inherited = self.base.workspace_mode or WorkspaceMode.IN_PLACE
+        return self.with_flags(workspace_mode=None if mode is inherited else mode)
 
     def _forgetting(self, target: str) -> "Draft":
         """The next directory at `target` must not have its secrets shown by this one's rules."""

@@ -49,8 +49,10 @@ class LauncherScreen(Screen[None]):
             Binding(each.key, f"set({index})", show=False, priority=True, tooltip=each.meaning)
             for index, each in enumerate(SETTINGS)
         ),
+        Binding("C", "use_copy(True)", "on a copy", tooltip="Give the box a copy of the workspace"),
+        Binding("C", "use_copy(False)", "in place", tooltip="Let the box work in your folder"),
         Binding("s", "save", "save", priority=True, tooltip="Save it all as a profile"),
-        Binding("c", "copy", "copy", tooltip="Copy the command line"),
+        Binding("c", "copy", "command", tooltip="Copy the command line"),
         Binding("R", "recheck", show=False, tooltip="Scan and probe again now"),
         Binding("1", "go('mounts')", show=False, tooltip="Go to the mounts"),
         Binding("2", "go('secrets')", show=False, tooltip="Go to the secret-shaped files"),
@@ -136,6 +138,9 @@ class LauncherScreen(Screen[None]):
     def action_flip(self) -> None:
         self._edit(partial(self.draft.toggling, self.entry))
 
+    def action_use_copy(self, wanted: bool) -> None:
+        self._edit(partial(self.draft.copying, wanted))
+
     def action_remove(self) -> None:
         from claude_box.ui.launcher.flattening import without_inherited
 
@@ -187,6 +192,8 @@ class LauncherScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("remove", "rename"):
             return self.entry.target != WORKSPACE
+        if action == "use_copy":
+            return parameters != (self.draft.copies,)
         return action != "cycle" or self.panes.secrets.selected is not None
 
     def on_table_moved(self) -> None:

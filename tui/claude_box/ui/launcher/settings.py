@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from claude_box.policy.profile import NetworkMode
+from claude_box.policy.profile import NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.launcher.draft import Draft
 
@@ -12,6 +12,7 @@ MODES = {
     NetworkMode.ALLOWLIST: "refuse",
     NetworkMode.UNRESTRICTED: "allow",
 }
+SNAPSHOTS = {Snapshot.AUTO: "auto", Snapshot.ALWAYS: "always", Snapshot.NEVER: "never"}
 
 
 class SettingRow(NamedTuple):
@@ -32,6 +33,10 @@ def _resumed(draft: Draft) -> str | None:
     return draft.resumed and words.get(draft.resumed, draft.resumed.partition("=")[2])
 
 
+def _snapshots(draft: Draft) -> str | None:
+    return SNAPSHOTS[draft.snapshot] if draft.snapshot is not Snapshot.AUTO else None
+
+
 SETTINGS = (
     SettingRow("p", "Profile", "Choose a profile", lambda d: tilde(d.given.profile)),
     SettingRow("h", "Allow", "Edit the allowed hosts", lambda d: _listed(d.profile.allow)),
@@ -41,5 +46,8 @@ SETTINGS = (
     SettingRow("m", "Model", "Set the model", lambda d: d.profile.model, "default"),
     SettingRow("t", "Prompt", "Set the first message", lambda d: d.profile.prompt),
     SettingRow("r", "Resume", "Resume an earlier conversation", _resumed, "no"),
+    SettingRow(
+        "u", "Snapshots", "Choose when undo is possible", _snapshots, SNAPSHOTS[Snapshot.AUTO]
+    ),
     SettingRow("l", "Label", "Name the session", lambda d: d.given.label),
 )

@@ -98,6 +98,7 @@ def _lines(report: Report) -> Iterator[Line]:
     if (plan := report.plan) is None:
         return
     yield from _files(plan, report)
+    yield from _undo(plan)
     yield _line("REACH", describe_network(plan.network, _hosts))
     policy = plan.policy if report.watches else plan.policy._replace(after_secret=Verdict.ALLOW)
     for floor in describe_floor(policy):
@@ -122,8 +123,10 @@ def _lines(report: Report) -> Iterator[Line]:
 def _files(plan: Plan, report: Report) -> Iterator[Line]:
     writable = [tilde(mount.source) for mount in plan.mounts if mount.writable]
     read_only = [tilde(mount.source) for mount in plan.mounts if not mount.writable]
-    write = ", ".join(writable) or "none of your folders"
     read = ", ".join(writable + read_only) + " and the system"
+    if plan.copies:
+        writable[0] += " (a copy)"
+    write = ", ".join(writable) or "none of your folders"
     if report.stage is not Stage.SCANNING:
         protected = [path.removeprefix("/workspace/") for path in report.protected]
         hidden = sum(secret.treatment == "hidden" for secret in report.secrets)
@@ -135,6 +138,19 @@ def _files(plan: Plan, report: Report) -> Iterator[Line]:
             read += f"; {counted(readable, 'secret')} can be read"
     yield _line("WRITE", write)
     yield _line("READ", read)
+
+
+def _undo(plan: Plan) -> Iterator[Line]:
+    others = sum(mount.writable for mount in plan.mounts) - plan.copies
+    if plan.copies:
+        rest = "; changes to the other folders can be undone" * bool(others)
+        yield _line("UNDO", f"your workspace stays as it is until you apply the copy{rest}")
+    elif others and plan.takes_snapshots:
+        yield _line("UNDO", "any change, git's too, but not to dependencies or very large files")
+    elif others:
+        yield _line(
+            "UNDO", "nothing: no snapshot is taken. Press u for one, or C for a copy", WARNING
+        )
 
 
 def _groups(rules: Iterable[HostRule]) -> dict[str, dict[str, None]]:

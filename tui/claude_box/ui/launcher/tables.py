@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from claude_box.policy.layout import is_within
+from claude_box.policy.plan import WORKSPACE
 from claude_box.text import plain, tilde
 from claude_box.ui.columns import Column
 from claude_box.ui.launcher.draft import Draft, Entry
@@ -86,6 +87,8 @@ def _mount(
         count = sum(is_within(secret.path, entry.target) for secret in report.secrets)
         secrets = Content.styled(f"{count:,}", "" if count else MUTED)
     mode = Content.styled("rw", WARNING) if writable else Content.styled("ro", GOOD)
+    if writable and draft.copies and entry.target == WORKSPACE:
+        mode = Content.styled("copy", GOOD)
     return Content(tilde(entry.mount.path)), target, mode, probed, secrets
 
 

@@ -11,12 +11,12 @@ from claude_box.config import values
 from claude_box.config.profiles import Profiles
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.profile import EngineName, NetworkMode
+from claude_box.policy.profile import EngineName, NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
-from claude_box.ui.launcher.dialogs.prompts import Ask, Choice, Choose, Menu
 from claude_box.ui.launcher.draft import Draft, Entry
-from claude_box.ui.launcher.settings import MODES
+from claude_box.ui.launcher.settings import MODES, SNAPSHOTS
+from claude_box.ui.prompts import Ask, Choice, Choose, Menu
 
 Editor = Callable[[Draft, Folders], Dialog[Draft]]
 
@@ -25,6 +25,11 @@ _MODES = {
     NetworkMode.ASK: "hold the connection until you answer",
     NetworkMode.ALLOWLIST: "the agent is told that policy refused it",
     NetworkMode.UNRESTRICTED: "any public host; every connection is still logged",
+}
+_SNAPSHOTS = {
+    Snapshot.AUTO: "for an agent and for a copy, not for a shell or a command",
+    Snapshot.ALWAYS: "a launch is refused if its snapshot cannot be made",
+    Snapshot.NEVER: "no change can be shown or undone",
 }
 
 
@@ -76,6 +81,22 @@ def _mode(draft: Draft, _: Folders) -> Dialog[Draft]:
         for mode, detail in _MODES.items()
     ]
     return Choose("A host that is not listed", lambda: Menu(choices))
+
+
+def _snapshots(draft: Draft, _: Folders) -> Dialog[Draft]:
+    """No flag means `auto`, so it is offered only where the profile does not say otherwise."""
+    inherited = draft.base.snapshot or Snapshot.AUTO
+    choices = [
+        Choice(
+            draft.with_flags(snapshot=None if each is inherited else each),
+            SNAPSHOTS[each],
+            detail,
+            current=each is draft.snapshot,
+        )
+        for each, detail in _SNAPSHOTS.items()
+        if each is inherited or each is not Snapshot.AUTO
+    ]
+    return Choose("Snapshots, for diff and undo", lambda: Menu(choices))
 
 
 def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
@@ -163,6 +184,7 @@ EDITORS: dict[str, Editor] = {
     ),
     "Prompt": _text("prompt", values.TEXT, "The first message that Claude Code gets.", "none"),
     "Resume": _resume,
+    "Snapshots": _snapshots,
     "Label": _label,
 }
 """By the setting's name."""

@@ -18,7 +18,7 @@ from claude_box.folders import Folders
 from claude_box.store.sessions import Store
 from claude_box.text import plain, tilde
 from claude_box.ui.dialogs import Dialog
-from claude_box.ui.launcher.dialogs.prompts import Field, Problem
+from claude_box.ui.prompts import Field, Problem
 
 _MOST_RECENT = 5
 _MOST = 500

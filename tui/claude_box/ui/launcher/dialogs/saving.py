@@ -13,8 +13,8 @@ from claude_box.text import tilde
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm
 from claude_box.ui.launcher.dialogs.editors import checked
-from claude_box.ui.launcher.dialogs.prompts import Ask
 from claude_box.ui.launcher.draft import Draft
+from claude_box.ui.prompts import Ask
 
 
 class Saving:
