@@ -16,6 +16,7 @@ from claude_box.engines.interface import Box, Stdio
 from claude_box.errors import BoxError
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint
+from claude_box.launch.copying import copied
 from claude_box.launch.retry import with_retries
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import TOOLS, File, Grant
@@ -34,7 +35,12 @@ _UNLISTED = "claude-box-verify.invalid"
 
 def verify(blueprint: Blueprint, reach: Sequence[HostRule] = ()) -> Verification:
     """Measure the box. It contacts no outside host but those in `reach`, and leaves no session."""
-    return with_retries(blueprint, lambda each: asyncio.run(_verify(each, reach)))
+
+    def attempt(planned: Blueprint) -> Verification:
+        with copied(planned, whole=False) as ready:
+            return asyncio.run(_verify(ready, reach))
+
+    return with_retries(blueprint, attempt)
 
 
 async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verification:

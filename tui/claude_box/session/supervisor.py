@@ -15,6 +15,7 @@ from claude_box.gateway.hooks import HookServer
 from claude_box.guards.guard_set import GuardSet
 from claude_box.launch.assembly import Assembly, as_box_error, assemble
 from claude_box.launch.blueprint import Blueprint
+from claude_box.launch.copying import copied
 from claude_box.launch.groups import expand
 from claude_box.launch.pinning import pin_code
 from claude_box.launch.retry import with_retries
@@ -77,9 +78,11 @@ def run(
     def announce(record: Record, notes: Sequence[str]) -> None:
         started(record, (*notes, *own_notes))
 
-    return with_retries(
-        blueprint, lambda each: asyncio.run(_supervise(each, announce, start_refresh, detached))
-    )
+    def attempt(planned: Blueprint) -> int:
+        with copied(planned) as ready:
+            return asyncio.run(_supervise(ready, announce, start_refresh, detached))
+
+    return with_retries(blueprint, attempt)
 
 
 async def _supervise(
