@@ -15,7 +15,8 @@ from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
 from claude_box.store.eventlog import to_json
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
 
 ALLOW, ASK, DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
 GITHUB = {"connection": 1, "host": "github.com", "port": 443, "via": "connect"}

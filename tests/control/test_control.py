@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claude_box.control import client, messages, server
+from claude_box.control import client, messages
 from claude_box.control.address import short_address
 from claude_box.errors import ClaudeBoxError, UsageError
-from claude_box.store.sessions import Record
+from claude_box.session.clients import dispatch, server
+from claude_box.store.record import Record
 
 
 class Notes(list):
@@ -70,7 +71,7 @@ async def test_garbage_disturbs_nothing(session, garbage):
 
 async def test_a_silent_client_holds_nobody_up_and_is_dropped(session, monkeypatch):
     record, notes = session
-    monkeypatch.setattr(server, "REQUEST_TIME", 0.5)
+    monkeypatch.setattr(dispatch, "REQUEST_TIME", 0.5)
     reader, writer = await connect(record)
     writer.write(messages.encode(messages.Stop())[:-1])
     await asyncio.to_thread(client.allow, record, "a.test")

@@ -9,7 +9,7 @@ from claude_box.control import messages as m
 NUMBERS = st.integers(0, 2**63 - 1)
 WORDS = st.lists(st.text() | st.just("not-utf8-\udcff")).map(tuple)
 MESSAGES = st.one_of(
-    *(st.builds(kind) for kind in (m.Stdin, m.Stdout, m.Stderr, m.Stop, m.Look, m.Done)),
+    *(st.builds(kind) for kind in (m.Stdin, m.Stdout, m.Stderr, m.Stop, m.GetScreen, m.Done)),
     *(st.builds(kind) for kind in (m.Allow, m.Deny, m.Detached)),
     *(st.builds(kind, NUMBERS, NUMBERS) for kind in (m.Attach, m.Resize)),
     st.builds(m.Exec, WORDS, st.booleans(), NUMBERS, NUMBERS),

@@ -24,6 +24,11 @@ def count(parent, limit):
     return os.getpid()
 
 
+def double(parent):
+    for number in parent.requests():
+        parent.progress(2 * number)
+
+
 def refuse(parent):
     raise UsageError("no", "Try another.")
 
@@ -51,6 +56,14 @@ def test_progress_comes_in_order_before_the_result():
 async def test_progress_can_be_awaited():
     with start("count", 2) as child:
         assert [each async for each in child.progress()] == ["0" * 500_000, "1" * 500_000]
+
+
+async def test_a_child_that_stays_answers_each_request():
+    with start("double") as child:
+        answers = child.progress()
+        for number in (1, 2):
+            child.send(number)
+            assert await anext(answers) == 2 * number
 
 
 def test_an_error_is_raised_in_the_parent():

@@ -13,10 +13,10 @@ from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.verdict import Verdict
-from claude_box.store.claim import Claim
 from claude_box.store.eventlog import parse_event, to_json
-from claude_box.store.record import decode, encode
-from claude_box.store.sessions import KEEP_DAYS, Record, State, Store
+from claude_box.store.folder_lock import LockedFolder
+from claude_box.store.record import Record, State, decode, encode
+from claude_box.store.sessions import KEEP_DAYS, Store
 
 # As format version 1 wrote it. Every later release must open this whole.
 VERSION_1 = b"""{"version": 1, "runtime": "/run/x", "label": "shop", "state": "exited",
@@ -34,15 +34,15 @@ def folders():
 
 
 def start(folders, name, **values):
-    claim = Claim(folders.sessions / name)
-    Store(folders).save(Record(name, claim.folder, folders.runtime / name, **values))
-    return claim
+    folder_lock = LockedFolder(folders.sessions / name)
+    Store(folders).save(Record(name, folder_lock.folder, folders.runtime / name, **values))
+    return folder_lock
 
 
 def test_version_1_record_opens_whole(tmp_path):
     record = decode(VERSION_1, tmp_path)
     assert (record.name, record.exit_code, record.mounts[0].writable) == ("shop", 3, True)
-    stored = json.loads(VERSION_1) | {"end_reason": None, "paused": False}
+    stored = json.loads(VERSION_1) | {"end_reason": None, "paused": False, "changes": None}
     stored["taint"][0]["certain"] = True
     assert json.loads(encode(record)) == stored
     assert (record.outcome, record.paused) == ("exit 3", False)
@@ -64,12 +64,12 @@ def test_newer_record_says_to_upgrade(tmp_path):
         decode(VERSION_1.replace(b'"version": 1', b'"version": 2'), tmp_path)
 
 
-def test_session_is_lost_when_its_claim_is(folders):
-    claim, store = start(folders, "abc"), Store(folders)
+def test_session_is_lost_when_its_lock_is(folders):
+    folder_lock, store = start(folders, "abc"), Store(folders)
     assert store.find("abc").state is State.RUNNING
     with pytest.raises(UsageError, match="still running"):
         store.remove(store.find("abc"))
-    claim.close()
+    folder_lock.close()
     assert store.find("abc").state is State.LOST
 
 

@@ -11,9 +11,10 @@ import pytest
 from claude_box.folders import Folders
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.verdict import Verdict
-from claude_box.store.claim import Claim
 from claude_box.store.eventlog import to_json
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.folder_lock import LockedFolder
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
 
 NOON = datetime(2026, 1, 31, 12, tzinfo=UTC).timestamp()
 
@@ -47,8 +48,8 @@ class Stage:
         self._claims = {}
 
     def session(self, session_id, *events, **fields):
-        claim = self._claims[session_id] = Claim(self.folders.sessions / session_id)
-        record = Record(session_id, claim.folder, self.folders.runtime / session_id)
+        folder_lock = self._claims[session_id] = LockedFolder(self.folders.sessions / session_id)
+        record = Record(session_id, folder_lock.folder, self.folders.runtime / session_id)
         usual = {"workspace": "/srv/shop", "profile": "default", "engine": "bubblewrap"}
         self.log(record, *events)
         return self.update(record, **{**usual, "command": "exec", "started": NOON, **fields})
@@ -62,16 +63,16 @@ class Stage:
 
     def lose(self, record):
         """As when its supervisor dies."""
-        if claim := self._claims.pop(record.id, None):
-            claim.close()
+        if folder_lock := self._claims.pop(record.id, None):
+            folder_lock.close()
 
     def log(self, record, *events):
         with record.log.open("a") as log:
             log.writelines(to_json(event) + "\n" for event in events)
 
     def close(self):
-        for claim in self._claims.values():
-            claim.close()
+        for folder_lock in self._claims.values():
+            folder_lock.close()
 
 
 @pytest.fixture

@@ -15,13 +15,13 @@ def build(engine: EngineName | str | None, base: str | None) -> int:
     return 0
 
 
-def offer_build(missing: ImageMissing) -> None:
-    """Return once the image is built. Raises `missing` if the user does not ask for that."""
+def offer_build(missing: ImageMissing) -> bool:
+    """Ask, if there is a terminal to ask on. Return True if the image was then built."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise missing
+        return False
     say(*missing.lines[:-1])
     print("Build it now? It downloads Debian's packages. [y/N] ", end="", file=sys.stderr)
     sys.stderr.flush()
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise missing
-    build(missing.engine, None)
+        return False
+    return build(missing.engine, None) == 0

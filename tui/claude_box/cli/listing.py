@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from claude_box.policy.hosts import join_host_port
-from claude_box.store.sessions import Activity, Record, State
+from claude_box.store.record import Activity, Record, State
 from claude_box.text import age, plain, tilde
 
 _HEADINGS = ("ID", "LABEL", "STATE", "AGE", "ALLOWED", "DENIED", "TAINT", "WORKSPACE")

@@ -25,7 +25,7 @@ def text_lines(events: Iterable[Event]) -> Iterator[str]:
 
 
 def squid_lines(events: Iterable[Event]) -> Iterator[str]:
-    """A line for each denial and each connection that ends, and last for those still open."""
+    """Yield a line for each denial and closed connection, and then for those still open."""
     still_open: dict[int | None, Event] = {}
     for event, opening in _paired(events, still_open):
         if event.kind is Kind.EGRESS_END or (
@@ -45,7 +45,7 @@ FORMATS = {"text": text_lines, "squid": squid_lines, "json": json_lines}
 def _paired(
     events: Iterable[Event], still_open: dict[int | None, Event]
 ) -> Iterator[tuple[Event, Event]]:
-    """Each event, with the one that allowed its connection, or else with itself."""
+    """Pair each event with the one that allowed its connection, or else with itself."""
     for event in events:
         if event.kind is Kind.EGRESS and event.verdict is Verdict.ALLOW:
             still_open[event.connection] = event
@@ -99,12 +99,12 @@ def _squid(event: Event, opening: Event) -> str:
 
 
 def _seconds(event: Event) -> float:
-    """The duration, or 0 for a stored number that cannot be one."""
+    """Return the duration, or 0 for a stored number that cannot be one."""
     return event.duration if event.duration and 0 < event.duration < _LONGEST_SECONDS else 0
 
 
 def _moment(event: Event) -> datetime | None:
-    """The event's local time. None if it is no time, or lies outside the platform's calendar."""
+    """Return the event's local time, or None if that is invalid or out of range."""
     try:
         return datetime.fromisoformat(event.time).astimezone()
     except (ValueError, OverflowError, OSError):

@@ -11,9 +11,9 @@ from claude_box.control import client
 from claude_box.control.relay import output_to
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.policy.events import Event
-from claude_box.store.claim import is_claimed
 from claude_box.store.eventlog import parse_event
-from claude_box.store.sessions import Record
+from claude_box.store.folder_lock import is_locked
+from claude_box.store.record import Record
 from claude_box.terminal.escape_filter import without_styles
 from claude_box.text import counted, say
 
@@ -55,7 +55,7 @@ def _events(record: Record, follow: bool) -> Iterator[Event]:
                 yield event
             else:
                 damaged += 1
-    if damaged := damaged + bool(unfinished and not is_claimed(record.folder)):
+    if damaged := damaged + bool(unfinished and not is_locked(record.folder)):
         sys.stdout.flush()
         say(f"passed over {counted(damaged, 'damaged line')} in {record.log}")
 
@@ -67,8 +67,8 @@ def _pieces(record: Record, path: Path, follow: bool) -> Iterator[bytes]:
         raise ClaudeBoxError(f"cannot read {path}: {error.strerror}") from None
     with file:
         while True:
-            # Asked first, so that nothing written before the end is missed.
-            more_may_come = follow and is_claimed(record.folder)
+            # Check before reading, so that what a session writes as it ends is not missed.
+            more_may_come = follow and is_locked(record.folder)
             while piece := file.read(_READ):
                 yield piece
             if not more_may_come:

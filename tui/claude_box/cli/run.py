@@ -5,17 +5,18 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
-from claude_box.agents.claude.credentials import NoCredential
-from claude_box.engines.choice import ImageMissing
+from claude_box.cli.build import offer_build
 from claude_box.folders import Folders
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint, prepare
 from claude_box.launch.planning import make_plan
+from claude_box.launch.retry import with_blocking_offers
 from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.session import supervisor
-from claude_box.store.sessions import Record, new_id
+from claude_box.store.record import Record
+from claude_box.store.sessions import new_id
 from claude_box.text import plain, say, tilde
 
 
@@ -27,18 +28,17 @@ def run(request: Request) -> int:
     sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)  # `print` would take stdout.
     folders = Folders.of_user()
     plan = _plan(request, folders)
-    while True:
-        try:
-            return _launch(plan, folders, request.detach)
-        except ImageMissing as missing:
-            from claude_box.cli.build import offer_build
+    return with_blocking_offers(
+        lambda: _launch(plan, folders, request.detach),
+        build=offer_build,
+        log_in=lambda _: _offer_login(plan),
+    )
 
-            offer_build(missing)
-        except NoCredential:
-            from claude_box.cli.login import offer_login
 
-            if not offer_login(plan):
-                raise
+def _offer_login(plan: Plan) -> bool:
+    from claude_box.cli.login import offer_login
+
+    return offer_login(plan)
 
 
 def _plan(request: Request, folders: Folders) -> Plan:
@@ -50,7 +50,8 @@ def _plan(request: Request, folders: Folders) -> Plan:
 def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
     if not (plan.terminal or detach):
         return supervisor.run(prepare(plan, folders, os.environ), _announce)
-    from claude_box.control import client
+    # A headless run needs neither the control protocol nor a second process.
+    from claude_box.cli.attach import attach_terminal
     from claude_box.session import daemon
 
     record, notes = daemon.launch(plan, folders, attached=not detach)
@@ -58,7 +59,7 @@ def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
     if detach:
         print(record.id)
         return 0
-    return client.attach(record) or 0
+    return attach_terminal(record)
 
 
 def _announce(record: Record, notes: Sequence[str]) -> None:
@@ -71,13 +72,13 @@ def dry_run(request: Request) -> int:
     blueprint = prepare(_plan(request, folders), folders, os.environ)
     with assemble(blueprint, new_id()) as assembly:
         command = blueprint.engine.command_line(assembly.spec)
-    for heading, text in _account(blueprint):
+    for heading, text in _describe(blueprint):
         print(f"{heading:<9}{plain(text)}")
     print(f"\n{plain(shlex.join(command))}")
     return 0
 
 
-def _account(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
+def _describe(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
     plan, survey = blueprint.plan, blueprint.survey
     yield "profile", plan.profile
     yield "engine", blueprint.engine.name

@@ -1,9 +1,12 @@
 """The commands that act on sessions. Each returns its exit status."""
 
 import json
+import os
 import time
 
+from claude_box.cli.attach import attach_terminal
 from claude_box.cli.listing import as_object, table
+from claude_box.cli.logs import print_events, print_output
 from claude_box.control import client
 from claude_box.control.client_connection import NotRunning
 from claude_box.errors import ClaudeBoxError
@@ -11,11 +14,13 @@ from claude_box.folders import Folders
 from claude_box.policy.hosts import WEB_PORTS, join_host_port
 from claude_box.policy.taint import only_certain
 from claude_box.session.untaint import untaint_ended
-from claude_box.store.claim import is_claimed
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.folder_lock import is_locked
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
+from claude_box.terminal.local import has_terminal
 from claude_box.text import say
 
-_STOP_TIME, _LAST_WORK, _POLL = 60.0, 10.0, 0.03
+_STOP_TIME, _EXIT_TIME, _POLL = 60.0, 10.0, 0.03
 
 
 def ls(as_json: bool) -> int:
@@ -33,8 +38,6 @@ def ls(as_json: bool) -> int:
 
 
 def logs(session: str, follow: bool, format: str, as_json: bool, output: bool) -> int:
-    from claude_box.cli.logs import print_events, print_output
-
     record = _store().find(session)
     if output:
         print_output(record, follow)
@@ -44,15 +47,19 @@ def logs(session: str, follow: bool, format: str, as_json: bool, output: bool) -
 
 
 def attach(session: str) -> int:
-    return client.attach(_store().find(session)) or 0
+    return attach_terminal(_store().find(session))
 
 
 def exec_in(session: str, command: list[str]) -> int:
-    return client.exec_in(_store().find(session), command)
+    from claude_box.launch.planning import SHELL  # It would slow `ls` and the other commands.
+
+    # A pty has one output, so a command whose stderr is sent elsewhere runs without one.
+    terminal = has_terminal() and (os.isatty(2) or not command)
+    return client.exec_in(_store().find(session), command or SHELL, terminal=terminal)
 
 
 def stop(session: str) -> int:
-    """Returns once the session has ended, so that `rm` can follow."""
+    """Stop a session, and wait until it has ended so that `rm` can follow."""
     store = _store()
     record = store.find(session)
     if record.state is not State.RUNNING:
@@ -76,10 +83,8 @@ def rm(session: str) -> int:
     store = _store()
     record = store.find(session)
     # A supervisor has a last screen to save after it has reported its exit.
-    deadline = time.monotonic() + _LAST_WORK
-    while (
-        record.state is State.EXITED and is_claimed(record.folder) and time.monotonic() < deadline
-    ):
+    deadline = time.monotonic() + _EXIT_TIME
+    while record.state is State.EXITED and is_locked(record.folder) and time.monotonic() < deadline:
         time.sleep(_POLL)
     store.remove(record)
     say(f"removed {record.name}; its conversation is kept")
@@ -109,7 +114,7 @@ def deny(session: str, rule: str) -> int:
 
 
 def untaint(session: str) -> int:
-    """Exits with 1 if the session has taint and none of it can be cleared."""
+    """Clear a session's possible taint. Return 1 if all of its taint is certain."""
     record = _store().find(session)
     if record.problem:
         raise ClaudeBoxError(record.problem)
@@ -132,7 +137,7 @@ def _store() -> Store:
 
 
 def _tell_to_stop(record: Record) -> bool:
-    """Return False if the session has no socket, as when it is just starting or ending."""
+    """Ask a session to stop. Return False if it has no socket, as while it starts or ends."""
     try:
         client.stop(record)
     except NotRunning:

@@ -1,4 +1,4 @@
-"""Names a unix socket in a folder of any depth: an address may have only 107 bytes."""
+"""Gives a unix socket a short address, because an address may have only 107 bytes."""
 
 import contextlib
 import os

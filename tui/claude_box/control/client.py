@@ -1,4 +1,4 @@
-"""What the CLI and the TUI can ask of a session. Every call blocks, and raises ClaudeBoxError."""
+"""Sends requests to a running session. Every call blocks, and may raise ClaudeBoxError."""
 
 import os
 import signal
@@ -9,12 +9,11 @@ from claude_box.control import messages
 from claude_box.control.client_connection import ClientConnection, NotRunning
 from claude_box.control.relay import relay_streams, relay_terminal, suspend
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
-from claude_box.session.daemon import logout_notes
-from claude_box.store.claim import signal_holder
-from claude_box.store.ending import load_ending
-from claude_box.store.sessions import Record
+from claude_box.store.folder_lock import signal_holder
+from claude_box.store.last_screen import load_last_screen
+from claude_box.store.record import Record
 from claude_box.terminal.escape_filter import EscapeFilter, only_styles
-from claude_box.terminal.local import LocalTerminal, is_at_hand
+from claude_box.terminal.local import LocalTerminal, has_terminal
 from claude_box.terminal.size import terminal_size
 from claude_box.text import say
 
@@ -55,33 +54,20 @@ def screen(record: Record) -> list[str]:
     if not record.terminal:
         return _tail(record)
     try:
-        return _ask(record, messages.Look()).decode().split("\n")
+        return _ask(record, messages.GetScreen()).decode().split("\n")
     except NotRunning:
-        ending = load_ending(record)
-        return ending.screen if ending else []
+        last = load_last_screen(record)
+        return list(last.screen) if last else []
 
 
-def attach(record: Record) -> int | None:
-    """Attach this terminal. Return the exit status, or None on a detach. Main thread only."""
-    last = visit(record)
-    if isinstance(last, messages.Exited):
-        return last.status
-    say(
-        f"detached from {record.name}" + (f": {last.reason}" if last.reason else ""),
-        f"It is still running. Go back with: claude-box attach {record.name}",
-        *logout_notes(record),
-    )
-    return None
-
-
-def visit(record: Record) -> messages.Exited | messages.Detached:
-    """Attach like `attach`, but print nothing on a detach. The TUI uses this."""
+def attach(record: Record) -> messages.Exited | messages.Detached:
+    """Attach this terminal until the session ends or the user detaches. Main thread only."""
     if not record.terminal:
         raise UsageError(
             f"session {record.name} is headless, so it has no terminal to attach to",
             f"Read what it prints: claude-box logs {record.name} --output -f",
         )
-    if not is_at_hand():
+    if not has_terminal():
         raise UsageError(
             "attach needs a terminal on stdin and stdout",
             f"Read the session's screen: claude-box logs {record.name} --output",
@@ -94,14 +80,10 @@ def visit(record: Record) -> messages.Exited | messages.Detached:
     return last
 
 
-def exec_in(record: Record, command: Sequence[str]) -> int:
-    """Run a command, or a shell, in the session's box. It ends when this call does."""
-    from claude_box.launch.planning import SHELL
-
-    # A pty has one output, so a command whose stderr is sent elsewhere runs without one.
-    terminal = is_at_hand() and (os.isatty(2) or not command)
-    request = messages.Exec(tuple(command) or SHELL, terminal, *terminal_size())
-    with ClientConnection(record, request, patient=True) as connection:
+def exec_in(record: Record, command: Sequence[str], *, terminal: bool) -> int:
+    """Run a command in the session's box, on a pty or on pipes. It ends when this call does."""
+    request = messages.Exec(tuple(command), terminal, *terminal_size())
+    with ClientConnection(record, request, untimed=True) as connection:
         if not request.terminal:
             return relay_streams(connection)
         last = relay_terminal(connection)
@@ -111,11 +93,14 @@ def exec_in(record: Record, command: Sequence[str]) -> int:
     return 0
 
 
+visit = attach  # Until ui/base.py has moved.
+
+
 def _signal(record: Record, number: int) -> bool:
     return record.pid is not None and signal_holder(record.folder, record.pid, number)
 
 
-def _ask(record: Record, request: messages.Request) -> bytes:
+def _ask(record: Record, request: messages.ControlRequest) -> bytes:
     with ClientConnection(record, request) as connection:
         pieces = []
         while isinstance(message := connection.receive(), messages.Stdout):
@@ -123,29 +108,29 @@ def _ask(record: Record, request: messages.Request) -> bytes:
         return b"".join(pieces)
 
 
-def _attach_once(record: Record) -> messages.Parting:
+def _attach_once(record: Record) -> messages.AttachEnd:
     try:
         with ClientConnection(
-            record, messages.Attach(*terminal_size()), patient=True
+            record, messages.Attach(*terminal_size()), untimed=True
         ) as connection:
             return relay_terminal(connection)
     except NotRunning:
-        return _show_ending(record)
+        return _show_last_screen(record)
 
 
-def _show_ending(record: Record) -> messages.Exited:
-    ending = load_ending(record)
-    if ending is None:
+def _show_last_screen(record: Record) -> messages.Exited:
+    last = load_last_screen(record)
+    if last is None:
         lost = ClaudeBoxError(
             f"session {record.name} has ended, and left no screen",
             f"See how far it got: claude-box logs {record.name}",
         )
         lost.exit_status = EXIT_NO_BOX
         raise lost
-    shown = "\r\n".join(ending.screen).rstrip() if ending.unseen is None else ending.unseen
+    shown = "\r\n".join(last.screen).rstrip() if last.unseen is None else last.unseen
     with LocalTerminal() as terminal:
         terminal.write(shown.encode())
-    return messages.Exited(ending.status, tuple(ending.summary))
+    return messages.Exited(last.status, last.summary)
 
 
 def _tail(record: Record) -> list[str]:

@@ -8,30 +8,30 @@ from claude_box.control.messages import (
     HEADER,
     LONGEST_BODY,
     BadMessage,
+    ControlRequest,
     Failed,
     Message,
-    Request,
     Stop,
     encode,
     parse_body,
     parse_header,
 )
 from claude_box.errors import ClaudeBoxError
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 
 ANSWER_TIME = 20.0
 
 
 class NotRunning(ClaudeBoxError):
-    """No supervisor listens, or it went before it had answered."""
+    """No supervisor is listening, or it closed the connection before it answered."""
 
     def __init__(self, record: Record) -> None:
         super().__init__(f"session {record.name} is not running", "See: claude-box ls")
 
 
 class ClientConnection:
-    def __init__(self, record: Record, request: Request, *, patient: bool = False) -> None:
-        """Connect and send the request. With `patient`, waiting for an answer has no time limit."""
+    def __init__(self, record: Record, request: ControlRequest, *, untimed: bool = False) -> None:
+        """Connect and send the request. With `untimed`, waiting for an answer has no time limit."""
         self._record = record
         if record.paused and not isinstance(request, Stop):
             raise ClaudeBoxError(
@@ -42,7 +42,7 @@ class ClientConnection:
         if len(frame) > HEADER.size + LONGEST_BODY:
             raise ClaudeBoxError(f"the request is longer than {LONGEST_BODY:,} bytes")
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(None if patient else ANSWER_TIME)
+        self._socket.settimeout(None if untimed else ANSWER_TIME)
         try:
             with short_address(record.control) as address:
                 self._socket.connect(address)
@@ -50,7 +50,7 @@ class ClientConnection:
         except OSError as error:
             self._socket.close()
             is_busy = isinstance(error, BlockingIOError | TimeoutError)
-            raise (self._silent() if is_busy else NotRunning(record)) from None
+            raise (self._no_answer() if is_busy else NotRunning(record)) from None
         self._file = self._socket.makefile("rb")
 
     def __enter__(self) -> "ClientConnection":
@@ -64,7 +64,7 @@ class ClientConnection:
         with contextlib.suppress(OSError):  # `receive` finds out why.
             self._socket.sendall(encode(message))
 
-    def hang_up(self) -> None:
+    def shut_down(self) -> None:
         """Shut the connection down, which wakes any thread that waits on it."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -89,14 +89,14 @@ class ClientConnection:
         try:
             data = self._file.read(count)
         except TimeoutError:
-            raise self._silent() from None
+            raise self._no_answer() from None
         except OSError:
             data = b""
         if len(data) < count:
             raise NotRunning(self._record)
         return data
 
-    def _silent(self) -> ClaudeBoxError:
+    def _no_answer(self) -> ClaudeBoxError:
         return ClaudeBoxError(
             f"session {self._record.name} does not answer",
             "Its supervisor is busy or has been suspended. Ending that process ends the box.",

@@ -1,16 +1,22 @@
-"""What a client and a supervisor say to each other on the control socket.
+"""The messages of the control socket, and their framing.
 
 A frame is one byte for the kind, four for the length, and a body: raw bytes for a stream, and
-otherwise a JSON object with exactly the message's fields. No I/O happens here.
+otherwise a JSON object of the message's fields. No I/O happens here.
+
+A session outlives an upgrade, so the two ends may be different releases. Give a new field a
+default: it is not sent while it has that value. A client ignores a field that it does not know.
+A supervisor refuses a request with one, because it could not do all that was asked.
 """
 
-import dataclasses
 import json
 import struct
 from dataclasses import dataclass
 
+from claude_box import codec
+
 HEADER = struct.Struct("!BI")
 LONGEST_BODY = 256 << 10
+_NUMBERS = range(1 << 63)
 
 
 class BadMessage(ValueError):
@@ -55,7 +61,7 @@ class Untaint:
 
 
 @dataclass(frozen=True)
-class Look:
+class GetScreen:
     """Asks for the screen, which comes as `Stdout` and then `Done`."""
 
 
@@ -107,13 +113,15 @@ class Exited:
 
 
 Stream = Stdin | Stdout | Stderr
-Request = Stop | Allow | Deny | Look | Attach | Exec | Untaint
-Parting = Detached | Suspended | Exited
-Message = Stream | Request | Parting | Resize | Done | Failed
+ControlRequest = Stop | Allow | Deny | GetScreen | Attach | Exec | Untaint
+"""The first message on a connection, which says what the client wants."""
+AttachEnd = Detached | Suspended | Exited
+"""The last message to an attached terminal."""
+Message = Stream | ControlRequest | AttachEnd | Resize | Done | Failed
 
 # A kind's number is its place here. Sessions outlive upgrades, so new kinds go at the end.
 _KINDS: tuple[type[Message], ...] = (
-    *(Stdin, Stdout, Stderr, Stop, Allow, Deny, Look, Attach, Exec),
+    *(Stdin, Stdout, Stderr, Stop, Allow, Deny, GetScreen, Attach, Exec),
     *(Resize, Done, Failed, Detached, Exited, Suspended, Untaint),
 )
 
@@ -124,7 +132,7 @@ def encode(message: Message) -> bytes:
         data = message.data
         bodies = [data[at : at + LONGEST_BODY] for at in range(0, len(data) or 1, LONGEST_BODY)]
     else:
-        bodies = [json.dumps(vars(message)).encode()]
+        bodies = [json.dumps(codec.encode(message, omit_defaults=True)).encode()]
     kind = _KINDS.index(type(message))
     return b"".join(HEADER.pack(kind, len(body)) + body for body in bodies)
 
@@ -145,16 +153,10 @@ def parse_body(kind: type[Message], body: bytes) -> Message:
         values = json.loads(body)
     except (ValueError, RecursionError):
         raise BadMessage(f"{kind.__name__} is not JSON") from None
-    types = {field.name: field.type for field in dataclasses.fields(kind)}
-    if not isinstance(values, dict) or values.keys() != types.keys():
-        raise BadMessage(f"{kind.__name__} has these fields: {', '.join(types) or 'none'}")
-    checked = {name: _checked(name, values[name], types[name]) for name in types}
-    return kind(**checked)  # type: ignore[arg-type]
-
-
-def _checked(name: str, value: object, expected: object) -> object:
-    if expected == tuple[str, ...] and isinstance(value, list):
-        return tuple(_checked(name, item, str) for item in value)
-    if type(value) is expected and not (isinstance(value, int) and not 0 <= value < 1 << 63):
-        return value
-    raise BadMessage(f"{name} has a bad value")
+    try:
+        message = codec.decode(kind, values, numbers=_NUMBERS)
+    except ValueError as error:
+        raise BadMessage(f"{kind.__name__} is malformed: {error}") from None
+    if isinstance(message, ControlRequest) and not values.keys() <= vars(message).keys():
+        raise BadMessage(f"{kind.__name__} has these fields: {', '.join(vars(message)) or 'none'}")
+    return message

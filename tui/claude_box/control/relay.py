@@ -1,4 +1,4 @@
-"""Joins this process's terminal or streams to a command in a box, until one of them ends."""
+"""Connects this process's terminal or streams to a command in a box, until one of them ends."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NoReturn
 
 from claude_box.control.client_connection import ClientConnection, NotRunning
-from claude_box.control.messages import Detached, Exited, Parting, Resize, Stderr, Stdin, Stdout
+from claude_box.control.messages import AttachEnd, Detached, Exited, Resize, Stderr, Stdin, Stdout
 from claude_box.terminal.escape_filter import EscapeFilter, for_replay
 from claude_box.terminal.local import LocalTerminal, write_all
 from claude_box.terminal.size import terminal_size
@@ -20,21 +20,21 @@ _RESIZED, _FINISHED = b"r", b"f"
 _Handler = Callable[[int, object], object] | signal.Handlers
 
 
-def relay_terminal(connection: ClientConnection) -> Parting:
-    """The terminal is put back however this ends. A signal ends it with SystemExit."""
+def relay_terminal(connection: ClientConnection) -> AttachEnd:
+    """Relay this terminal until it detaches, and always restore it. A signal raises SystemExit."""
     message = connection.receive()  # A refusal leaves the terminal untouched.
     closed = threading.Event()
 
     def on_end() -> None:
         closed.set()
-        connection.hang_up()
+        connection.shut_down()
 
     handlers = dict.fromkeys(_ENDING_SIGNALS, _exit)
     try:
         with _handling(handlers), LocalTerminal() as terminal, _input(connection, on_end) as wake:
             with _handling({signal.SIGWINCH: lambda *_: wake(_RESIZED)}):
                 wake(_RESIZED)  # It may have changed since the request.
-                while not isinstance(message, Parting):
+                while not isinstance(message, AttachEnd):
                     if isinstance(message, Stdout):
                         terminal.write(message.data)
                     message = connection.receive()
@@ -54,7 +54,7 @@ def suspend() -> None:
 
 
 def relay_streams(connection: ClientConnection) -> int:
-    """Byte for byte, except to a terminal."""
+    """Relay the standard streams, and return the status. Only output to a terminal is filtered."""
     writers = {Stdout: output_to(1), Stderr: output_to(2)}
     with _input(connection, lambda: connection.send(Stdin(b""))):
         while not isinstance(message := connection.receive(), Exited):
@@ -64,7 +64,7 @@ def relay_streams(connection: ClientConnection) -> int:
 
 
 def output_to(fd: int) -> Callable[[bytes], None]:
-    """Writes a box's output. A terminal gets no query, since nothing here would read the answer."""
+    """Return a writer for a box's output. It sends a terminal no query, as none would be read."""
     if not os.isatty(fd):
         return lambda data: write_all(fd, data)
     escape_filter = EscapeFilter()
@@ -75,7 +75,7 @@ def output_to(fd: int) -> Callable[[bytes], None]:
 def _input(
     connection: ClientConnection, on_end: Callable[[], None]
 ) -> Iterator[Callable[[bytes], object]]:
-    """Sends stdin from a thread, so that keys are heard while output is held up."""
+    """Send stdin from a thread, so that keys get through while output is blocked."""
     woken, waker = os.pipe()
 
     def send() -> None:
@@ -98,7 +98,7 @@ def _input(
         yield lambda reason: os.write(waker, reason)
     finally:
         os.write(waker, _FINISHED)
-        connection.hang_up()
+        connection.shut_down()
         thread.join()
         os.close(woken)
         os.close(waker)

@@ -13,7 +13,7 @@ from claude_box.engines.interface import Process, Stdio
 from claude_box.errors import EXIT_USAGE, ClaudeBoxError
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 from claude_box.tasks import start_background
 from claude_box.text import plain
 
@@ -30,6 +30,9 @@ CLOSE_TIME = 30.0
 
 class Handlers(Protocol):
     """What a client can ask for. Each method may raise ClaudeBoxError, which the client shows."""
+
+    @property
+    def suspends_client(self) -> bool: ...
 
     def stop(self) -> None:
         """Signal the command, and kill the box if it runs on. Returns at once."""
@@ -96,26 +99,26 @@ class ControlServer:
             self._clients[client] = None
             client.add_done_callback(self._clients.pop)
 
-    async def _serve(self, connection: socket.socket) -> None:
+    async def _serve(self, accepted: socket.socket) -> None:
         from claude_box.control.messages import BadMessage, Failed
         from claude_box.control.server_connection import ServerConnection
 
-        channel = ServerConnection(*await asyncio.open_unix_connection(sock=connection))
+        connection = ServerConnection(*await asyncio.open_unix_connection(sock=accepted))
         if client := asyncio.current_task():
-            self._clients[client] = channel
+            self._clients[client] = connection
         try:
-            if request := await asyncio.wait_for(channel.receive(), REQUEST_TIME):
-                await self._carry_out(request, channel)
+            if request := await asyncio.wait_for(connection.receive(), REQUEST_TIME):
+                await self._carry_out(request, connection)
         except BadMessage as error:
-            channel.send(Failed((f"the session did not understand: {error}",), EXIT_USAGE))
+            connection.send(Failed((f"the session did not understand: {error}",), EXIT_USAGE))
         except ClaudeBoxError as error:
-            channel.send(Failed(error.lines, error.exit_status))
+            connection.send(Failed(error.lines, error.exit_status))
         except OSError as error:
-            channel.send(Failed((f"the session could not do it: {error!r}",), 1))
+            connection.send(Failed((f"the session could not do it: {error!r}",), 1))
         finally:
-            await channel.close(CLOSE_TIME)
+            await connection.close(CLOSE_TIME)
 
-    async def _carry_out(self, request: "Message", channel: "ServerConnection") -> None:
+    async def _carry_out(self, request: "Message", connection: "ServerConnection") -> None:
         from claude_box.control import messages
 
         match request:
@@ -127,17 +130,17 @@ class ControlServer:
                 await self._handlers.deny(rule)
             case messages.Untaint():
                 lines = (f"{plain(each.reason)}\n" for each in self._handlers.untaint())
-                channel.send(messages.Stdout("".join(lines).encode()))
-            case messages.Look() if self._console:
-                channel.send(messages.Stdout("\n".join(self._console.lines()).encode()))
+                connection.send(messages.Stdout("".join(lines).encode()))
+            case messages.GetScreen() if self._console:
+                connection.send(messages.Stdout("\n".join(self._console.lines()).encode()))
             case messages.Attach(columns, rows) if self._console:
                 # After Ctrl-Z Claude Code waits for an `fg`, and its box has no shell to give one.
-                suspends = self._record.command == "claude"
-                return await self._console.serve(channel, (columns, rows), suspends=suspends)
+                suspends = self._handlers.suspends_client
+                return await self._console.serve(connection, (columns, rows), suspends=suspends)
             case messages.Exec():
                 from claude_box.session.stdio.exec_command import run_exec_command
 
-                return await run_exec_command(request, channel, self._handlers, self._console)
+                return await run_exec_command(request, connection, self._handlers, self._console)
             case _:
                 raise messages.BadMessage(f"it takes no {type(request).__name__} now")
-        return channel.send(messages.Done())
+        return connection.send(messages.Done())

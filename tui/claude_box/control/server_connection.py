@@ -12,13 +12,13 @@ _MOST_UNSENT = 32 << 10
 class ServerConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
-        # What is queued here is how far a slow terminal lags behind Ctrl-C or the menu.
+        # Small buffers, because a slow terminal shows all that is queued before Ctrl-C or the menu.
         connection = writer.get_extra_info("socket")
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MOST_UNSENT)
         writer.transport.set_write_buffer_limits(_MOST_UNSENT)
 
     async def receive(self) -> Message | None:
-        """None once the client has gone. Raises BadMessage."""
+        """Return the next message, or None once the client has gone. Raises BadMessage."""
         try:
             kind, length = parse_header(await self._reader.readexactly(HEADER.size))
             return parse_body(kind, await self._reader.readexactly(length))
@@ -26,7 +26,7 @@ class ServerConnection:
             return None
 
     def send(self, message: Message) -> None:
-        """Never waits. A sender that can go on for ever watches `is_full`, or drains."""
+        """Queue a message without waiting. A sender of many must check `is_full` or `drain`."""
         if not self.is_closed:
             self._writer.write(encode(message))
 
@@ -42,10 +42,10 @@ class ServerConnection:
         with contextlib.suppress(OSError):
             await self._writer.drain()
 
-    async def close(self, patience: float) -> None:
-        """What a client has not taken within `patience` seconds is lost."""
+    async def close(self, timeout: float) -> None:
+        """Close the connection. Output that the client has not read by `timeout` is dropped."""
         self._writer.close()
         try:
-            await asyncio.wait_for(asyncio.shield(self._writer.wait_closed()), patience)
+            await asyncio.wait_for(asyncio.shield(self._writer.wait_closed()), timeout)
         except OSError:
             self._writer.transport.abort()

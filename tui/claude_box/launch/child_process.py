@@ -19,7 +19,7 @@ import socket
 import struct
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, Generic, Literal, TypeVar, cast
 
 from claude_box.errors import ClaudeBoxError
@@ -49,14 +49,17 @@ class Parent:
         with self._connection:
             self._send("result", result)
 
+    def requests(self) -> Iterator[Any]:
+        """Yield each value that the parent sends, until it closes its `Child` or dies."""
+        return _receive(self._connection)
+
     def wait_until_gone(self) -> None:
         """Block until the parent closes its `Child`, or dies."""
-        with contextlib.suppress(OSError):
-            self._connection.recv(1)
+        for _ in self.requests():
+            pass
 
     def _send(self, kind: _Kind, value: object) -> None:
-        body = pickle.dumps((kind, value))
-        self._connection.sendall(_LENGTH.pack(len(body)) + body)
+        self._connection.sendall(_frame((kind, value)))
 
 
 class Child(Generic[_Result]):
@@ -78,24 +81,22 @@ class Child(Generic[_Result]):
 
     def result(self, on_progress: Callable[[Any], object] = lambda _: None) -> _Result:
         """Block until the result comes. Raises the function's ClaudeBoxError, or NoResult."""
-        with self._connection.makefile("rb") as stream:
+        for kind, value in map(_raise_if_error, _receive(self._connection)):
+            if kind == "result":
+                return cast(_Result, value)
+            on_progress(value)
+        raise self._no_result()
 
-            def read(count: int) -> bytes:
-                if len(data := stream.read(count)) < count:
-                    raise self._no_result()
-                return data
-
-            while True:
-                kind, value = _parse(read(*_LENGTH.unpack(read(_LENGTH.size))))
-                if kind == "result":
-                    return cast(_Result, value)
-                on_progress(value)
+    def send(self, request: object) -> None:
+        """Send a small value to `Parent.requests`. Raises OSError if the child has gone."""
+        self._connection.sendall(_frame(request))
 
     async def progress(self) -> AsyncIterator[Any]:
         """Yield progress messages until the function returns. Raises as `result` does."""
         self._connection.setblocking(False)
         while True:
-            kind, value = _parse(await self._read(*_LENGTH.unpack(await self._read(_LENGTH.size))))
+            body = await self._read(*_LENGTH.unpack(await self._read(_LENGTH.size)))
+            kind, value = _raise_if_error(pickle.loads(body))
             if kind == "result":
                 return
             yield value
@@ -107,10 +108,13 @@ class Child(Generic[_Result]):
 
     async def _read(self, count: int) -> bytes:
         loop, data = asyncio.get_running_loop(), bytearray()
-        while len(data) < count:
-            if not (piece := await loop.sock_recv(self._connection, count - len(data))):
-                raise self._no_result()
-            data += piece
+        with contextlib.suppress(ConnectionResetError):  # It died with a request unread.
+            while len(data) < count and (
+                piece := await loop.sock_recv(self._connection, count - len(data))
+            ):
+                data += piece
+        if len(data) < count:
+            raise self._no_result()
         return bytes(data)
 
     def _no_result(self) -> NoResult:
@@ -155,8 +159,27 @@ def start(
     return Child(process, ours, stderr)
 
 
-def _parse(body: bytes) -> tuple[_Kind, Any]:
-    kind, value = pickle.loads(body)
+def _frame(value: object) -> bytes:
+    body = pickle.dumps(value)
+    return _LENGTH.pack(len(body)) + body
+
+
+def _receive(connection: socket.socket) -> Iterator[Any]:
+    def read(count: int) -> bytes:
+        data = b""
+        while len(data) < count:
+            if not (piece := connection.recv(count - len(data), socket.MSG_WAITALL)):
+                raise EOFError
+            data += piece
+        return data
+
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            yield pickle.loads(read(*_LENGTH.unpack(read(_LENGTH.size))))
+
+
+def _raise_if_error(message: tuple[_Kind, Any]) -> tuple[_Kind, Any]:
+    kind, value = message
     if kind == "error":
         raise value
     return kind, value

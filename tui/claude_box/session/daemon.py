@@ -14,14 +14,11 @@ from claude_box.launch.blueprint import prepare
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 from claude_box.session import supervisor
+from claude_box.session.logout import logout_notes
 from claude_box.store.record import Record
 
 Launched = tuple[Record, tuple[str, ...]]
 """A new session's record, and the notes on its launch."""
-
-_ENDS_AT_LOGOUT = (
-    "this session will end when you log out. To keep sessions running: loginctl enable-linger"
-)
 
 
 def launch(
@@ -39,13 +36,6 @@ def launch(
     prefix = _scope_prefix(untrusted_folders(plan.mounts))
     record, notes = _start(prefix, plan, folders, on_progress)
     return record, notes if attached else (*notes, *logout_notes(record))
-
-
-def logout_notes(record: Record) -> tuple[str, ...]:
-    """Return a warning if a logout would end this session."""
-    untrusted = [Path(mount.host) for mount in record.mounts]
-    ends = record.pid is not None and systemd.ends_at_logout(record.pid, untrusted)
-    return (_ENDS_AT_LOGOUT,) if ends else ()
 
 
 def _scope_prefix(untrusted: Sequence[Path]) -> list[str]:

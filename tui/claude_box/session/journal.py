@@ -13,9 +13,9 @@ from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
 from claude_box.store.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
 from claude_box.store.eventlog import EventLog
-from claude_box.store.record import EndReason, encode
+from claude_box.store.record import EndReason, Record, State, encode
 from claude_box.store.reserve import Reserve
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.sessions import Store
 from claude_box.text import tilde
 
 SAVE_SECONDS = 0.1
@@ -30,7 +30,7 @@ _RESERVED = MAX_ALERT_BYTES + MAX_TRAFFIC_BYTES + (24 << 10)
 
 class Journal:
     def __init__(self, store: Store, record: Record, tell: Callable[[str], None]) -> None:
-        """`tell` shows a line to the user. Raises OSError if the session cannot be recorded."""
+        """Open the log and save the record, or raise OSError. `tell` shows the user a line."""
         self.record = record
         self._store, self._tell = store, tell
         self._reserve = Reserve(record.folder / "reserve", _RESERVED + len(encode(record)))
@@ -44,7 +44,7 @@ class Journal:
         self._saving: asyncio.TimerHandle | None = None
 
     def emit(self, event: Event) -> None:
-        """Log an event, or raise OSError. One that permits nothing is then written later."""
+        """Log an event, or raise OSError. After a failure it is queued, unless it grants access."""
         if event.kind is Kind.ALERT:
             self._show_alert(event.reason or "")
         try:

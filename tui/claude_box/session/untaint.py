@@ -26,7 +26,7 @@ def not_cleared(error: OSError) -> ClaudeBoxError:
 
 
 def untaint_ended(record: Record, folders: Folders) -> tuple[Taint, ...]:
-    """Clear it from the session's record and its conversations, and return what was cleared."""
+    """Clear possible taint from a session's record and conversations, and return it."""
     cleared = tuple(each for each in record.taint if not each.certain)
     if not cleared:
         return ()

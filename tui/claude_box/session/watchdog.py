@@ -24,7 +24,7 @@ from typing import NoReturn
 from claude_box.engines.interface import Box
 from claude_box.errors import BoxError
 from claude_box.guards.guard_set import GuardSet
-from claude_box.store.claim import delete_folder
+from claude_box.store.folder_lock import delete_folder
 
 CHECK_SECONDS = 0.1
 """How often the watchdog looks whether the supervisor is stopped."""

@@ -16,7 +16,7 @@ _GROUPS = {
     Kind.EGRESS: "connection events",
     Kind.EGRESS_END: "connection events",
 }
-"""Other kinds have no limit here: a session has one exit, and only so many sources of taint."""
+"""Other kinds need no limit: a session has one exit, and its sources of taint are bounded."""
 _WIDENING_ALERTS = ("taint-cleared", "floor-lifted")
 
 

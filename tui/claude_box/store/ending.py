@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from claude_box.folders import write_atomically
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 
 if TYPE_CHECKING:
     from claude_box.session.console.console import Console

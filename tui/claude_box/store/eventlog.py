@@ -4,18 +4,12 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
-from claude_box.policy.events import Event, Kind
-from claude_box.policy.verdict import Verdict
+from claude_box import codec
+from claude_box.policy.events import Event
 
 FORMAT_VERSION = 1
-
-_NAMES = tuple(each.name for each in fields(Event))
-_NUMBERS = {"connection", "port", "status", "sent", "received", "count", "exit_code", "version"}
-_TYPES = {name: int if name in _NUMBERS else str for name in _NAMES} | {"duration": int | float}
 
 
 class EventLog:
@@ -36,26 +30,19 @@ class EventLog:
 
 def to_json(event: Event) -> str:
     """Return one line of printable ASCII, so that no value has a meaning to a terminal."""
-    values = {name: value for name in _NAMES if (value := getattr(event, name)) is not None}
+    values = codec.encode(event, omit_defaults=True)
     return json.dumps({"time": event.time, **values}).replace("\x7f", "\\u007f")
 
 
 def parse_event(line: bytes | str) -> Event | None:
-    """Return None for a damaged line. Keys from a later release are ignored."""
+    """Parse a line, or return None if it is damaged. Unknown and mistyped keys are ignored."""
     try:
-        values: dict[str, Any] = {
-            name: value
-            for name, value in json.loads(line).items()
-            if name in _TYPES and isinstance(value, _TYPES[name])
-        }
-        if not all(isinstance(each, str) or abs(each) < 1 << 63 for each in values.values()):
-            return None
-        values["kind"] = Kind(values["kind"])
-        if "verdict" in values:
-            values["verdict"] = Verdict(values["verdict"])
-        return Event(time=values.pop("time"), **values)
-    except (ValueError, KeyError, AttributeError, RecursionError):
+        values = json.loads(line)
+        event = codec.decode(Event, values, numbers=codec.INT64, lenient=True)
+    except (ValueError, RecursionError):
         return None
+    # The default of `time` is the present, which a stored event must not get.
+    return event if event.time == values.get("time") else None
 
 
 def read_events(path: Path) -> Iterator[Event]:

@@ -1,12 +1,11 @@
 """A session's record: what `ls` and the TUI know about it, and its stored form."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
-from claude_box.policy.profile import Label
+from claude_box import codec
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Question
 
@@ -67,6 +66,16 @@ class FindingRecord:
 
 
 @dataclass(frozen=True)
+class ChangeCount:
+    """How much a session has changed, and in how many turns."""
+
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+    turns: int = 0
+
+
+@dataclass(frozen=True)
 class Record:
     id: str
     folder: Path
@@ -98,6 +107,7 @@ class Record:
     end_reason: EndReason | None = None
     paused: bool = False
     """The box and its supervisor are suspended, as by Ctrl-Z."""
+    changes: ChangeCount | None = None
     problem: str | None = None
     """Why the stored record could not be read. Only `id` and `state` are known then."""
 
@@ -124,7 +134,7 @@ class Record:
 
     @property
     def faults(self) -> Path:
-        """Where a supervisor's tracebacks go."""
+        """The file that gets the supervisor's tracebacks."""
         return self.folder / "supervisor.log"
 
     @property
@@ -133,78 +143,25 @@ class Record:
 
 
 def encode(record: Record) -> bytes:
-    values = {"version": FORMAT_VERSION, **asdict(record), "runtime": str(record.runtime)}
+    values = {"version": FORMAT_VERSION, **codec.encode(record)}
     for derived in ("id", "folder", "problem"):
         del values[derived]
     return json.dumps(values).encode()
 
 
 def decode(content: bytes, folder: Path) -> Record:
-    """Raises ValueError for what is not a record of a known version."""
+    """Parse the record that is stored in `folder`. Raises ValueError if it is damaged or newer."""
     try:
         values = json.loads(content)
         if values["version"] != FORMAT_VERSION:
             raise ValueError(f"it has format version {values['version']}: upgrade claude-box")
-        return _record(values, folder)
-    except (KeyError, TypeError, OverflowError, RecursionError) as error:
+    except (KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"a value is missing or of the wrong type: {error}") from error
-
-
-def _record(values: dict[str, Any], folder: Path) -> Record:
-    def optional(name: str, convert: Any) -> Any:
-        return None if values[name] is None else convert(values[name])
-
-    return Record(
-        id=folder.name,
-        folder=folder,
-        runtime=Path(values["runtime"]),
-        label=optional("label", str),
-        state=State(values["state"]),
-        activity=optional("activity", Activity),
-        exit_code=optional("exit_code", _integer),
-        workspace=str(values["workspace"]),
-        taint=tuple(map(_taint, values["taint"])),
-        started=_time(values["started"]),
-        ended=optional("ended", _time),
-        pid=optional("pid", _integer),
-        profile=str(values["profile"]),
-        engine=str(values["engine"]),
-        terminal=bool(values["terminal"]),
-        command=str(values["command"]),
-        mounts=tuple(MountRecord(**each) for each in values["mounts"]),
-        findings=tuple(FindingRecord(**each) for each in values["findings"]),
-        grants=tuple(map(str, values["grants"])),
-        allowed=_integer(values["allowed"]),
-        denied=_integer(values["denied"]),
-        alerts=_integer(values["alerts"]),
-        questions=tuple(map(_question, values["questions"])),
-        # These may be absent, and a later release may know more reasons.
-        end_reason=next((each for each in EndReason if each == values.get("end_reason")), None),
-        paused=bool(values.get("paused")),
-    )
-
-
-def _integer(value: Any) -> int:
-    if abs(number := int(value)) >= 1 << 63:
-        raise ValueError("a number is out of range")
-    return number
-
-
-def _time(value: Any) -> float:
-    if not 0 <= (seconds := float(value)) <= _LAST_TIME:
+    values |= {"id": folder.name, "folder": str(folder), "problem": None}
+    if values.get("end_reason") not in tuple(EndReason):  # A later release may know more.
+        values["end_reason"] = None
+    record = codec.decode(Record, values, numbers=codec.INT64)
+    times = (record.started, record.ended or 0, *(each.deadline for each in record.questions))
+    if not all(0 <= seconds <= _LAST_TIME for seconds in times):
         raise ValueError("a time is out of range")
-    return seconds
-
-
-def _taint(values: dict[str, Any]) -> Taint:
-    return Taint(Label(values["kind"]), str(values["source"]), values.get("certain") is not False)
-
-
-def _question(values: dict[str, Any]) -> Question:
-    return Question(
-        _integer(values["connection"]),
-        str(values["host"]),
-        _integer(values["port"]),
-        str(values["reason"]),
-        _time(values["deadline"]),
-    )
+    return record

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, write_atomically
-from claude_box.store.claim import delete_folder, is_claimed
+from claude_box.store.folder_lock import delete_folder, is_locked
 from claude_box.store.record import FILE_NAME, Activity, Record, State, decode, encode
 
 __all__ = ["Activity", "Record", "State", "Store", "new_id"]
@@ -51,7 +51,7 @@ class Store:
 
     def remove(self, record: Record) -> None:
         """Delete an ended session's folder. Its conversation is kept."""
-        if is_claimed(record.folder):
+        if is_locked(record.folder):
             raise UsageError(
                 f"session {record.name} is still running",
                 f"Stop it first: claude-box stop {record.id}",
@@ -70,15 +70,15 @@ class Store:
             (self._folders.runtime, 0),
         ):
             for folder in _children(parent):
-                # A name with a dot is a claim that is being made, and may not be locked yet.
+                # A name with a dot is a folder that is being made, and may not be locked yet.
                 keep = _DRAFT_SECONDS if folder.name[0] == "." else seconds
                 with contextlib.suppress(FileNotFoundError):
-                    if now - folder.stat().st_mtime >= keep and not is_claimed(folder):
+                    if now - folder.stat().st_mtime >= keep and not is_locked(folder):
                         delete_folder(folder)
 
     def _read(self, folder: Path) -> Record | None:
-        # The claim is checked first, because a supervisor saves its exit before it unlocks.
-        alive = is_claimed(folder)
+        # The lock is checked first, because a supervisor saves its exit before it unlocks.
+        alive = is_locked(folder)
         try:
             record = decode((folder / FILE_NAME).read_bytes(), folder)
         except (FileNotFoundError, NotADirectoryError):

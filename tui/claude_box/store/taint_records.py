@@ -3,8 +3,8 @@
 Each conversation has an empty file `ID.clean`, which becomes `ID.json` when it is tainted. That
 lists the taint and the sessions that brought it. An entry is certain unless it says otherwise.
 
-A record that cannot be read counts as certain taint of every kind. Renaming and emptying a file
-need no room, so that is what a write to a full disk leaves behind.
+A record that cannot be read counts as certain taint of every kind. So when a write fails, as on a
+full disk, the record is left empty: renaming and truncating a file need no free space.
 """
 
 import contextlib
@@ -12,19 +12,18 @@ import fcntl
 import json
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+from claude_box import codec
 from claude_box.folders import Folders, private_folder, write_atomically
-from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint, every_kind
 
 FORMAT_VERSION = 1
 
 
 class _Stored(NamedTuple):
-    taint: tuple[Taint, ...] = ()
+    taint: tuple[Taint, ...]
     sessions: tuple[str, ...] = ()
 
 
@@ -33,7 +32,7 @@ class TaintRecords:
         self._folder = folders.workspace_state(workspace) / "taint"
 
     def tainted(self) -> list[str]:
-        """The ids of the conversations that have taint."""
+        """Return the ids of the conversations that have taint."""
         return [path.stem for path in self._folder.glob("[!.]*.json")]
 
     def of(self, conversation: str) -> tuple[Taint, ...]:
@@ -43,7 +42,7 @@ class TaintRecords:
         return os.path.exists(self._clean(conversation))
 
     def mark_clean(self, conversation: str) -> None:
-        """Raises OSError."""
+        """Record that a conversation has no taint. Raises OSError."""
         private_folder(self._folder)
         self._clean(conversation).touch()
 
@@ -65,7 +64,7 @@ class TaintRecords:
             raise
 
     def clear(self, session: str, cleared: Collection[Taint]) -> None:
-        """Take this possible taint from the conversations that a session used. Raises OSError."""
+        """Remove this possible taint from a session's conversations. Raises OSError."""
         with self._locked():
             for conversation in self.tainted():
                 known = self._read(conversation)
@@ -92,22 +91,15 @@ class TaintRecords:
         try:
             stored = json.loads(self._record(conversation).read_bytes())
             if stored["version"] == FORMAT_VERSION:
-                taint = (
-                    Taint(
-                        Label(each["kind"]), str(each["source"]), each.get("certain") is not False
-                    )
-                    for each in stored["taint"]
-                )
-                return _Stored(tuple(taint), tuple(map(str, stored.get("sessions", ()))))
+                return codec.decode(_Stored, stored)
         except FileNotFoundError:
-            return _Stored()
+            return _Stored(())
         except (OSError, ValueError, KeyError, TypeError):
             pass
         return _Stored(every_kind("the conversation's taint record cannot be read"))
 
     def _write(self, conversation: str, stored: _Stored) -> None:
-        taint = [asdict(each) for each in stored.taint]
-        values = {"version": FORMAT_VERSION, "taint": taint, "sessions": stored.sessions}
+        values = {"version": FORMAT_VERSION, **codec.encode(stored)}
         write_atomically(self._record(conversation), json.dumps(values).encode(), sync=False)
 
     def _clean(self, conversation: str) -> Path:

@@ -2,8 +2,8 @@
 
 A terminal runs outside the box. Some sequences make it read host files, hand over the clipboard,
 redefine keys, or type back text that the sender chose. So the tables here list what is allowed.
-Every ESC that comes out begins a whole, listed sequence, which leaves nothing for two terminals
-to read in two ways, and lets claude-box draw between any two pieces of output.
+Every ESC that comes out begins a whole, listed sequence. So no two terminals parse the output
+differently, and claude-box can draw between any two pieces of it.
 """
 
 import binascii
@@ -73,34 +73,34 @@ class EscapeFilter:
             text = text[: unfinished.start()]
             if len(unfinished[0]) <= LONGEST_SEQUENCE:
                 self._held = unfinished[0]
-        return _CONTROL.sub(_judge, text)
+        return _CONTROL.sub(_filter_sequence, text)
 
 
-def has_query(sifted: str) -> bool:
-    return _QUERY.search(sifted) is not None
+def has_query(filtered: str) -> bool:
+    return _QUERY.search(filtered) is not None
 
 
-def for_replay(sifted: str) -> str:
+def for_replay(filtered: str) -> str:
     """Remove what must not be repeated later: queries, bells, notifications and copies."""
-    return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", sifted))
+    return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", filtered))
 
 
-def for_screen(sifted: str) -> str:
+def for_screen(filtered: str) -> str:
     """Remove titles, links, notifications and copies, which are long and fill no cell."""
-    return _OSC.sub(lambda match: match[0] if has_query(match[0]) else "", sifted)
+    return _OSC.sub(lambda match: match[0] if has_query(match[0]) else "", filtered)
 
 
 def without_styles(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;:]*m", "", text)
 
 
-def only_styles(sifted: str) -> str:
+def only_styles(filtered: str) -> str:
     """Keep only text, tabs, line ends and SGR, which another program's screen can show."""
-    kept = _CONTROL.sub(lambda match: match[0] if not without_styles(match[0]) else "", sifted)
+    kept = _CONTROL.sub(lambda match: match[0] if not without_styles(match[0]) else "", filtered)
     return re.sub(r"[\x07\x08\x0b\x0c\x0e\x0f]", "", kept)
 
 
-def _judge(match: re.Match[str]) -> str:
+def _filter_sequence(match: re.Match[str]) -> str:
     sequence = match[0]
     if _IS_DRAWING.fullmatch(sequence):
         return sequence

@@ -16,7 +16,7 @@ _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
 _ANSWER_TIME, _QUIET = 1.0, 0.15
 
 
-def is_at_hand() -> bool:
+def has_terminal() -> bool:
     return os.isatty(0) and os.isatty(1)
 
 

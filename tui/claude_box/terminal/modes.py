@@ -45,8 +45,8 @@ class Modes:
     def is_on(self, mode: int) -> bool:
         return self._private.get(mode, mode in MODES_ON)
 
-    def follow(self, sifted: str) -> None:
-        for change in _CHANGE.finditer(sifted):
+    def follow(self, filtered: str) -> None:
+        for change in _CHANGE.finditer(filtered):
             if change["mode"]:
                 self._set(int(change["mode"]), change["state"] == "h")
             elif change["stack"]:

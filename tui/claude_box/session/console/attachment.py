@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-from claude_box.control.messages import Detached, Parting, Stdin, Stdout, Suspended
+from claude_box.control.messages import AttachEnd, Detached, Stdin, Stdout, Suspended
 from claude_box.control.server_connection import ServerConnection
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session.console.banner import Banner
-from claude_box.session.console.keys import Input, Keys, Sort
+from claude_box.session.console.keys import Input, InputKind, Keys
 from claude_box.session.console.menu import Menu
 from claude_box.session.console.pty import Pty
 from claude_box.session.console.shadow import Shadow
@@ -16,7 +16,7 @@ from claude_box.terminal.modes import BRACKETED_PASTE, switch
 from claude_box.terminal.size import Size
 
 LONGEST_STALL = 5.0
-"""How long a terminal that takes no output holds the box up, before the box runs on without it."""
+"""How long a terminal that reads no output may block the box. After that it misses output."""
 LONGEST_MENU = 30.0
 _NOTICE = 10.0
 _PASTE_ON, _PASTE_OFF = switch(BRACKETED_PASTE, True), switch(BRACKETED_PASTE, False)
@@ -25,7 +25,7 @@ _PASTE_ON, _PASTE_OFF = switch(BRACKETED_PASTE, True), switch(BRACKETED_PASTE, F
 class Attachment:
     def __init__(
         self,
-        channel: ServerConnection,
+        connection: ServerConnection,
         pty: Pty,
         shadow: Shadow,
         answer: Callable[[int, Answer], None],
@@ -33,32 +33,32 @@ class Attachment:
         suspends: bool,
     ) -> None:
         """`on_change` is called when `is_ready` or `has_left` may have changed."""
-        self._channel, self._pty, self._shadow = channel, pty, shadow
+        self._connection, self._pty, self._shadow = connection, pty, shadow
         self._answer, self._on_change, self._suspends = answer, on_change, suspends
         self._keys, self._menu, self._banner = Keys(), Menu(), Banner(shadow)
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._catching_up: asyncio.Task[None] | None = None
-        self._left_behind: str | None = None
-        """While the box runs on without this terminal: what will undo the state it was left in."""
+        self._undo_modes: str | None = None
+        """Set while a stalled terminal misses output: the sequences that reset its modes."""
         self.has_left = False
 
     @property
     def is_ready(self) -> bool:
         """Whether the terminal can take more of the box's output."""
-        return not self._menu.is_open and (not self._catching_up or self._left_behind is not None)
+        return not self._menu.is_open and (not self._catching_up or self._undo_modes is not None)
 
     def begin(self, screen: str, questions: tuple[Question, ...]) -> None:
         self._send(_PASTE_ON + screen)
         self.show_questions(questions)
 
-    def show(self, sifted: str) -> None:
+    def show(self, filtered: str) -> None:
         """Pass the box's output to the terminal, and to the shadow."""
-        if self._left_behind is not None:
-            self._pty.write(self._shadow.feed(sifted, answer=True))
+        if self._undo_modes is not None:
+            self._pty.write(self._shadow.feed(filtered, answer=True))
             return
         erased = self._banner.erase()
-        self._shadow.feed(sifted)
-        self._send(erased + sifted + self._draw())
+        self._shadow.feed(filtered)
+        self._send(erased + filtered + self._draw())
 
     def show_questions(self, questions: tuple[Question, ...]) -> None:
         bell = "\a" if questions and not self._menu.questions else ""
@@ -80,14 +80,14 @@ class Attachment:
 
     def type(self, typed: Stdin) -> None:
         self._handle(self._keys.feed(typed.data))
-        self._after("keys", self._keys.patience, lambda: self._handle(self._keys.give_up()))
+        self._after("keys", self._keys.timeout, lambda: self._handle(self._keys.give_up()))
 
-    def leave(self, last: Parting) -> None:
+    def leave(self, last: AttachEnd) -> None:
         if self.has_left:
             return
         self._repaint_if_behind()
         self._send(self._banner.erase())
-        self._channel.send(last)
+        self._connection.send(last)
         self.has_left = True
         for pending in (*self._timers.values(), self._catching_up):
             if pending:
@@ -97,7 +97,7 @@ class Attachment:
     def _handle(self, inputs: list[Input]) -> None:
         now = asyncio.get_running_loop().time()
         for key in inputs:
-            if key.sort is Sort.CTRL_Z and self._suspends:
+            if key.kind is InputKind.CTRL_Z and self._suspends:
                 self.leave(Suspended())
             if self.has_left:
                 return
@@ -105,7 +105,7 @@ class Attachment:
             if self._catching_up:  # The menu is not on the screen yet.
                 self._menu.restart_pause(now)
             outcome = self._menu.press(key, now)
-            if key.sort is not Sort.BRACKET or self._shadow.modes.is_on(BRACKETED_PASTE):
+            if key.kind is not InputKind.BRACKET or self._shadow.modes.is_on(BRACKETED_PASTE):
                 self._pty.write(outcome.to_box)
             if outcome.detach:
                 self.leave(Detached(""))
@@ -117,7 +117,7 @@ class Attachment:
     def _set_menu(self, is_open: bool) -> None:
         self._menu.is_open = is_open
         self._after("menu", LONGEST_MENU if is_open else None, lambda: self._set_menu(False))
-        self._redraw("\x1b[?2026l")  # The box may have told the terminal to hold its picture.
+        self._redraw("\x1b[?2026l")  # The box may have told the terminal to pause its drawing.
         self._on_change()
 
     def _draw(self) -> str:
@@ -135,19 +135,19 @@ class Attachment:
         text = text.replace(_PASTE_OFF, "")
         for reset in ("\x1bc", "\x1b[!p"):
             text = text.replace(reset, reset + _PASTE_ON)
-        self._channel.send(Stdout(text.encode()))
-        if self._channel.is_full and not self._catching_up:
+        self._connection.send(Stdout(text.encode()))
+        if self._connection.is_full and not self._catching_up:
             self._catching_up = start_background(self._catch_up())
-            self._after("stall", LONGEST_STALL, self._run_on)
+            self._after("stall", LONGEST_STALL, self._skip_output)
             self._on_change()
 
-    def _run_on(self) -> None:
-        self._left_behind = self._shadow.modes.leave()
+    def _skip_output(self) -> None:
+        self._undo_modes = self._shadow.modes.leave()
         self._on_change()
 
     async def _catch_up(self) -> None:
-        await self._channel.drain()
-        self._after("stall", None, self._run_on)
+        await self._connection.drain()
+        self._after("stall", None, self._skip_output)
         self._catching_up = None
         self._repaint_if_behind()
         self._menu.restart_pause(asyncio.get_running_loop().time())
@@ -155,12 +155,12 @@ class Attachment:
         self._on_change()
 
     def _repaint_if_behind(self) -> None:
-        if self._left_behind is not None:
-            undo, self._left_behind = self._left_behind, None
+        if self._undo_modes is not None:
+            undo, self._undo_modes = self._undo_modes, None
             self._send(undo + self._shadow.paint())
 
     def _after(self, name: str, seconds: float | None, action: Callable[[], None]) -> None:
-        """Replaces the timer of that name. None only cancels it."""
+        """Set the timer of that name, replacing any earlier one. None cancels it."""
         if timer := self._timers.pop(name, None):
             timer.cancel()
         if seconds is not None and not self.has_left:

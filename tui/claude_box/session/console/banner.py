@@ -1,4 +1,4 @@
-"""Lays claude-box's own lines over the box's screen, and takes them off again."""
+"""Draws claude-box's own messages over the box's screen, and erases them."""
 
 from claude_box.session.console.shadow import Shadow
 from claude_box.terminal.escape_filter import without_styles
@@ -12,10 +12,11 @@ class Banner:
         self._covered: list[int] = []
 
     def draw(self, lines: list[str], *, alone: bool) -> str:
-        """A long line wraps and is never cut, since a host name's end is what matters.
+        """Return the output that draws these lines.
 
+        A long line wraps and is never cut, since the end of a host name matters most.
         With `alone`, the banner is at the bottom wherever the box has put the cursor, and all
-        else fades, so that a likeness drawn by the box cannot pass for it.
+        else is dimmed, so that the box cannot draw a convincing imitation.
         """
         if not lines:
             return ""
@@ -36,7 +37,7 @@ class Banner:
                 f"\x1b[1;7m{_NAME if row == top else '':{len(_NAME)}}{piece:{width}}\x1b[0m"
             )
         self._covered = list(drawn)
-        return self._shadow.line_up() + self._shadow.draw(drawn)
+        return self._shadow.align_rows() + self._shadow.draw(drawn)
 
     def erase(self) -> str:
         covered, self._covered = self._covered, []

@@ -1,4 +1,4 @@
-"""The supervisor's side of a box's terminal. It outlives every terminal that attaches to it."""
+"""Owns a box's pty and shadow screen, and serves the terminals that attach to them."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -10,6 +10,8 @@ from claude_box.policy.verdict import Answer, Question
 from claude_box.session.console.attachment import Attachment
 from claude_box.session.console.pty import Pty
 from claude_box.session.console.shadow import Shadow
+from claude_box.store.last_screen import LastScreen, save_last_screen
+from claude_box.store.record import Record
 from claude_box.terminal.escape_filter import EscapeFilter, for_replay
 from claude_box.terminal.size import Size, bounded
 from claude_box.text import plain
@@ -30,8 +32,8 @@ class Console:
         self._answer = answer
         self._attachment: Attachment | None = None
         self._questions: tuple[Question, ...] = ()
-        self._companions: list[Console] = []
-        self._is_flowing = False
+        self._exec_consoles: list[Console] = []
+        self._is_reading = False
         self.backlog: bytearray | None = bytearray()
         """All the output, until a terminal attaches or there is too much."""
         self.exit: Exited | None = None
@@ -43,27 +45,37 @@ class Console:
         return self._pty.slave
 
     def start(self) -> None:
-        asyncio.get_running_loop().call_later(FIRST_ATTACH, self._flow)
+        asyncio.get_running_loop().call_later(FIRST_ATTACH, self._start_reading)
 
     def show_questions(self, questions: tuple[Question, ...]) -> None:
         self._questions = questions
         if self._attachment:
             self._attachment.show_questions(questions)
-        for companion in self._companions:
-            companion.show_questions(questions)
+        for exec_console in self._exec_consoles:
+            exec_console.show_questions(questions)
 
     def notify(self, text: str) -> None:
         if self._attachment:
             self._attachment.notify(plain(text)[:_LONGEST_NOTICE])
 
-    def lead(self, companion: "Console") -> None:
+    def share_questions_with(self, exec_console: "Console") -> None:
         """Show this session's questions on the terminal of an `exec` too."""
-        self._companions = [*(other for other in self._companions if not other.exit), companion]
-        companion.show_questions(self._questions)
+        self._exec_consoles = [
+            *(other for other in self._exec_consoles if not other.exit),
+            exec_console,
+        ]
+        exec_console.show_questions(self._questions)
 
     def lines(self) -> list[str]:
-        self._flow()
+        self._start_reading()
         return self._shadow.lines()
+
+    def save_last_screen(self, record: Record) -> None:
+        """Store what a later `attach` will show. Before `finish` there is nothing to store."""
+        if self.exit:
+            unseen = None if self.backlog is None else self.backlog.decode()
+            last = LastScreen(self.exit.status, self.exit.summary, tuple(self.lines()), unseen)
+            save_last_screen(record, last)
 
     async def finish(self, exit_code: int, summary_lines: Sequence[str]) -> None:
         """Pass on the last output and the status, and close the pty. It waits for no terminal."""
@@ -77,7 +89,9 @@ class Console:
         if self._attachment:
             self._attachment.leave(self.exit)
 
-    async def serve(self, channel: ServerConnection, size: Size, *, suspends: bool = False) -> None:
+    async def serve(
+        self, connection: ServerConnection, size: Size, *, suspends: bool = False
+    ) -> None:
         """Serve a terminal until it leaves. Only one is attached, so a query gets one answer.
 
         With `suspends`, Ctrl-Z goes to the client and not to the box.
@@ -87,18 +101,18 @@ class Console:
             self._attachment.leave(Detached("another terminal has attached"))
         screen = self._first_screen(size)
         if self.exit:
-            channel.send(Stdout(screen.encode()))
-            channel.send(self.exit)
+            connection.send(Stdout(screen.encode()))
+            connection.send(self.exit)
             return
         attachment = Attachment(
-            channel, self._pty, self._shadow, self._try_answer, self._adjust, suspends
+            connection, self._pty, self._shadow, self._try_answer, self._update_reading, suspends
         )
         self._attachment = attachment
         attachment.begin(screen, self._questions)
-        self._flow()
+        self._start_reading()
         try:
             await self._size_pty()
-            while (message := await channel.receive()) and not attachment.has_left:
+            while (message := await connection.receive()) and not attachment.has_left:
                 if isinstance(message, Stdin):
                     attachment.type(message)
                     self.on_typed(message.data)
@@ -127,25 +141,25 @@ class Console:
         except ClaudeBoxError as error:
             self.notify(" ".join(error.lines))
 
-    def _flow(self) -> None:
-        self._is_flowing = True
-        self._adjust()
+    def _start_reading(self) -> None:
+        self._is_reading = True
+        self._update_reading()
 
-    def _adjust(self) -> None:
+    def _update_reading(self) -> None:
         if self._attachment and self._attachment.has_left:
             self._attachment = None
-        is_ready = self._attachment.is_ready if self._attachment else self._is_flowing
+        is_ready = self._attachment.is_ready if self._attachment else self._is_reading
         self._pty.watch(self._read if is_ready else None)
 
     def _read(self) -> bool:
         data = self._pty.read()
-        sifted = self._escape_filter.feed(data)
+        filtered = self._escape_filter.feed(data)
         if self._attachment:
-            self._attachment.show(sifted)
+            self._attachment.show(filtered)
             return bool(data)
-        self._pty.write(self._shadow.feed(sifted, answer=True))
+        self._pty.write(self._shadow.feed(filtered, answer=True))
         if self.backlog is not None:
-            self.backlog += for_replay(sifted).encode()
+            self.backlog += for_replay(filtered).encode()
             if len(self.backlog) > LONGEST_BACKLOG:
                 self.backlog = None
         return bool(data)

@@ -12,19 +12,19 @@ PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 _LONGEST = 1024
 
 
-class Sort(Enum):
+class InputKind(Enum):
     PREFIX = auto()
     CTRL_Z = auto()
     KEY = auto()
     REPORT = auto()
-    """Not typed: an answer to a query, the mouse, focus, a key's release, a modifier alone."""
+    """Input that is not a keystroke: an answer to a query, mouse, focus, a lone modifier."""
     PASTE = auto()
     BRACKET = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    sort: Sort
+    kind: InputKind
     data: bytes
     letter: str = ""
     """Set for a key that is one ASCII character with no modifier."""
@@ -41,7 +41,7 @@ _REPORT = re.compile(rb"\x1b(?:\[M...|\[[0-?]*\$?[cnRytIOMm]|\[\?\d*u|[\]P].+)",
 _KITTY = re.compile(rb"\x1b\[(\d{1,7})(?::\d*(?::(\d{1,7}))?)?(?:;(\d{0,3})(?::(\d))?(?:;.*)?)?u")
 _OTHER_KEYS = re.compile(rb"\x1b\[27;(\d{1,3});(\d{1,7})~")
 _CTRL, _LOCKS, _RELEASE = 4, 64 | 128, b"3"
-_WITH_CTRL = {ord("\\"): Sort.PREFIX, ord("z"): Sort.CTRL_Z}
+_WITH_CTRL = {ord("\\"): InputKind.PREFIX, ord("z"): InputKind.CTRL_Z}
 _MODIFIER_KEYS = (*range(57358, 57361), *range(57441, 57455))
 
 
@@ -51,7 +51,7 @@ class Keys:
         self._pasting = False
 
     @property
-    def patience(self) -> float | None:
+    def timeout(self) -> float | None:
         """Seconds of silence after which to call `give_up`, if something is unfinished."""
         return 2.0 if self._pasting else 0.025 if self._held else None
 
@@ -65,8 +65,11 @@ class Keys:
                 if end < 0:
                     end = len(data) - _overlap(data[at:], PASTE_END)
                     self._held = data[end:]
-                    return [*inputs, Input(Sort.PASTE, data[at:end])]
-                inputs += [Input(Sort.PASTE, data[at:end]), Input(Sort.BRACKET, PASTE_END)]
+                    return [*inputs, Input(InputKind.PASTE, data[at:end])]
+                inputs += [
+                    Input(InputKind.PASTE, data[at:end]),
+                    Input(InputKind.BRACKET, PASTE_END),
+                ]
                 self._pasting, at = False, end + len(PASTE_END)
             elif len(data) - at <= _LONGEST and _UNFINISHED.match(data, at):
                 self._held = data[at:]
@@ -81,7 +84,7 @@ class Keys:
     def give_up(self) -> list[Input]:
         """Treat an unfinished escape sequence as keys, such as a lone Esc."""
         held, self._held, self._pasting = self._held, b"", False
-        return [Input(Sort.KEY, held)] if held else []
+        return [Input(InputKind.KEY, held)] if held else []
 
 
 def _overlap(data: bytes, marker: bytes) -> int:
@@ -90,24 +93,24 @@ def _overlap(data: bytes, marker: bytes) -> int:
 
 def _classify(token: bytes) -> Input:
     if token in (b"\x1c", b"\x1a"):
-        return Input(Sort.PREFIX if token == b"\x1c" else Sort.CTRL_Z, token)
+        return Input(InputKind.PREFIX if token == b"\x1c" else InputKind.CTRL_Z, token)
     if token in (PASTE_START, PASTE_END):
-        return Input(Sort.BRACKET, token)
+        return Input(InputKind.BRACKET, token)
     if _REPORT.fullmatch(token):
-        return Input(Sort.REPORT, token)
+        return Input(InputKind.REPORT, token)
     if key := _KITTY.fullmatch(token):
         if key[4] == _RELEASE or int(key[1]) in _MODIFIER_KEYS:
-            return Input(Sort.REPORT, token)
+            return Input(InputKind.REPORT, token)
         # On a layout that is not Latin, the third number is the key's place on a US keyboard.
         code = int(key[1]) if int(key[1]) < 128 else int(key[2] or key[1])
         return _key(token, code, int(key[3] or 1))
     if key := _OTHER_KEYS.fullmatch(token):
         return _key(token, int(key[2]), int(key[1]))
-    return _key(token, token[0], 1) if len(token) == 1 else Input(Sort.KEY, token)
+    return _key(token, token[0], 1) if len(token) == 1 else Input(InputKind.KEY, token)
 
 
 def _key(token: bytes, code: int, modifiers: int) -> Input:
     held = (modifiers - 1) & ~_LOCKS
     if held == _CTRL and code in _WITH_CTRL:
         return Input(_WITH_CTRL[code], token)
-    return Input(Sort.KEY, token, chr(code) if not held and code < 128 else "")
+    return Input(InputKind.KEY, token, chr(code) if not held and code < 128 else "")

@@ -1,15 +1,15 @@
 """The menu that ctrl+\\ opens, and the rules that let only the user answer through it.
 
-- An answer is the prefix and then a letter. Reports and pastes are neither.
-- It goes to the question that the menu showed when it opened, while the box could not draw.
-- The letter must follow a pause. A terminal without bracketed paste sends a paste with none.
+- An answer is ctrl+\\ and then a letter, both typed. Pastes and terminal reports do not count.
+- It applies to the question shown when the menu opened. The box cannot draw while it is open.
+- The letter must follow a pause, because without bracketed paste a paste looks like fast typing.
 """
 
 from dataclasses import dataclass
 
 from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Answer, Question
-from claude_box.session.console.keys import Input, Sort
+from claude_box.session.console.keys import Input, InputKind
 from claude_box.text import plain
 
 PAUSE = 0.25
@@ -36,11 +36,11 @@ class Menu:
         return self.is_open and self._shown is not None
 
     def press(self, key: Input, now: float) -> Outcome:
-        if key.sort is Sort.REPORT:
+        if key.kind is InputKind.REPORT:
             return Outcome(key.data)
         paused, self._last_key = now - self._last_key >= PAUSE, now
         if not self.is_open:
-            if key.sort is not Sort.PREFIX:
+            if key.kind is not InputKind.PREFIX:
                 return Outcome(key.data)
             self.is_open, self._shown = True, next(iter(self.questions), None)
             return Outcome()
@@ -52,18 +52,18 @@ class Menu:
                 return Outcome()
             return Outcome(answer=(self._shown.connection, _ANSWERS[key.letter]))
         self.is_open = False
-        return Outcome(detach=key.letter == "d") if key.sort is Sort.KEY else Outcome(key.data)
+        return Outcome(detach=key.letter == "d") if key.kind is InputKind.KEY else Outcome(key.data)
 
     def restart_pause(self, now: float) -> None:
         self._last_key = now
 
     def text(self) -> list[str]:
-        """The lines to lay over the box's screen now."""
+        """Return the lines to draw over the box's screen now."""
         if self.is_open and self._shown:
             if self._shown not in self.questions:
-                return [f"{_place(self._shown)} is no longer waiting.", "d detach   esc back"]
+                return [f"{_destination(self._shown)} is no longer waiting.", "d detach   esc back"]
             return [
-                f"Allow {_place(self._shown)}? ({plain(self._shown.reason)})",
+                f"Allow {_destination(self._shown)}? ({plain(self._shown.reason)})",
                 "y once   a for this session   n deny   d detach   esc back",
             ]
         if self.is_open:
@@ -71,9 +71,9 @@ class Menu:
         lines = [self.notice] if self.notice else []
         if self.questions:
             more = f" (and {len(self.questions) - 1} more)" if self.questions[1:] else ""
-            lines.append(f"{_place(self.questions[0])} is waiting{more}. ctrl+\\ to answer")
+            lines.append(f"{_destination(self.questions[0])} is waiting{more}. ctrl+\\ to answer")
         return lines
 
 
-def _place(question: Question) -> str:
+def _destination(question: Question) -> str:
     return plain(join_host_port(question.host, question.port))

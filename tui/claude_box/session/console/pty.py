@@ -1,4 +1,4 @@
-"""A pty of the box's own, read and written without ever blocking the supervisor."""
+"""Reads and writes a box's pty without blocking the supervisor."""
 
 import asyncio
 import contextlib

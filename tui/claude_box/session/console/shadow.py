@@ -50,16 +50,16 @@ class Shadow:
         self._replies = _Replies()
         self._lines: list[str] = []
 
-    def feed(self, sifted: str, *, answer: bool = False) -> bytes:
-        """Returns the answers to any queries in the text, if they are asked for."""
+    def feed(self, filtered: str, *, answer: bool = False) -> bytes:
+        """Emulate filtered output. With `answer`, return the replies to any queries in it."""
         self._lines = []
-        self.modes.follow(sifted)
-        sifted = for_screen(sifted)
-        if answer and has_query(sifted):
+        self.modes.follow(filtered)
+        filtered = for_screen(filtered)
+        if answer and has_query(filtered):
             self._catch_up()
-            self._use(lambda board: self._emulate(sifted), None)
+            self._use(lambda board: self._emulate(filtered), None)
             return self._replies.data
-        self._deferred += sifted
+        self._deferred += filtered
         if self._board is not None or len(self._deferred) > _MOST_DEFERRED:
             self._catch_up()
         return b""
@@ -97,8 +97,8 @@ class Shadow:
             start = "\r" + "\n" * (self.size[1] - 1)
         return start + self.modes.enter() + self.draw(dict(enumerate(self.lines())))
 
-    def line_up(self) -> str:
-        """Scrolls the terminal until its rows are the shadow's.
+    def align_rows(self) -> str:
+        """Return output that scrolls the terminal until its rows match the shadow's.
 
         A command that starts below the user's prompt is further down than the shadow believes.
         Line feeds that just reach the shadow's last row scroll the terminal by the difference.
@@ -111,7 +111,7 @@ class Shadow:
         return self._use(feeds, "")
 
     def draw(self, rows: dict[int, str]) -> str:
-        """Writes over whole rows, whatever state the box left the terminal in, and restores it."""
+        """Return output that overwrites these rows, and then restores the modes and the cursor."""
         neutral = "\x1b[?6l\x1b[?69l\x1b[r\x1b[4l\x1b[?7l\x1b]8;;\x1b\\" + PLAIN_PEN
         drawn = "".join(f"\x1b[{row + 1}H\x1b[2K{text}" for row, text in rows.items())
         return neutral + drawn + switch(7, self.modes.is_on(7)) + self._use(self._cursor, "")

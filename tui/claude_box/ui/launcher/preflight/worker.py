@@ -21,6 +21,7 @@ from claude_box.folders import Folders
 from claude_box.guards.notes import on_secrets
 from claude_box.guards.survey import Survey, survey
 from claude_box.launch.blueprint import Blueprint, prepare
+from claude_box.launch.child_process import Parent
 from claude_box.launch.planning import make_plan
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan
@@ -102,7 +103,7 @@ class Preflight:
                 grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
             )
             report = self._scanned(report, plan, blueprint.survey)
-            blueprint.agent.require()
+            blueprint.workload.require()
         except ClaudeBoxError as error:
             return replace(report, problem=advice(error))
         return report
@@ -135,7 +136,7 @@ class Preflight:
 
 
 def _notes_in_table(plan: Plan, found: Survey) -> set[str]:
-    """The notes that only list hidden and watched findings. Those on the others are warnings."""
+    """Return the notes on hidden and watched secrets, which the table of secrets repeats."""
     guarded = (f for f in found.scan.findings if found.treatment(f) in ("hidden", "watched"))
     scan = replace(found.scan, findings=tuple(guarded), unreadable=())
     return set(on_secrets(plan, found.policy, scan, found.in_git))
@@ -188,6 +189,20 @@ def _throttled(call: Callable[[int], None]) -> Callable[[int], None]:
             call(number)
 
     return throttled
+
+
+def run_preflight(parent: Parent, request: Request, folders: Folders) -> None:
+    """Send reports as progress messages, until the launcher closes the child or dies."""
+
+    def interrupt_when_parent_goes() -> None:
+        parent.wait_until_gone()
+        signal.pthread_kill(main, signal.SIGINT)
+
+    main = threading.get_ident()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt, ConnectionError):
+        threading.Thread(target=interrupt_when_parent_goes, daemon=True).start()
+        Preflight(request, folders, parent.progress).run()
 
 
 def _serve() -> None:

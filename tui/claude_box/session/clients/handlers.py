@@ -1,0 +1,29 @@
+"""The calls that a client of the control socket can make on a supervisor."""
+
+from typing import Protocol
+
+from claude_box.engines.interface import Process, Stdio
+from claude_box.policy.taint import Taint
+from claude_box.policy.verdict import Answer
+
+
+class Handlers(Protocol):
+    """Each method may raise ClaudeBoxError, which the client shows."""
+
+    @property
+    def suspends_client(self) -> bool:
+        """Whether Ctrl-Z suspends the attached client, and is kept from the box."""
+
+    def stop(self) -> None:
+        """Signal the command, and kill the box if it runs on. Returns at once."""
+
+    async def allow(self, rule: str, once: bool) -> None: ...
+
+    async def deny(self, rule: str) -> None: ...
+
+    def untaint(self) -> tuple[Taint, ...]:
+        """Clear the possible taint, and return what was cleared."""
+
+    def answer(self, connection: int, answer: Answer) -> None: ...
+
+    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process: ...
