@@ -4,32 +4,32 @@ import os
 import sys
 from pathlib import Path
 
-from claude_box.agents.claude.credentials import find_credential
-from claude_box.agents.claude.login import read_login
+from claude_box.agents.table import load_agent
 from claude_box.folders import Folders
 from claude_box.launch.planning import resolve
 from claude_box.policy.mounts import untrusted_folders
-from claude_box.policy.plan import Network, Plan
+from claude_box.policy.plan import Network, Plan, Runs
 from claude_box.policy.profile import EngineName
 from claude_box.policy.request import Request
-from claude_box.session.login_box import LOG_IN, start_login_box
+from claude_box.session.login_box import start_login_box
 from claude_box.text import say
 
 
 def login(like: Plan | None = None) -> int:
-    """`like` gives the engine and the network settings. By default the default profile does."""
+    """Log in, with the engine and network settings of `like`, or else of the default profile."""
     folders = Folders.of_user()
     like = like or _default_plan(folders)
-    before = read_login(folders)
-    with start_login_box(LOG_IN, like, folders, os.environ, _projects(like)) as process:
+    stored = load_agent(like.agent).login(folders)
+    before = stored.read()
+    with start_login_box(Runs.LOGIN, like, folders, os.environ, _projects(like)) as process:
         status = process.wait()
-    after = read_login(folders)
+    after = stored.read()
     if status or after in (None, before):
         say("the login did not finish")
         return max(status, 1)
     say("logged in, for every workspace")
-    if other := find_credential(os.environ):
-        say(f"{other.variable} is set, and is used before the login. Unset it to use the login.")
+    if other := stored.overridden_by(os.environ):
+        say(f"{other} is set, and is used before the login. Unset it to use the login.")
     return 0
 
 
@@ -44,7 +44,7 @@ def offer_login(like: Plan | None = None) -> bool:
 
 
 def _projects(like: Plan) -> list[Path]:
-    """Folders that a box may have written: the plan's, and the one that the user is in."""
+    """Return the folders that a box may have written: the plan's, and the current one."""
     mounted = list(untrusted_folders(like.mounts))
     try:
         here = Path.cwd()
@@ -54,7 +54,7 @@ def _projects(like: Plan) -> list[Path]:
 
 
 def _default_plan(folders: Folders) -> Plan:
-    """Not `make_plan`, which would judge the current folder as a workspace."""
+    """Return a plan with no mounts. `make_plan` would check the current folder as a workspace."""
     profile = resolve(Request(), folders)
     return Plan(
         home=Path.home(),

@@ -6,15 +6,19 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from claude_box.cli.build import offer_build
+from claude_box.cli.login import offer_login
+from claude_box.cli.second_agent import offer_copy
 from claude_box.folders import Folders
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint, prepare
+from claude_box.launch.copying import copied
 from claude_box.launch.planning import make_plan
 from claude_box.launch.retry import with_blocking_offers
 from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
-from claude_box.session import supervisor
+from claude_box.session import daemon, supervisor
+from claude_box.session.login_box import start_refresh
 from claude_box.store.record import Record
 from claude_box.store.sessions import new_id
 from claude_box.text import plain, say, tilde
@@ -27,18 +31,12 @@ def run(request: Request) -> int:
     os.close(spare)
     sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)  # `print` would take stdout.
     folders = Folders.of_user()
-    plan = _plan(request, folders)
+    plan = offer_copy(_plan(request, folders), folders)
     return with_blocking_offers(
         lambda: _launch(plan, folders, request.detach),
         build=offer_build,
-        log_in=lambda _: _offer_login(plan),
+        log_in=lambda _: offer_login(plan),
     )
-
-
-def _offer_login(plan: Plan) -> bool:
-    from claude_box.cli.login import offer_login
-
-    return offer_login(plan)
 
 
 def _plan(request: Request, folders: Folders) -> Plan:
@@ -49,10 +47,11 @@ def _plan(request: Request, folders: Folders) -> Plan:
 
 def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
     if not (plan.terminal or detach):
-        return supervisor.run(prepare(plan, folders, os.environ), _announce)
-    # A headless run needs neither the control protocol nor a second process.
+        return supervisor.run(
+            prepare(plan, folders, os.environ), _announce, start_refresh=start_refresh
+        )
+    # A headless run does not need the control protocol, which is slow to import.
     from claude_box.cli.attach import attach_terminal
-    from claude_box.session import daemon
 
     record, notes = daemon.launch(plan, folders, attached=not detach)
     _announce(record, notes)
@@ -70,7 +69,7 @@ def _announce(record: Record, notes: Sequence[str]) -> None:
 def dry_run(request: Request) -> int:
     folders = Folders.of_user()
     blueprint = prepare(_plan(request, folders), folders, os.environ)
-    with assemble(blueprint, new_id()) as assembly:
+    with copied(blueprint, whole=False) as blueprint, assemble(blueprint, new_id()) as assembly:
         command = blueprint.engine.command_line(assembly.spec)
     for heading, text in _describe(blueprint):
         print(f"{heading:<9}{plain(text)}")
@@ -83,10 +82,8 @@ def _describe(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
     yield "profile", plan.profile
     yield "engine", blueprint.engine.name
     for mount in plan.mounts:
-        yield (
-            "mount",
-            f"{tilde(mount.source)} at {mount.target}, {'rw' if mount.writable else 'ro'}",
-        )
+        mode = "copy" if mount.copy else "rw" if mount.writable else "ro"
+        yield "mount", f"{tilde(mount.source)} at {mount.target}, {mode}"
     for guard in survey.guards:
         yield "path", f"{guard.path}: {guard.label or guard.access} ({guard.rule})"
     for finding in survey.scan.findings:

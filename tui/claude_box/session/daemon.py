@@ -14,6 +14,7 @@ from claude_box.launch.blueprint import prepare
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 from claude_box.session import supervisor
+from claude_box.session.login_box import start_refresh
 from claude_box.session.logout import logout_notes
 from claude_box.store.record import Record
 
@@ -78,4 +79,5 @@ def _supervise(parent: child_process.Parent, plan: Plan, folders: Folders) -> La
             os.dup2(log, descriptor)
         os.close(log)
 
-    raise SystemExit(supervisor.run(prepare(plan, folders, os.environ), started, detached=True))
+    blueprint = prepare(plan, folders, os.environ)
+    raise SystemExit(supervisor.run(blueprint, started, start_refresh=start_refresh, detached=True))

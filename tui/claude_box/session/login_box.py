@@ -1,43 +1,34 @@
-"""The login box: Claude Code with its login and nothing else, to log in or to refresh.
+"""Starts the login box, in which an agent logs in or refreshes its token.
 
 A refresh replaces the refresh token, so only one login box runs at a time, under a lock. Its
-supervisor is a process of its own, which finishes even if the session that
-needed it ends: a refresh that is cut short can lose the login.
+supervisor is a process of its own, which finishes even if the session that needed it ends: a
+refresh that is cut short can lose the login.
 """
 
-import contextlib
-import fcntl
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from claude_box.agents.claude.binary import PROGRAM
-from claude_box.agents.claude.login import CREDENTIALS, access_folder, login_folder, read_login
+from claude_box.agents.interface import Login
+from claude_box.agents.login_box import login_plan
+from claude_box.agents.table import load_agent
 from claude_box.errors import BoxError, ClaudeBoxError
-from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.folders import Folders
 from claude_box.launch import child_process
-from claude_box.launch.blueprint import prepare
-from claude_box.policy.hosts import HostRule
-from claude_box.policy.plan import Network, Plan
+from claude_box.launch.blueprint import Blueprint, prepare
+from claude_box.policy.mounts import untrusted_folders
+from claude_box.policy.plan import Plan, Runs
 from claude_box.session import supervisor
-from claude_box.store.sessions import Record, Store
+from claude_box.store.record import Record
+from claude_box.store.sessions import Store
 from claude_box.text import say
-
-LOGIN_HOSTS = ("api.anthropic.com", "platform.claude.com")
-LOG_IN = (PROGRAM, "auth", "login")
-"""It prints a link and reads a line, so it needs no terminal of its own."""
-REFRESH = (PROGRAM, "--no-session-persistence", "--print", "refresh")
-"""Claude Code has no command for it, but refreshes a token that is due before any model request."""
-_NO_MODEL = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "CLAUDE_CODE_MAX_RETRIES": "0"}
-"""A closed port on the box's own loopback, so that the request itself goes nowhere."""
-REFRESH_TIMEOUT = 60.0
 
 
 def start_login_box(
-    command: tuple[str, ...],
+    runs: Runs,
     like: Plan,
     folders: Folders,
     environ: Mapping[str, str],
@@ -45,32 +36,21 @@ def start_login_box(
 ) -> subprocess.Popen[bytes]:
     """Start the login box. A login uses this process's terminal, and a refresh is silent."""
     child = child_process.start(
-        _supervise,
-        _login_plan(like, command),
+        _main,
+        login_plan(like, runs, folders),
         folders,
         env={**environ, "PATH": trusted_path(environ.get("PATH", ""), untrusted)},
-        shares_terminal=command != REFRESH,
+        shares_terminal=runs is Runs.LOGIN,
     )
     child.close()  # Its exit status is the result.
     return child.process
 
 
-def _login_plan(like: Plan, command: tuple[str, ...]) -> Plan:
-    """Return a plan with no mounts, and with the engine, hosts and CA file of `like`."""
-    allow = tuple(HostRule(host, 443, origin="login") for host in LOGIN_HOSTS)
-    return Plan(
-        home=like.home,
-        mounts=(),
-        profile=like.profile,
-        network=Network(allow=allow, hosts=like.network.hosts, ca_file=like.network.ca_file),
-        limits=like.limits._replace(timeout=REFRESH_TIMEOUT if command == REFRESH else None),
-        engine=like.engine,
-        image=like.image,
-        selinux_label=like.selinux_label,
-        find_toolchains=False,
-        env=_NO_MODEL if command == REFRESH else {},
-        command=command,
-    )
+def start_refresh(blueprint: Blueprint) -> subprocess.Popen[bytes]:
+    """Start the login box that refreshes the token of a running session."""
+    plan = blueprint.plan
+    untrusted = untrusted_folders(plan.mounts)
+    return start_login_box(Runs.REFRESH, plan, blueprint.folders, blueprint.environ, untrusted)
 
 
 def trusted_path(path: str, untrusted: Iterable[Path]) -> str:
@@ -92,58 +72,44 @@ def trusted_path(path: str, untrusted: Iterable[Path]) -> str:
     return os.pathsep.join(filter(is_trusted, filter(os.path.isabs, path.split(os.pathsep))))
 
 
-@contextlib.contextmanager
-def locked(folders: Folders, *, wait: bool = True) -> Iterator[None]:
-    """Hold the login lock. Without `wait`, raises BlockingIOError if another process has it."""
-    with (private_folder(folders.state) / "login.lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
+def _main(parent: child_process.Parent, plan: Plan, folders: Folders) -> NoReturn:
+    login = load_agent(plan.agent).login(folders)
+    records: list[Record] = []
 
+    def run_box() -> int:
+        try:
+            blueprint = prepare(plan, folders, os.environ)
+            return supervisor.run(
+                blueprint, lambda record, notes: records.append(record), start_refresh=start_refresh
+            )
+        finally:
+            login.publish()
 
-def share_access_token(folders: Folders) -> None:
-    """Update the copy that boxes read under `--auth inside`. Call with the lock held."""
-    copy = private_folder(access_folder(folders)) / CREDENTIALS
-    login = read_login(folders)
-    if login is None:
-        copy.unlink(missing_ok=True)
-    elif not copy.exists() or copy.read_bytes() != login.access_only():
-        write_atomically(copy, login.access_only(), sync=False)
-
-
-def _refresh(plan: Plan, folders: Folders) -> int:
-    with locked(folders):
-        login = read_login(folders)
-        if login is None or not login.is_due:  # Another session has just done it.
-            return 0
-        records: list[Record] = []
-        _run(plan, folders, records.append)
-        if (login := read_login(folders)) is None or login.is_due:
-            return 1  # Its record stays in `ls`, with the log.
-        Store(folders).remove(records[0])
-        return 0
-
-
-def _log_in(plan: Plan, folders: Folders) -> int:
     try:
-        with locked(folders, wait=False):
-            return _run(plan, folders, lambda record: None)
+        if plan.runs is Runs.LOGIN:
+            sys.exit(_log_in(login, run_box))
+        if not _refresh(login, run_box):
+            sys.exit(1)  # The box's record stays in `ls`, with the log.
+        for record in records:
+            Store(folders).remove(record)
+        sys.exit(0)
+    except ClaudeBoxError as error:
+        say(*error.lines)
+        sys.exit(error.exit_status)
+
+
+def _log_in(login: Login, run_box: Callable[[], int]) -> int:
+    try:
+        with login.locked(wait=False):
+            return run_box()
     except BlockingIOError:
         raise BoxError("another login, or a refresh, is under way", "Let it finish.") from None
 
 
-def _run(plan: Plan, folders: Folders, started: Callable[[Record], None]) -> int:
-    try:
-        blueprint = prepare(plan, folders, os.environ)
-        return supervisor.run(blueprint, lambda record, notes: started(record))
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            (login_folder(folders) / CREDENTIALS).chmod(0o600)
-        share_access_token(folders)
-
-
-def _supervise(parent: child_process.Parent, plan: Plan, folders: Folders) -> NoReturn:
-    try:
-        sys.exit((_refresh if plan.command == REFRESH else _log_in)(plan, folders))
-    except ClaudeBoxError as error:
-        say(*error.lines)
-        sys.exit(error.exit_status)
+def _refresh(login: Login, run_box: Callable[[], int]) -> bool:
+    """Refresh the token if it is still due. False if that was tried and failed."""
+    with login.locked():
+        if (token := login.read()) is None or not token.is_due:  # Another session has done it.
+            return True
+        run_box()
+        return (token := login.read()) is not None and not token.is_due

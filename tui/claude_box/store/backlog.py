@@ -4,7 +4,7 @@ from collections import Counter, deque
 
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.verdict import Verdict
-from claude_box.store.eventlog import EventLog, to_json
+from claude_box.store.eventlog import EventLog, stamped, to_json
 
 MAX_ALERT_BYTES = 64 << 10
 MAX_TRAFFIC_BYTES = 16 << 10
@@ -36,6 +36,7 @@ class Backlog:
 
     def keep(self, event: Event) -> None:
         """Queue the event, or only count it if its group is over the limit."""
+        event = stamped(event)
         if group := _GROUPS.get(event.kind):
             size = len(to_json(event)) + 1
             if self._bytes[group] + size > _LIMITS[group]:
@@ -61,4 +62,5 @@ class Backlog:
     def _count_of_dropped(self) -> Event:
         lost = " and ".join(f"{count:,} {group}" for group, count in self._dropped.items())
         reason = f"{lost} were not kept while the log could not be written"
-        return Event(Kind.ALERT, rule="events-dropped", reason=reason, count=self._dropped.total())
+        total = self._dropped.total()
+        return stamped(Event(Kind.ALERT, rule="events-dropped", reason=reason, count=total))

@@ -3,7 +3,9 @@
 import errno
 import json
 import os
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from claude_box import codec
@@ -18,7 +20,7 @@ class EventLog:
 
     def emit(self, event: Event) -> None:
         """Append the event's whole line, or append nothing and raise OSError."""
-        line = (to_json(event) + "\n").encode()
+        line = (to_json(stamped(event)) + "\n").encode()
         written = os.write(self._file, line)
         if written < len(line):
             os.ftruncate(self._file, os.fstat(self._file).st_size - written)
@@ -26,6 +28,15 @@ class EventLog:
 
     def close(self) -> None:
         os.close(self._file)
+
+
+def stamped(event: Event) -> Event:
+    """Give an event that has no time the present one, as `2026-01-31T14:02:11.204Z`."""
+    if event.time:
+        return event
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    now = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+    return replace(event, time=f"{now}.{milliseconds:03}Z")
 
 
 def to_json(event: Event) -> str:
@@ -41,7 +52,7 @@ def parse_event(line: bytes | str) -> Event | None:
         event = codec.decode(Event, values, numbers=codec.INT64, lenient=True)
     except (ValueError, RecursionError):
         return None
-    # The default of `time` is the present, which a stored event must not get.
+    # `time` has a default, but a stored event must have its own.
     return event if event.time == values.get("time") else None
 
 

@@ -12,17 +12,17 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from claude_box.agents.claude.credentials import NoCredential
-from claude_box.agents.claude.login import read_login
+from claude_box.agents.errors import NoCredential
+from claude_box.agents.table import load_agent
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.launch.planning import make_plan
-from claude_box.policy.plan import Plan
+from claude_box.launch.retry import with_offers
+from claude_box.policy.plan import Plan, Runs
 from claude_box.policy.request import Request
 from claude_box.session import daemon
-from claude_box.session.login_box import LOG_IN, start_login_box, trusted_path
-from claude_box.store.sessions import Record
+from claude_box.session.login_box import start_login_box, trusted_path
 from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm, Dialog
@@ -32,7 +32,7 @@ from claude_box.ui.launcher.preflight.report import Report
 
 
 class Launching(Dialog[None]):
-    """Takes the keys while the box is made, which cannot be called off."""
+    """Blocks the keyboard while the box is made, because that cannot be cancelled."""
 
     def body(self) -> ComposeResult:
         yield Static("Making the box…")
@@ -49,24 +49,17 @@ async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
         doubt = Confirm("The probed box differs from the plan", *report.failures, verb="Launch")
         if not await app.push_screen_wait(doubt):
             return
-    while True:
-        try:
-            record, notes = await _start_behind_dialog(app, draft.request)
-            break
-        except NoCredential as error:
-            offer = Confirm(error.lines[0], *error.lines[1:], "", "Log in now?", verb="Log in")
-            fix = partial(_log_in, draft, app.folders)
-        except ImageMissing as error:
-            cost = "Build it now? That downloads Debian's packages, and takes some minutes."
-            offer = Confirm("No image yet", error.lines[0], "", cost, verb="Build")
-            fix = partial(_build, draft, error.engine)
-        except ClaudeBoxError as error:
-            app.tell("Could not launch", *advice(error))
-            return
-        if not await app.push_screen_wait(offer):
-            return
-        if not app.lend_terminal(partial(_attended, fix), "Could not launch"):
-            return
+    try:
+        record, notes = await with_offers(
+            partial(_start_behind_dialog, app, draft.request),
+            build=partial(_offer_build, app, draft),
+            log_in=partial(_offer_login, app, draft),
+        )
+    except (ImageMissing, NoCredential):  # The user has seen it, in the offer.
+        return
+    except ClaudeBoxError as error:
+        app.tell("Could not launch", *advice(error))
+        return
     app.open_monitor(record.id)
     if record.terminal and not draft.request.detach:
         app.attach(record, notes)
@@ -74,7 +67,24 @@ async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
         app.notify("\n".join(map(plain, unseen)), severity="warning", timeout=15, markup=False)
 
 
-async def _start_behind_dialog(app: BaseApp, request: Request) -> tuple[Record, tuple[str, ...]]:
+async def _offer_build(app: BaseApp, draft: Draft, error: ImageMissing) -> bool:
+    cost = "Build it now? That downloads Debian's packages, and takes some minutes."
+    offer = Confirm("No image yet", error.lines[0], "", cost, verb="Build")
+    return await _offer(app, offer, partial(_build, draft, error.engine))
+
+
+async def _offer_login(app: BaseApp, draft: Draft, error: NoCredential) -> bool:
+    offer = Confirm(error.lines[0], *error.lines[1:], "", "Log in now?", verb="Log in")
+    return await _offer(app, offer, partial(_log_in, draft, app.folders))
+
+
+async def _offer(app: BaseApp, question: Confirm, work: Callable[[], int]) -> bool:
+    if not await app.push_screen_wait(question):
+        return False
+    return bool(app.lend_terminal(partial(_attended, work), "Could not launch"))
+
+
+async def _start_behind_dialog(app: BaseApp, request: Request) -> daemon.Launched:
     await app.push_screen(Launching("Launch"))
     try:
         return await asyncio.to_thread(_start, request, app.folders)
@@ -82,7 +92,7 @@ async def _start_behind_dialog(app: BaseApp, request: Request) -> tuple[Record, 
         await app.pop_screen()
 
 
-def _start(request: Request, folders: Folders) -> tuple[Record, tuple[str, ...]]:
+def _start(request: Request, folders: Folders) -> daemon.Launched:
     return daemon.launch(_plan(request, folders), folders)
 
 
@@ -91,11 +101,12 @@ def _plan(request: Request, folders: Folders) -> Plan:
 
 
 def _log_in(draft: Draft, folders: Folders) -> int:
-    """On the draft's engine, and by its way out to the network."""
+    """Log in, with the draft's engine and network settings."""
     like = _plan(draft.request, folders)
-    with start_login_box(LOG_IN, like, folders, os.environ, _projects(draft)) as process:
+    with start_login_box(Runs.LOGIN, like, folders, os.environ, _projects(draft)) as process:
         status = process.wait()
-    return status or int(read_login(folders) is None)  # An interrupted login ends with 0.
+    # An interrupted login ends with 0.
+    return status or int(load_agent(like.agent).login(folders).read() is None)
 
 
 def _build(draft: Draft, engine: str) -> int:
@@ -107,13 +118,13 @@ def _build(draft: Draft, engine: str) -> int:
 
 
 def _projects(draft: Draft) -> list[Path]:
-    """Folders that a box may have written: the draft's, and the one that the user is in."""
+    """Return the folders that a box may have written: the draft's, and the current one."""
     mounted = [Path(entry.folder) for entry in draft.entries]
     return mounted if Path.home().resolve().is_relative_to(draft.here) else [*mounted, draft.here]
 
 
 def _attended(work: Callable[[], int]) -> bool:
-    """True if it worked. If not, what it printed stays until the user has read it."""
+    """Run `work` and return whether it succeeded. After a failure, wait for Enter."""
     usual = signal.signal(signal.SIGINT, lambda *_: None)  # The child gets it too, and clears up.
     try:
         status = work()
