@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from claude_box.agents.claude.personal import Personal
+from claude_box.agents.claude.config.personal import Personal
 from claude_box.folders import Folders
 from claude_box.policy.layout import Bind
 from claude_box.policy.mounts import Mount

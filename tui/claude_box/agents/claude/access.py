@@ -1,9 +1,9 @@
 """How Claude Code in a box reaches the model: through the broker, or with a credential inside."""
 
+from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.claude.credentials import Credential, Variable
 from claude_box.agents.claude.endpoint import BASE_URL, CUSTOM_HEADERS, Endpoint
 from claude_box.agents.claude.login import CREDENTIALS, AccessToken, access_folder
-from claude_box.agents.claude.settings import config_folder
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, Grant, Link
 from claude_box.policy.plan import BROKER_PORT, Plan

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.agents.claude import hooks
+from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.claude.conversations import Transcripts
 from claude_box.agents.claude.credentials import Variable
 from claude_box.agents.claude.login import ClaudeLogin
-from claude_box.agents.claude.settings import config_folder
 from claude_box.agents.claude.workload import ClaudeWorkload
 from claude_box.agents.health import HealthCheck
 from claude_box.agents.interface import Agent

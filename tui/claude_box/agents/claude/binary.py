@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.agents.claude.documents import encoded, read_document
+from claude_box.agents.claude.config.documents import encoded, read_document
 from claude_box.folders import private_folder, write_atomically
 from claude_box.host.programs import find_program
 from claude_box.policy.layout import TOOLS, Bind, Grant, Link, Placement

@@ -10,8 +10,8 @@ import stat
 import time
 from pathlib import Path
 
-from claude_box.agents.claude.documents import Document, parse_document, section
-from claude_box.agents.claude.settings import config_folder
+from claude_box.agents.claude.config.documents import Document, parse_document, section
+from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.interface import Conversation, Conversations, Resumption
 from claude_box.folders import Folders
 from claude_box.host.untrusted import read_start

@@ -5,7 +5,7 @@ Options are written `--name=value` and the prompt comes after `--`, because `--a
 """
 
 from claude_box.agents.claude.binary import PROGRAM, Version
-from claude_box.agents.claude.settings import ENFORCED, plugin_targets
+from claude_box.agents.claude.config.settings import ENFORCED, plugin_targets
 from claude_box.policy.plan import Plan
 
 _APPEND = "--append-system-prompt"

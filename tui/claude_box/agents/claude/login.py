@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from claude_box.agents.claude.binary import PROGRAM, find_binary, missing_binary
+from claude_box.agents.claude.config.documents import Document, encoded, read_document, section
+from claude_box.agents.claude.config.settings import QUIET, config_folder
 from claude_box.agents.claude.credentials import Credential, Variable, find_credential
-from claude_box.agents.claude.documents import Document, encoded, read_document, section
-from claude_box.agents.claude.settings import QUIET, config_folder
 from claude_box.agents.interface import Login, LoginRecipe
 from claude_box.errors import BoxError
 from claude_box.folders import Folders, private_folder, write_atomically

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from claude_box.agents.claude.config.settings import QUIET
 from claude_box.agents.claude.endpoint import BASE_URL, Endpoint
 from claude_box.agents.claude.invocation import has_option
-from claude_box.agents.claude.settings import QUIET
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan, Runs
 from claude_box.policy.profile import Auth, NetworkMode

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from claude_box.agents.claude import access, settings
+from claude_box.agents.claude import access
 from claude_box.agents.claude.binary import Version, find_binary, missing_binary
+from claude_box.agents.claude.config import settings
+from claude_box.agents.claude.config.personal import Personal
 from claude_box.agents.claude.conversations import conversations_grant, resumption
 from claude_box.agents.claude.credentials import (
     Credential,
@@ -21,7 +23,6 @@ from claude_box.agents.claude.endpoint import (
 from claude_box.agents.claude.hooks import hook_settings, version_notes
 from claude_box.agents.claude.invocation import has_option, invocation
 from claude_box.agents.claude.login import AccessToken, ClaudeLogin, read_account, read_login
-from claude_box.agents.claude.personal import Personal
 from claude_box.agents.claude.remote import traffic_grant
 from claude_box.agents.claude.renewal import Renewal
 from claude_box.agents.health import Health, HealthCheck

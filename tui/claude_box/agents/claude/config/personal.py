@@ -14,8 +14,8 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from claude_box.agents.claude.documents import Document, read_document, section
-from claude_box.agents.claude.settings import ENFORCED, config_folder, path_in_box
+from claude_box.agents.claude.config.documents import Document, read_document, section
+from claude_box.agents.claude.config.settings import ENFORCED, config_folder, path_in_box
 from claude_box.folders import Folders
 from claude_box.policy.layout import Bind, Grant, Link, Placement
 from claude_box.policy.plan import Plan

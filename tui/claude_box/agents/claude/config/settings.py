@@ -13,7 +13,7 @@ organisation's server-side settings replace the first. Claude Code runs equal ho
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from claude_box.agents.claude.documents import Document, encoded, merged
+from claude_box.agents.claude.config.documents import Document, encoded, merged
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Scratch
