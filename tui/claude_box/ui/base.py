@@ -30,7 +30,7 @@ class BaseApp(App[None]):
         def say_and_attach() -> Exited | Detached:
             for note in notes:
                 say(note)
-            return client.visit(record)
+            return client.attach(record)
 
         last = self.lend_terminal(say_and_attach, "Could not attach")
         if isinstance(last, Exited):

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.activity import Activity
 from claude_box.ui.monitor.model.history import History

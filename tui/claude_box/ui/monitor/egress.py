@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from claude_box.policy.verdict import Verdict
-from claude_box.store.sessions import Record, State
+from claude_box.store.record import Record, State
 from claude_box.text import plain
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.connections import Connections, Hosts

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 
 
 class NewSession(Message):

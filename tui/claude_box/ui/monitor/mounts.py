@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 from claude_box.text import plain, tilde
 from claude_box.ui.line_view import LineView
 from claude_box.ui.monitor import words

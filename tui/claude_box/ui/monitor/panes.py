@@ -7,7 +7,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 from claude_box.text import plain
 from claude_box.ui.chrome import NARROW, Pane
 from claude_box.ui.monitor import words

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError
-from claude_box.store.sessions import Record, State
+from claude_box.store.record import Record, State
 from claude_box.text import plain
 from claude_box.ui.line_view import LineView
 from claude_box.ui.monitor import words

@@ -14,7 +14,8 @@ from textual.widgets import Input
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
 from claude_box.text import plain, tilde
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.dialogs import Confirm, Notice

@@ -9,8 +9,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from claude_box.store.record import EndReason
-from claude_box.store.sessions import Record, State
+from claude_box.store.record import EndReason, Record, State
 from claude_box.text import age, counted, plain, tilde
 from claude_box.ui.chrome import Pane
 from claude_box.ui.columns import Column

@@ -8,8 +8,7 @@ from textual.content import Content
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
-from claude_box.store.record import EndReason
-from claude_box.store.sessions import Activity, Record, State
+from claude_box.store.record import Activity, EndReason, Record, State
 from claude_box.text import plain
 from claude_box.ui.monitor.model.history import History
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING

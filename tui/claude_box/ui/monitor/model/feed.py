@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from claude_box.folders import Folders
 from claude_box.host.inotify import MODIFY, MOVED_TO, Inotify
-from claude_box.store.sessions import Record, State
+from claude_box.store.record import Record, State
 from claude_box.ui.monitor.model.history import History
 from claude_box.ui.monitor.model.session_list import SessionList
 

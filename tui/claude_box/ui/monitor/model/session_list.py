@@ -3,7 +3,8 @@
 import os
 
 from claude_box.folders import Folders
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
 
 
 class SessionList:

@@ -8,7 +8,7 @@ from claude_box.control import client
 from claude_box.folders import Folders
 from claude_box.policy.hosts import canonical_host, join_host_port
 from claude_box.policy.verdict import Question
-from claude_box.store.sessions import Record, State
+from claude_box.store.record import Record, State
 from claude_box.text import tilde
 from claude_box.ui.monitor.model.traffic import Host
 
