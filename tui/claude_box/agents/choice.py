@@ -12,8 +12,6 @@ from claude_box.policy.plan import Plan, Runs
 
 def choose_workload(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Workload:
     agent, words = load_agent(plan.agent), plan.command or ()
-    if not plan.mounts:  # TRANSITION
-        return LoginBox(agent, words, plan, folders)
     match plan.runs:
         case Runs.AGENT:
             return agent.workload(plan, folders, environ)

@@ -41,10 +41,6 @@ class Blueprint:
         scratch = self.workload.agent.scratch_folders(self.plan)
         return Roots(str(self.plan.home), self.survey.access, self.placements(), scratch)
 
-    @property
-    def agent(self) -> Workload:  # TRANSITION
-        return self.workload
-
     def placements(self, *more: Grant) -> tuple[Placement, ...]:
         """List the mounts, what is granted, and a link to each mount from its host path."""
         placed: list[Placement] = [

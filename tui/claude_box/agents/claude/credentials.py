@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from claude_box.agents.errors import NoCredential as NoCredential
+from claude_box.agents.errors import NoCredential
 from claude_box.errors import BoxError
 
 _MARK = "claude-box-placeholder-the-gateway-adds-the-real-one"
