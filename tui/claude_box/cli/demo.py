@@ -21,7 +21,8 @@ from claude_box.launch.planning import make_plan
 from claude_box.policy.profile import MountRequest, Profile
 from claude_box.policy.request import Request
 from claude_box.session import daemon
-from claude_box.store.sessions import Record, State, Store
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
 
 _HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
 _STOP_SECONDS = 15
