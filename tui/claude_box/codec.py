@@ -33,20 +33,24 @@ def encode(value: object, *, omit_defaults: bool = False) -> Any:
     if kind in _PLAIN:
         return value
     if isinstance(value, Enum):
-        return value.value
+        return value._value_
+    if type(value) is tuple:
+        return [encode(item) for item in value]
+    if defaults := _defaults(kind):
+        return {
+            name: item if type(item) in _PLAIN else encode(item)
+            for name, default in defaults.items()
+            if (item := getattr(value, name)) != default or not omit_defaults
+        }
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, Path):
         return str(value)
     if isinstance(value, Mapping):
         return {name: encode(item) for name, item in value.items()}
-    if type(value) is tuple:
-        return [encode(item) for item in value]
-    return {
-        name: item if type(item) in _PLAIN else encode(item)
-        for name, default in _defaults(kind).items()
-        if (item := getattr(value, name)) != default or not omit_defaults
-    }
+    if dataclasses.is_dataclass(value):  # It has no fields.
+        return {}
+    raise TypeError(f"{kind.__name__} cannot be encoded")
 
 
 def decode(
@@ -92,10 +96,18 @@ def _fields_decoder(kind: Any, numbers: range | None, lenient: bool) -> _Decoder
     # Looked up at first use, because a type may contain itself.
     decoders: dict[str, _Decoder] = {}
     names = _defaults(kind)
+    # Most values are text or whole numbers, which are checked here to save three calls on each.
+    texts = {name for name in names if annotations[name] in (str, str | None)}
+    integers = {name for name in names if annotations[name] in (int, int | None)}
 
     def decode_fields(data: Any) -> Any:
         values = {}
         for name, item in _expect(dict, data).items():
+            if (type(item) is str and name in texts) or (
+                type(item) is int and name in integers and (numbers is None or item in numbers)
+            ):
+                values[name] = item
+                continue
             if name not in decoders:
                 if name not in names:
                     continue
@@ -131,7 +143,8 @@ def _expect(kind: type, data: object) -> Any:
 
 @functools.cache
 def _defaults(kind: Any) -> dict[str, object]:
-    """Maps the name of each field, in order, to its default."""
+    """Maps the name of each field, in order, to its default. Other types have no fields."""
     if dataclasses.is_dataclass(kind):
         return {field.name: field.default for field in dataclasses.fields(kind)}
-    return {name: kind._field_defaults.get(name, dataclasses.MISSING) for name in kind._fields}
+    names = getattr(kind, "_fields", ())
+    return {name: kind._field_defaults.get(name, dataclasses.MISSING) for name in names}
