@@ -131,5 +131,5 @@ def test_a_box_cannot_see_the_control_socket(machine):
 def test_a_headless_run_never_loads_the_terminal_emulator(one_machine):
     shop = one_machine.folder("shop")
     imports = one_machine.run("--exec", "true", shop, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "claude_box.control.server" in imports
+    assert "claude_box.control.address" in imports
     assert "bittty" not in imports

@@ -20,4 +20,4 @@ def test_a_session_of_the_first_release_is_listed_entered_and_stopped(one_machin
         assert machine.run(*request).returncode == 0
     assert machine.run("stop", "old").returncode == 0
     assert listed(machine, "old")["state"] == "exited"
-    assert machine.events()[-1]["rule"] == "stopped"
+    assert machine.events()[-1]["kind"] == "exit"
