@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from claude_box.folders import Folders
+from claude_box.host.indexes.registries import group_hosts
 from claude_box.host.indexes.tool import Host, without_logins
-from claude_box.host.registries import group_hosts
 
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 

@@ -1,5 +1,6 @@
 """Where claude-box keeps its own files, and how it writes them."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -65,8 +66,6 @@ class Folders(NamedTuple):
 
 
 def _workspace_key(workspace: Path) -> str:
-    import hashlib
-
     return hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
 
 

@@ -9,7 +9,7 @@ import sys
 
 from claude_box.cli.commands import COMMANDS, OPERANDS, find_command
 from claude_box.cli.words import SHORT, Option, split
-from claude_box.config.profiles import Profiles
+from claude_box.config.lookup import ProfileLookup
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.store.sessions import Store
@@ -118,4 +118,4 @@ def _operand(operand: str) -> tuple[str, list[str]]:
 
 
 def _profiles() -> list[str]:
-    return list(Profiles(Folders.of_user()).names())
+    return list(ProfileLookup(Folders.of_user()).names())

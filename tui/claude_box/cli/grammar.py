@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from claude_box.agents.claude.flags import PASSED_ON
+from claude_box.agents.table import agent_flags
 from claude_box.cli.words import Option, Words
 from claude_box.config import values
 from claude_box.config.settings import PATH_FLAGS, SETTINGS, Setting, Shape
@@ -14,7 +14,7 @@ from claude_box.policy.request import Request
 
 _VALUED = {setting.flag: setting for setting in SETTINGS if setting.flag}
 _SWITCHES = {flag: setting for setting in SETTINGS for flag in setting.switches}
-CLAUDE_OPTIONS = {flag.name: Option(flag.value, flag.choices) for flag in PASSED_ON}
+CLAUDE_OPTIONS = {flag.name: Option(flag.value, flag.choices) for flag in agent_flags().known}
 _PATH_HELP = {
     "--hide": "make these paths unreadable",
     "--protect": "make them read-only",

@@ -6,7 +6,7 @@ import shlex
 import sys
 from dataclasses import replace
 
-from claude_box.agents.claude.flags import is_lasting
+from claude_box.agents.table import agent_flags
 from claude_box.config.profiles import DEFAULT, Profiles
 from claude_box.config.schema import Layer, write_layer
 from claude_box.errors import UsageError
@@ -43,6 +43,7 @@ def save(request: Request, name: str, extends: str | None) -> int:
         "--label": request.label is not None,
     }
     passing = [flag for flag, is_given in for_one_run.items() if is_given]
+    is_lasting = agent_flags().is_lasting
     passing += [word.partition("=")[0] for word in request.claude_flags if not is_lasting(word)]
     if passing:
         raise UsageError(f"{passing[0]} is for one run, so a profile cannot keep it")

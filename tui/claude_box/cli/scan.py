@@ -1,6 +1,8 @@
 """`claude-box scan`: lists the secret-shaped files in the mounts."""
 
+import json
 import os
+from dataclasses import asdict
 
 from claude_box.folders import Folders
 from claude_box.guards.scan import findings as scanner
@@ -20,9 +22,6 @@ def scan(request: Request, everything: bool, as_json: bool) -> int:
 
 
 def _print_json(report: scanner.ScanReport) -> None:
-    import json
-    from dataclasses import asdict
-
     print(json.dumps({"complete": report.complete, **asdict(report)}, default=os.fspath))
 
 

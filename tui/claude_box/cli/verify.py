@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict
 
+from claude_box.cli.build import offer_build
 from claude_box.diagnostics import verification
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import UsageError
@@ -22,8 +23,6 @@ def verify(request: Request, as_json: bool, reach: tuple[str, ...] = ()) -> int:
     try:
         blueprint = prepare(plan, folders, os.environ)
     except ImageMissing as missing:
-        from claude_box.cli.build import offer_build
-
         offer_build(missing)
         blueprint = prepare(plan, folders, os.environ)
     result = verification.verify(blueprint, hosts)

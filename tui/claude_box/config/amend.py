@@ -21,9 +21,9 @@ class _Edit(NamedTuple):
 
 
 def amended(text: str, file: Path, wanted: Layer) -> str:
-    """A text that reads as `wanted`, with every comment.
+    """Edits a profile's text so that it reads as `wanted`, and keeps every comment.
 
-    What cannot be changed in place, such as a value that an alias shares, has the file written
+    If a value cannot be changed in place, as when an alias shares it, the whole file is written
     anew. A comment that loses its place moves to the top.
     """
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -53,7 +53,7 @@ def _edited(text: str, file: Path, wanted: Layer) -> str:
 
 
 def _edits(text: str, node: yaml.Node, old: Any, new: Any) -> Iterator[_Edit]:
-    """`node` says `old`, and is to say `new`."""
+    """Yields the edits that change the value of `node` from `old` to `new`."""
     if old == new:
         return
     if isinstance(node, yaml.MappingNode) and node.value and _has_keys_of(new, old or {}):
@@ -93,7 +93,7 @@ def _appended(text: str, node: yaml.CollectionNode, more: object) -> _Edit:
 
 
 def _end(text: str, node: yaml.Node) -> int:
-    """A block's own end mark lies past the comments and blank lines that follow it."""
+    """Finds where a node's text ends. A block's own end mark lies past the comments after it."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = _last(node)
     return max(len(text[: node.end_mark.index].rstrip("\n")), int(node.start_mark.index))

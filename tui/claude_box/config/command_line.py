@@ -9,7 +9,7 @@ from claude_box.policy.request import Request
 
 
 def command_line(request: Request) -> list[str]:
-    """Leaves out what only a profile can say: description, settings, plugins and MCP servers."""
+    """Returns a request's arguments. Values that have no flag, such as plugins, are left out."""
     overrides = request.overrides
     flagged = replace(overrides, prompt=None) if request.print else overrides
     words = _option("--profile", request.profile) if request.profile != "default" else []
@@ -63,7 +63,7 @@ def _path_rule(rule: PathRule) -> Iterator[str]:
 
 
 def _directories(profile: Profile) -> Iterator[str]:
-    """The workspace is the first bare word, wherever it stands among the options."""
+    """Spells the mounts in order, with the workspace as the first bare word."""
     workspace = [] if profile.workspace is None else [str(profile.workspace)]
     for mount in profile.mounts:
         if mount.writable and mount.name is None and profile.workspace is not None:

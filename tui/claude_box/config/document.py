@@ -38,7 +38,7 @@ class LineError(UsageError):
 
 @dataclass(frozen=True)
 class Node:
-    """Each method returns what was asked for, or raises UsageError with the file and line."""
+    """A value in a profile. A method that cannot read it raises UsageError with file and line."""
 
     file: Path
     key: str
@@ -69,7 +69,7 @@ class Node:
             raise self.error(str(error)) from None
 
     def items(self) -> list["Node"]:
-        """One value stands for a list of one."""
+        """Returns a list's items. A single value counts as a list of one."""
         if isinstance(self.raw, yaml.SequenceNode):
             return [Node(self.file, self.key, raw) for raw in self.raw.value]
         return [] if self.is_null else [self]
@@ -90,7 +90,10 @@ class Node:
         return found
 
     def fields(self, known: Iterable[str], elsewhere: Iterable[str] = ()) -> dict[str, "Node"]:
-        """A map's known keys, without those left empty. `elsewhere` are other sections' keys."""
+        """Returns a map's non-empty entries, and refuses a key that is not `known`.
+
+        `elsewhere` holds the keys of other sections, so that the error can say where one belongs.
+        """
         known = list(known)
 
         def read(name: str) -> str:
@@ -106,7 +109,7 @@ class Node:
         return {name: node for name, node in self.pairs(Value(read)).items() if not node.is_null}
 
     def json(self) -> object:
-        """Typed as JSON types it: only true, false, null and plain numbers are not strings."""
+        """Converts to a JSON value. A scalar is a string unless it is a bool, null or number."""
         if self.is_map:
             return {name: node.json() for name, node in self.pairs(Value(str)).items()}
         if isinstance(self.raw, yaml.SequenceNode):
@@ -136,7 +139,7 @@ def decode(content: bytes, file: Path) -> str:
 
 
 def parse(text: str, file: Path) -> Node | None:
-    """None for a file that holds no value."""
+    """Parses YAML into its root node, or None if the file holds no value."""
     try:
         _check_bounds(text, file)
         root = yaml.compose(text, _Loader)
@@ -155,7 +158,7 @@ def parse(text: str, file: Path) -> Node | None:
 
 @contextlib.contextmanager
 def naming_causes(text: str, file: Path) -> Iterator[None]:
-    """Puts first, in an error about this text, a cause that is hard to see in an editor."""
+    """Starts an error with its likely cause, such as a curly quote, if that is hard to see."""
     try:
         yield
     except LineError as error:
@@ -166,7 +169,7 @@ def naming_causes(text: str, file: Path) -> Iterator[None]:
 
 
 def comments(text: str) -> list[str]:
-    """Those of a text that parses: what starts with # and lies between its tokens."""
+    """Returns the comments of valid YAML, which are found in the gaps between its tokens."""
     gaps, end = [], 0
     for token in yaml.scan(text, _Loader):
         gaps.append(text[end : token.start_mark.index])

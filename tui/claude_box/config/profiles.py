@@ -1,25 +1,27 @@
-"""Finds, loads and saves profiles: the user's own, the built-in ones, and files."""
+"""Loads and saves profiles: the user's own, the built-in ones, and files."""
 
+import json
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from claude_box.config import values
+from claude_box.config.amend import amended
+from claude_box.config.document import MAX_BYTES, decode, parse
+from claude_box.config.lookup import DEFAULT, ProfileLookup, builtin_file, names_a_file
+from claude_box.config.schema import Layer, as_document, read_layer, write_layer
+from claude_box.config.settings import SETTINGS, Shape
 from claude_box.errors import UsageError
-from claude_box.folders import Folders, private_folder, shipped, write_atomically
+from claude_box.folders import private_folder, shipped, write_atomically
 from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
 from claude_box.text import tilde
 
-if TYPE_CHECKING:
-    from claude_box.config.schema import Layer
+__all__ = ["DEFAULT", "Profiles", "listed_hosts", "names_a_file"]
 
-DEFAULT = "default"
 MAX_EXTENDS = 16
-
-_SUFFIXES = (".yaml", ".yml")
 
 
 class Listed(NamedTuple):
@@ -28,24 +30,11 @@ class Listed(NamedTuple):
     builtin: bool
 
 
-def names_a_file(reference: str) -> bool:
-    return "/" in reference or reference.endswith(_SUFFIXES)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Profiles:
+class Profiles(ProfileLookup):
     """Every method raises UsageError for a profile that is missing or not valid."""
 
-    folders: Folders
-
-    def names(self) -> tuple[str, ...]:
-        """The built-in ones first."""
-        return tuple(
-            dict.fromkeys(_names_in(shipped("profiles")) + _names_in(self.folders.profiles))
-        )
-
     def list(self) -> list[Listed]:
-        """A profile that does not load is listed too, with the error as its description."""
+        """Lists every profile. One that does not load has its error as its description."""
         listed = []
         for name in self.names():
             try:
@@ -56,23 +45,23 @@ class Profiles:
         return listed
 
     def load(self, reference: str) -> Profile:
-        """The profile with all that it extends."""
+        """Loads a profile, merged with all that it extends."""
         return _merged(self._chain(self._find(reference)))
 
     def for_launch(self, reference: str) -> tuple[Profile, tuple[Path, ...]]:
-        """The profile, and the files that it came from."""
-        if reference == DEFAULT and self._own(DEFAULT) is None:
-            return Profile(), ()  # It sets nothing, so most launches need not import YAML.
+        """Loads a profile as `load` does, and also returns the files that it came from."""
+        if self.sets_nothing(reference):
+            return Profile(), ()
         chain = self._chain(self._find(reference))
         return _merged(chain), tuple(chain)
 
     def save(self, name: str, request: Request) -> Path:
-        """Make the user's profile `name` the request's profile with its overrides.
+        """Saves a request's profile and overrides as the user's profile `name`.
 
-        So it is added to if the request started from it, and is otherwise replaced.
+        If the request started from that profile, the file is added to. Otherwise it is replaced.
         """
         _check_name(name)
-        base = name if request.profile == DEFAULT and _builtin(name) else request.profile
+        base = name if request.profile == DEFAULT and builtin_file(name) else request.profile
         if (own := self._own(name)) and self._find(base) == own:
             return self._amend(own, request.overrides)
         return self._create(name, request.overrides, base)
@@ -86,7 +75,7 @@ class Profiles:
         if own := self._own(name):
             is_change = extends is not None and self._find(extends) != own
             return self._amend(own, addition, extends if is_change else None)
-        return self._create(name, addition, extends or (name if _builtin(name) else DEFAULT))
+        return self._create(name, addition, extends or (name if builtin_file(name) else DEFAULT))
 
     def add_allow(self, reference: str, rule: str) -> Path:
         """Allow a host from now on: in that file, or in the user's profile of that name."""
@@ -98,38 +87,8 @@ class Profiles:
             return self._amend(self._find(reference), addition)
         return self.add(reference, addition, reference)
 
-    def _own(self, name: str) -> Path | None:
-        for file in (self.folders.profiles / f"{name}{suffix}" for suffix in _SUFFIXES):
-            try:
-                file.lstat()
-            except PermissionError as error:  # It may be there, and stricter than a built-in one.
-                raise UsageError(f"cannot read {tilde(file.parent)}: {error.strerror}") from None
-            except (OSError, ValueError):
-                continue
-            return file
-        return None
-
-    def _find(self, reference: str, extending: Path | None = None) -> Path:
-        if names_a_file(reference):
-            try:
-                return values.absolute(reference, extending.parent if extending else None)
-            except ValueError as error:
-                raise UsageError(f"{reference}: {error}") from None
-        if extending and reference not in self.names():
-            reference = reference.lower()  # Like any other value in a file.
-        own, builtin = self._own(reference), _builtin(reference)
-        # A built-in profile means the same everywhere, and a user's may extend its namesake.
-        if builtin and extending and (extending == own or extending.parent == builtin.parent):
-            return builtin
-        if found := own or builtin:
-            return found
-        hint = values.suggestion(reference, self.names())
-        raise UsageError(f"there is no profile named {reference}; {hint}")
-
-    def _chain(self, file: Path, unsaved: "Layer | None" = None) -> dict[Path, "Layer"]:
-        """The file and those that it extends, nearest first."""
-        from claude_box.config.schema import read_layer
-
+    def _chain(self, file: Path, unsaved: Layer | None = None) -> dict[Path, Layer]:
+        """Reads a file and those that it extends, nearest first."""
         layer = unsaved or read_layer(_text_of(file), file)
         chain = {file: layer}
         while layer.extends and (at := layer.extends_at):
@@ -147,15 +106,10 @@ class Profiles:
         return chain
 
     def _create(self, name: str, profile: Profile, extends: str) -> Path:
-        from claude_box.config.schema import Layer, write_layer
-
         file = self._own(name) or self.folders.profiles / f"{name}.yaml"
         return self._write(file, write_layer(Layer(_savable(profile), self._portable(extends))))
 
     def _amend(self, file: Path, addition: Profile, extends: str | None = None) -> Path:
-        from claude_box.config.amend import amended
-        from claude_box.config.schema import Layer, read_layer
-
         text = _text_of(file)
         layer = read_layer(text, file)
         profile = _added(layer.profile, _savable(addition))
@@ -163,14 +117,11 @@ class Profiles:
         return file if wanted == layer else self._write(file, amended(text, file, wanted))
 
     def _portable(self, reference: str) -> str:
-        """A file's path starts at the current directory in a flag, and not in a profile."""
+        """Makes a file's path absolute, since in a profile it would start at another folder."""
         file = self._find(reference)
         return str(file) if names_a_file(reference) else reference
 
     def _write(self, file: Path, text: str) -> Path:
-        from claude_box.config.document import decode
-        from claude_box.config.schema import read_layer
-
         content = text.encode()
         self._chain(file, read_layer(decode(content, file), file))  # Only what loads is saved.
         try:
@@ -181,7 +132,7 @@ class Profiles:
         return file
 
 
-def _merged(chain: dict[Path, "Layer"]) -> Profile:
+def _merged(chain: dict[Path, Layer]) -> Profile:
     profile = Profile()
     for layer in reversed(chain.values()):
         profile = replace(profile, description=None).merged(layer.profile)
@@ -189,19 +140,18 @@ def _merged(chain: dict[Path, "Layer"]) -> Profile:
 
 
 def _added(profile: Profile, addition: Profile) -> Profile:
-    """Merged so that adding the same again changes nothing."""
+    """Merges without duplicates, so that adding the same again changes nothing."""
     if profile.claude_args[-len(addition.claude_args) :] == addition.claude_args:
         addition = replace(addition, claude_args=())
     merged = profile.merged(addition)
-    lists = ("paths", "allow", "deny", "host_ports", "publish", "toolchains", "plugins")
+    lists = {each.field for each in SETTINGS if each.shape in (Shape.LIST, Shape.PATHS)}
+    lists.remove("claude_args")  # An argument may be meant twice.
     changes: dict[str, Any] = {name: tuple(dict.fromkeys(getattr(merged, name))) for name in lists}
     return replace(merged, mounts=tuple({m.path: m for m in merged.mounts}.values()), **changes)
 
 
 def _savable(profile: Profile) -> Profile:
-    """An argument can be any bytes, and YAML cannot."""
-    from claude_box.config.schema import Layer, as_document
-
+    """Refuses a value that is not UTF-8, which an argument can hold and YAML cannot."""
     for key, value in as_document(Layer(profile)).items():
         if not _is_text(value):
             raise UsageError(f"cannot save {key}: a profile holds only UTF-8 text")
@@ -209,8 +159,6 @@ def _savable(profile: Profile) -> Profile:
 
 
 def _is_text(value: object) -> bool:
-    import json
-
     return not re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False))
 
 
@@ -221,18 +169,7 @@ def _check_name(name: str) -> None:
         raise UsageError(str(error)) from None
 
 
-def _builtin(name: str) -> Path | None:
-    file = shipped("profiles") / f"{name}.yaml"
-    return file if os.path.isfile(file) else None
-
-
-def _names_in(folder: Path) -> list[str]:
-    return sorted(file.stem for suffix in _SUFFIXES for file in folder.glob(f"[!.]*{suffix}"))
-
-
 def _text_of(file: Path) -> str:
-    from claude_box.config.document import MAX_BYTES, decode
-
     try:
         # Opening a FIFO must not wait for a writer, but `--profile <(...)` is read to its end.
         with open(file, "rb", opener=lambda path, mode: os.open(path, mode | os.O_NONBLOCK)) as f:
@@ -243,9 +180,7 @@ def _text_of(file: Path) -> str:
 
 
 def listed_hosts(group: str) -> tuple[str, ...]:
-    """The rules of a group that is a list in `profiles/groups`."""
-    from claude_box.config.document import parse
-
+    """Reads the rules of a group that is a list in `profiles/groups`."""
     file = shipped("profiles") / "groups" / f"{group}.yaml"
     root = parse(_text_of(file), file)
     return tuple(item.read(values.WORD) for item in (root.items() if root else ()))

@@ -83,7 +83,7 @@ def _read(setting: Setting, node: Node) -> Any:
 
 
 def _entry(node: Node, **kinds: Value) -> dict[str, Any]:
-    """An item of `mounts` or `paths`: a map, or its path alone."""
+    """Reads an item of `mounts` or `paths`: a map, or its path alone."""
     nodes = node.fields(kinds) if node.is_map else {"path": node}
     if "path" not in nodes or node.is_null:
         raise node.error("path is missing")
@@ -179,7 +179,7 @@ def _given(**entry: object) -> dict[str, object]:
 
 
 def _home(path: Path) -> str:
-    """With `~`, a profile can be carried to another account."""
+    """Spells the home folder as `~`, so that a profile can be carried to another account."""
     home = Path.home()
     return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
 

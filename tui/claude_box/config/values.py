@@ -1,5 +1,6 @@
 """How each kind of value is read from text and spelled again, alike in flags and in profiles."""
 
+import ipaddress
 import math
 import os
 import re
@@ -37,7 +38,7 @@ def nearest(word: str, spellings: Iterable[str], cutoff: float = 0.6) -> str | N
 
 
 def suggestion(word: str, spellings: Iterable[str]) -> str:
-    """The end of a message about a word that is not known."""
+    """Suggests the nearest spelling of an unknown word, or else lists them all."""
     spellings = list(spellings)
     if match := nearest(word, spellings):
         return f"did you mean {match}?"
@@ -45,7 +46,7 @@ def suggestion(word: str, spellings: Iterable[str]) -> str:
 
 
 def one_of(words: dict[str, Any], also: dict[str, Any] | None = None) -> Value:
-    """Words in any letter case. Those in `also` are understood but never offered."""
+    """Makes a choice of words, in any letter case. Those in `also` are read but never offered."""
     meanings = {**words, **(also or {})}
 
     def read(text: str) -> Any:
@@ -67,7 +68,7 @@ def member_of(kind: type[StrEnum]) -> Value:
 
 
 def absolute(text: str, start: Path | None = None) -> Path:
-    """A host path, from `start` or else the current directory, with its symlinks kept."""
+    """Makes a host path absolute, from `start` or the current directory, and keeps its symlinks."""
     path = Path(os.path.expanduser(_word(text)))
     if not path.is_absolute():
         try:
@@ -169,8 +170,6 @@ def _naming(text: str, read: Callable[[str], Any]) -> Any:
 
 
 def _address(text: str) -> str:
-    import ipaddress
-
     try:
         return str(ipaddress.ip_address(text.strip().removeprefix("[").removesuffix("]")))
     except ValueError:

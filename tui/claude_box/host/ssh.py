@@ -1,8 +1,11 @@
 """Lets ssh in a box use the gateway, the host keys that the user trusts, and their agent."""
 
+import base64
+import hmac
 import os
 import re
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from claude_box.errors import BoxError
@@ -71,8 +74,6 @@ def _lines(file: Path, plan: Plan) -> list[str]:
 
 
 def _is_key_of(line: str, rules: list[HostRule]) -> bool:
-    from fnmatch import fnmatchcase
-
     words = line.split()
     if len(words) < 3 or line.startswith("#"):
         return False
@@ -90,9 +91,6 @@ def _is_key_of(line: str, rules: list[HostRule]) -> bool:
 
 
 def _is_hash_of(hashed: str, names: list[str]) -> bool:
-    import base64
-    import hmac
-
     try:
         salt, digest = map(base64.b64decode, hashed.split("|")[2:])
     except ValueError:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from claude_box.config.profiles import listed_hosts
 from claude_box.config.values import GROUPS, HOST_RULE
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
@@ -16,7 +15,7 @@ def expand(
     environ: Mapping[str, str],
     untrusted: tuple[Path, ...],
 ) -> tuple[tuple[HostRule, ...], list[str]]:
-    """The rules, each once, and warnings. No tool from below `untrusted` is asked for its index."""
+    """Returns the rules, each once, and warnings. It runs no pip or npm from below `untrusted`."""
     rules: dict[str, HostRule] = {}
     notes: list[str] = []
     for spelling in dict.fromkeys(spellings):
@@ -25,12 +24,16 @@ def expand(
         except ValueError as error:
             raise UsageError(str(error)) from None
         if word in ("pypi", "npm"):
-            from claude_box.host.registries import group_hosts
+            from claude_box.host.indexes.registries import group_hosts
 
             hosts, problems = group_hosts(word, folders, environ, untrusted)
             notes += problems
+        elif word in GROUPS:
+            from claude_box.config.profiles import listed_hosts  # YAML is slow to import.
+
+            hosts = listed_hosts(word)
         else:
-            hosts = listed_hosts(word) if word in GROUPS else (word,)
+            hosts = (word,)
         for host in hosts:
             rule = parse_rule(host, f"group {word}" if word in GROUPS else "")
             rules.setdefault(str(rule), rule)

@@ -37,11 +37,11 @@ class MountCollision(UsageError):
 
 
 class UnusableWorkspace(UsageError):
-    """The workspace's folder cannot be mounted, whatever else is."""
+    """The workspace's own folder cannot be mounted."""
 
 
 def checked_home(environ: Mapping[str, str]) -> Path:
-    """The user's home, at whose path a box gets an empty one of its own."""
+    """Returns the user's home, if a box can have an empty folder at that path."""
     given = environ["HOME"] if "HOME" in environ else os.path.expanduser("~")
     home = Path("/" + os.path.normpath(given).lstrip("/"))
     nearest = next(each for each in (home, *home.parents) if os.path.exists(each))
@@ -61,7 +61,7 @@ def checked_home(environ: Mapping[str, str]) -> Path:
 def plan_mounts(
     profile: Profile, flags: Profile, folders: Folders, home: Path
 ) -> tuple[tuple[Mount, ...], list[str]]:
-    """The mounts, workspace first, and warnings. `profile` already has `flags` laid over it."""
+    """Returns the mounts, workspace first, and warnings. `profile` already includes `flags`."""
 
     def mount(request: MountRequest, target: str | None = None) -> Mount:
         host = _checked(request.path, folders, home)
@@ -116,7 +116,7 @@ def plan_mounts(
 def plan_toolchains(
     paths: tuple[Path, ...], mounts: tuple[Mount, ...], folders: Folders, home: Path
 ) -> tuple[Path, ...]:
-    """A toolchain is shown whole and with no guards, so it must be apart from all that has any."""
+    """Refuses a toolchain that overlaps a mount or our own folders, since it has no guards."""
     guarded = [*untrusted_folders(mounts), *(each.resolve() for each in folders.all)]
     for path in paths:
         host = _checked(path, folders, home)
@@ -153,7 +153,7 @@ def _name(request: MountRequest) -> str:
 
 
 def _checked(path: Path, folders: Folders, home: Path) -> Path:
-    """The directory with symlinks resolved."""
+    """Resolves a directory's symlinks, and refuses it if it must not be mounted."""
     host = Path(os.path.realpath(path))
     shown = tilde(path) if host == path else f"{tilde(path)} (a link to {tilde(host)})"
     try:
@@ -192,7 +192,7 @@ def _never_whole(home: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _link_out(mount: Mount, mounts: tuple[Mount, ...]) -> Path | None:
-    """A symlink on the way to this mount, which lies in a writable mount and leads out of it."""
+    """Finds a symlink on the way to this mount that lies in a writable mount and leads out."""
     route = trace(mount.spelled) if mount.spelled else None
     for link in route.links if route else ():
         for other in (str(each.source) for each in mounts if each.writable):

@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from claude_box.agents.claude.credentials import Variable
-from claude_box.agents.claude.flags import not_overridden
-from claude_box.config.profiles import Profiles, names_a_file
+from claude_box.agents.table import agent_flags, load_agent
+from claude_box.config.lookup import ProfileLookup, names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.certificates import ca_file
@@ -54,7 +53,7 @@ SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 
 def resolve(request: Request, folders: Folders) -> Profile:
     """Loads the request's profile, with its flags laid on top."""
-    return Profiles(folders).for_launch(request.profile)[0].merged(request.overrides)
+    return _load(request.profile, folders)[0].merged(request.overrides)
 
 
 def make_plan(
@@ -64,7 +63,7 @@ def make_plan(
 
     `terminal` says that the caller has a terminal, or that one will attach.
     """
-    base, files = Profiles(folders).for_launch(request.profile)
+    base, files = _load(request.profile, folders)
     flags = request.overrides
     profile = base.merged(flags)
     home = checked_home(environ)
@@ -95,7 +94,8 @@ def make_plan(
             print=request.print,
             prompt=(flags if request.print else profile).prompt or None,
             flags=request.claude_flags,
-            args=not_overridden(base.claude_args, request.claude_flags) + flags.claude_args,
+            args=agent_flags().not_overridden(base.claude_args, request.claude_flags)
+            + flags.claude_args,
             plugins=_plugins(profile.plugins),
         ),
         runs=_runs(request),
@@ -106,6 +106,14 @@ def make_plan(
     notes += network_notes + env_notes
     notes += _rewritable(plan, files, ca_file(network, environ))
     return replace(plan, notes=tuple(dict.fromkeys(notes)))
+
+
+def _load(reference: str, folders: Folders) -> tuple[Profile, tuple[Path, ...]]:
+    if ProfileLookup(folders).sets_nothing(reference):
+        return Profile(), ()
+    from claude_box.config.profiles import Profiles  # YAML is slow to import.
+
+    return Profiles(folders).for_launch(reference)
 
 
 def _filled(part: type[Part], profile: Profile, /, **computed: Any) -> Part:
@@ -198,7 +206,7 @@ def _idle_rules(network: Network) -> Iterator[str]:
 def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     env, notes = {}, []
     for name, given in profile.env.items():
-        if name in tuple(Variable):
+        if name in load_agent().credential_variables:
             raise UsageError(
                 f"{name} cannot be given with --env or env:, since claude-box sets it in the box",
                 "Export it on the host. To put its real value in the box, add --auth inside.",

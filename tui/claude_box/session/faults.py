@@ -6,6 +6,7 @@ The part that failed may have been a guard or the gateway, so any such error end
 import asyncio
 import contextlib
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -48,8 +49,6 @@ class Faults:
             self._end_box(f"the supervisor failed with {name}: see {tilde(self._log)}")
         self._count += 1
         if self._count <= MAX_TRACEBACKS:
-            import traceback
-
             with contextlib.suppress(OSError), self._log.open("a") as file:
                 traceback.print_exception(error, file=file)
 

@@ -3,6 +3,7 @@
 git obeys a repository's configuration, which a box may have written.
 """
 
+import hashlib
 import os
 from typing import NamedTuple
 
@@ -65,8 +66,6 @@ def settings_of(git_folder: str) -> dict[str, str]:
 
 
 def blob_id(content: bytes, id_size: int) -> bytes:
-    import hashlib
-
     algorithm = "sha1" if id_size == 20 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).digest()
 

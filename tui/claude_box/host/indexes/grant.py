@@ -1,11 +1,13 @@
 """Points pip, uv and npm in a box at the indexes that the user's own are set up for."""
 
+import netrc
 import os
 from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
 
 from claude_box.folders import Folders
+from claude_box.host.indexes.registries import TOOLS, hosts_of
 from claude_box.host.indexes.tool import Host, NoAnswer
-from claude_box.host.registries import TOOLS, hosts_of
 from claude_box.policy.layout import File, Grant
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
@@ -46,9 +48,6 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
 
 def _netrc_logins(host: Host, urls: list[str]) -> dict[str, str]:
     """The entries for these indexes, and for no other machine."""
-    import netrc
-    from urllib.parse import urlsplit
-
     file = host.environ.get("NETRC") or str(host.home / ".netrc")
     try:
         entries = netrc.netrc(file).hosts if host.trusts(file) else {}

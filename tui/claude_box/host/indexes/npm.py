@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 
 from claude_box.host.indexes.tool import Host, Setup, Tool, is_web, without_logins
@@ -21,8 +22,6 @@ def _files(host: Host) -> list[Path]:
 
 
 def _ask(host: Host, logins: bool) -> Setup:
-    import tempfile
-
     npm = host.program("npm")
     if npm is None:
         return Setup()

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -84,8 +85,6 @@ class Host:
 
     def output(self, command: list[str], env: Mapping[str, str]) -> str:
         """Raises OSError or ValueError. A tool's stderr may hold a login, so it is dropped."""
-        import subprocess
-
         path = os.pathsep.join(filter(self.trusts, os.get_exec_path(self.environ)))
         try:
             return subprocess.run(
