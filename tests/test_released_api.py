@@ -42,13 +42,18 @@ NAMES = {
 # member: its parameters, or None for a property
 ENGINE = {
     **dict.fromkeys(("name", "uses_host_system", "shortfalls")),
-    **{"check": "", "command_line": "spec", "start": "spec stdio meanwhile"},
+    "check": "",
+    "command_line": "spec",
+    "start": "spec stdio meanwhile",
 }
 BOX = {
     **dict.fromkeys(("listeners", "shortfalls")),
     **dict.fromkeys(("wait", "release", "kill", "close"), ""),
-    **{"signal": "number", "spawn": "command stdio", "new_socket": "family"},
-    **{"read_link": "path", "cover": "source target"},
+    "signal": "number",
+    "spawn": "command stdio",
+    "new_socket": "family",
+    "read_link": "path",
+    "cover": "source target",
 }
 
 

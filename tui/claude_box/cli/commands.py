@@ -64,7 +64,9 @@ _JSON = {"--json": Option(help="print JSON, for scripts")}
 _FORMAT = _words("text", "squid")
 _BUILDER = values.one_of({e.value: e for e in EngineName if e is not EngineName.BUBBLEWRAP})
 _SESSION = ("SESSION",)
-_BEFORE, _SESSIONS, _SET_UP = "before a run", "sessions", "set-up"
+_SESSION_AND_PATHS = ("SESSION", "[PATH ...]")
+_YES = {"--yes": Option(help="do not ask")}
+_BEFORE, _SESSIONS, _CHANGES, _SET_UP = "before a run", "sessions", "changes", "set-up"
 
 # fmt: off
 COMMANDS = {
@@ -112,6 +114,18 @@ COMMANDS = {
                        "sessions:untaint", _SESSION),
     "stop": Command(_SESSIONS, "end a session", "sessions:stop", _SESSION),
     "rm": Command(_SESSIONS, "forget a session that has ended", "sessions:rm", _SESSION),
+
+    "diff": Command(
+        _CHANGES, "show what a session changed, as a patch", "changes:diff", _SESSION_AND_PATHS,
+        {"--turn": Option("N", help="only this turn; the first is 1", kind=values.COUNT),
+         "--stat": Option(help="list the files, with lines added and removed"),
+         **_JSON}),
+    "undo": Command(
+        _CHANGES, "take back a session's changes", "changes:undo", _SESSION_AND_PATHS,
+        {"--turn": Option("N", help="go back to before this turn, not before the session",
+                          kind=values.COUNT),
+         "--redo": Option(help="take back the last undo"),
+         **_YES}),
 
     "login": Command(_SET_UP, "log in with a Claude subscription", "login:login"),
     "doctor": Command(_SET_UP, "check this machine, and say how to fix it",

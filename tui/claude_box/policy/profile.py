@@ -5,10 +5,10 @@ A single value that is None was not given. Layers merge in one way, whether they
 """
 
 from collections.abc import Mapping
-from dataclasses import InitVar, dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import NamedTuple
 
 from claude_box.policy.verdict import Verdict
 
@@ -134,16 +134,6 @@ class Profile:
     plugins: tuple[Path, ...] = ()
     mcp_servers: Mapping[str, object] = field(default_factory=dict)
 
-    # Temporary: the launcher still reads and sets `workspace_mode` by its former name.
-    if TYPE_CHECKING:
-        workspace_writable: ClassVar[bool | None]
-    else:
-        workspace_writable: InitVar[object] = ...
-
-        def __post_init__(self, writable):
-            modes = {True: WorkspaceMode.IN_PLACE, False: WorkspaceMode.READ_ONLY, None: None}
-            vars(self)["workspace_mode"] = modes.get(writable, self.workspace_mode)
-
     def merged(self, over: "Profile") -> "Profile":
         """Returns this profile with `over` laid on top."""
         changes = {}
@@ -154,7 +144,4 @@ class Profile:
             elif isinstance(above, Mapping):
                 above = {**below, **above}
             changes[name] = below if above is None else above
-        merged = Profile(**changes)
-        if merged.workspace_mode is WorkspaceMode.READ_ONLY:
-            vars(merged)["workspace_writable"] = False
-        return merged
+        return replace(self, **changes)
