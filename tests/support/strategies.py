@@ -6,19 +6,14 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 from claude_box.agents.claude.flags import PASSED_ON
-from claude_box.config.settings import PATH_FLAGS
+from claude_box.config.settings import PATH_FLAGS, SETTINGS, Shape
 from claude_box.policy.profile import (
     Access,
-    Auth,
-    EngineName,
     Label,
     MountRequest,
-    NetworkMode,
     PathRule,
     Profile,
-    Secrets,
     Snapshot,
-    WorkspaceMode,
 )
 from claude_box.policy.request import Request
 from claude_box.policy.verdict import Verdict
@@ -58,14 +53,16 @@ path_rules = st.builds(
 )
 
 FLAGGED = {
+    # A setting with a few choices needs no line of its own.
+    **{
+        setting.field: members([setting.value.read(word) for word in setting.value.choices])
+        for setting in SETTINGS
+        if setting.shape is Shape.ONE and setting.value.choices
+    },
     "workspace": maybe(host_paths),
-    "workspace_mode": members(WorkspaceMode),
     "snapshot": members((Snapshot.ALWAYS, Snapshot.NEVER)),
     "mounts": several(st.builds(MountRequest, host_paths, st.booleans(), maybe(mount_names))),
-    "read_only": maybe(st.booleans()),
     "paths": several(path_rules),
-    "secrets": members(Secrets),
-    "network_mode": members(NetworkMode),
     "allow": several(rules),
     "deny": several(rules),
     "hosts": maps(
@@ -74,26 +71,16 @@ FLAGGED = {
     "host_ports": several(st.integers(1, 65535)),
     "publish": several(st.integers(1, 65535)),
     "ca_file": maybe(host_paths),
-    "outside_roots": members(Verdict),
-    "after_secret": members(Verdict),
-    "after_untrusted": members(Verdict),
     "tools": maps(st.sampled_from(("Bash", "mcp__*", "*")), st.sampled_from(Verdict)),
     "memory": maybe(st.just(0) | st.integers(1 << 20, 1 << 42)),
     "pids": maybe(st.integers(0, 1 << 22)),
     "timeout": maybe(st.integers(0, 10**9).map(lambda milliseconds: milliseconds / 1000)),
-    "engine": members(EngineName),
     "image": maybe(st.sampled_from(("debian:12", "localhost/a@sha256:00", "1"))),
-    "selinux_label": maybe(st.booleans()),
-    "auth": members(Auth),
     "env": maps(st.sampled_from(("A", "no", "null", "_1")), maybe(texts)),
-    "find_toolchains": maybe(st.booleans()),
     "toolchains": several(host_paths),
-    "index_credentials": maybe(st.booleans()),
-    "ssh_agent": maybe(st.booleans()),
     "model": maybe(words),
     "prompt": maybe(texts),
     "claude_args": several(texts),
-    "user_config": maybe(st.booleans()),
 }
 
 json_values = st.recursive(

@@ -1,5 +1,6 @@
 """Makes the plan: lays the flags over the profile, applies the defaults and checks the result."""
 
+import inspect
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -121,7 +122,7 @@ def _filled(part: type[Part], profile: Profile, /, **computed: Any) -> Part:
 
     A field keeps its default if the profile does not give it. `computed` values override both.
     """
-    given = {name: getattr(profile, name, None) for name in part.__annotations__}
+    given = {name: getattr(profile, name, None) for name in inspect.signature(part).parameters}
     return part(**{name: value for name, value in given.items() if value is not None} | computed)
 
 

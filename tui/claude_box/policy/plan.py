@@ -8,16 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Never
 
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.mounts import Mount
 from claude_box.policy.profile import (
-    Auth,
-    EngineName,
     NetworkMode,
     PathRule,
-    Secrets,
+    SharedSettings,
     Snapshot,
     WorkspaceMode,
 )
@@ -84,29 +82,18 @@ class Claude(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(SharedSettings[Never]):
     home: Path
     """The host's home. The box has an empty folder at the same path."""
     mounts: tuple[Mount, ...]
     """The workspace first. Only the login box has none."""
     profile: str = "default"
-    workspace_mode: WorkspaceMode = WorkspaceMode.IN_PLACE
-    snapshot: Snapshot = Snapshot.AUTO
-    """With `ALWAYS`, a launch is refused if its snapshot cannot be made."""
     paths: tuple[PathRule, ...] = ()
-    secrets: Secrets = Secrets.HIDE
     network: Network = field(default_factory=Network)
     policy: Policy = field(default_factory=Policy)
     limits: Limits = field(default_factory=Limits)
-    engine: EngineName = EngineName.AUTO
-    image: str | None = None
-    selinux_label: bool = True
-    auth: Auth = Auth.BROKER
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    find_toolchains: bool = True
     toolchains: tuple[Path, ...] = ()
-    index_credentials: bool = False
-    ssh_agent: bool = False
     claude: Claude = field(default_factory=Claude)
     agent: str = "claude"
     """A row of `agents.table`. A box that runs a command has this agent installed too."""

@@ -5,10 +5,10 @@ A single value that is None was not given. Layers merge in one way, whether they
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, make_dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, get_args
 
 from claude_box.policy.verdict import Verdict
 
@@ -80,17 +80,57 @@ class PathRule(NamedTuple):
     """Leave a finding of the scan readable."""
 
 
+Unset = TypeVar("Unset")
+"""What a value is when it was not given: None in a profile, and impossible in a plan."""
+
+
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
+class SharedSettings(Generic[Unset]):
+    """The settings that are fields of both a profile and a plan, with the plan's defaults.
+
+    To add a setting, add a field here and a row to `config/settings.py`.
+    """
+
+    workspace_mode: WorkspaceMode | Unset = WorkspaceMode.IN_PLACE
+    snapshot: Snapshot | Unset = Snapshot.AUTO
+    """With `ALWAYS`, a launch is refused if its snapshot cannot be made."""
+    secrets: Secrets | Unset = Secrets.HIDE
+    engine: EngineName | Unset = EngineName.AUTO
+    image: str | None = None
+    selinux_label: bool | Unset = True
+    auth: Auth | Unset = Auth.BROKER
+    find_toolchains: bool | Unset = True
+    index_credentials: bool | Unset = False
+    """Give the box the logins in the user's pip, uv and npm configuration."""
+    ssh_agent: bool | Unset = False
+
+
+if TYPE_CHECKING:
+    _UnsetSettings = SharedSettings[None]
+else:  # The same fields, but each one that can be unset defaults to None.
+    _UnsetSettings = make_dataclass(
+        "_UnsetSettings",
+        [
+            (each.name, each.type[None], None)
+            for each in fields(SharedSettings)
+            if Unset in get_args(each.type)
+        ],
+        bases=(SharedSettings,),
+        frozen=True,
+        init=False,
+        repr=False,
+        eq=False,
+    )
+
+
 @dataclass(frozen=True)
-class Profile:
+class Profile(_UnsetSettings):
     description: str | None = None
     workspace: Path | None = None
-    workspace_mode: WorkspaceMode | None = None
-    snapshot: Snapshot | None = None
     mounts: tuple[MountRequest, ...] = ()
     read_only: bool | None = None
     """Every mount is read-only, whatever it asks for."""
     paths: tuple[PathRule, ...] = ()
-    secrets: Secrets | None = None
 
     network_mode: NetworkMode | None = None
     allow: tuple[str, ...] = ()
@@ -112,17 +152,9 @@ class Profile:
     timeout: float | None = None
     """Seconds."""
 
-    engine: EngineName | None = None
-    image: str | None = None
-    selinux_label: bool | None = None
-    auth: Auth | None = None
     env: Mapping[str, str | None] = field(default_factory=dict)
     """None takes the host's value."""
-    find_toolchains: bool | None = None
     toolchains: tuple[Path, ...] = ()
-    index_credentials: bool | None = None
-    """Give the box the logins in the user's pip, uv and npm configuration."""
-    ssh_agent: bool | None = None
 
     model: str | None = None
     prompt: str | None = None
