@@ -47,9 +47,7 @@ def impurities(source):
     "file", sorted(Path(policy.__file__).parent.rglob("*.py")), ids=lambda file: file.name
 )
 def test_policy_uses_nothing_that_reaches_outside(file):
-    # An event stamps itself with the time, until the log does that.
-    clock = {"time.gmtime", "time.strftime", "time.time_ns"} if file.name == "events.py" else set()
-    assert impurities(file.read_text()) - clock == set()
+    assert impurities(file.read_text()) == set()
 
 
 @pytest.mark.parametrize(

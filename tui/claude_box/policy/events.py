@@ -3,9 +3,8 @@
 No event holds a credential, a URL's path or query, or a file's content.
 """
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 from claude_box.policy.verdict import Verdict
@@ -21,18 +20,13 @@ class Kind(StrEnum):
     EXIT = "exit"
 
 
-def timestamp() -> str:
-    """Now, as `2026-01-31T14:02:11.204Z`."""
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"
-
-
 @dataclass(frozen=True, slots=True)
 class Event:
     """A field that does not apply to the kind is None, and is left out of the log."""
 
     kind: Kind
-    time: str = field(default_factory=timestamp)
+    time: str = ""
+    """As `2026-01-31T14:02:11.204Z`. The log fills it in."""
     connection: int | None = None
     verdict: Verdict | None = None
     host: str | None = None
