@@ -12,7 +12,9 @@ STORED = ("session.json", "events.jsonl", "ending.json", "taint/*.json")
 def test_write_files(one_machine, model, http_server, terminals):
     machine = one_machine
     machine.program = install(machine)
-    shop = machine.folder("shop", {"customers.csv": "ada\n", ".env": "API_TOKEN=k8Zq2LmX9vB4nR7t\n"})
+    shop = machine.folder(
+        "shop", {"customers.csv": "ada\n", ".env": "API_TOKEN=k8Zq2LmX9vB4nR7t\n"}
+    )
     options = ("--watch", "customers.csv", "--allow", "*.example.org:8443", "--env", "MODE=test")
     limits = ("--timeout", "1h", "--ro", machine.folder("docs"))
     assert machine.run("profile", "save", "shop", *options, *limits).returncode == 0
@@ -31,7 +33,10 @@ def test_write_files(one_machine, model, http_server, terminals):
 
     shutil.rmtree(FILES, ignore_errors=True)
     config = machine.home / ".config/claude-box"
-    for name, folder, patterns in (("config", config, ["*.yaml"]), ("state", machine.state, STORED)):
+    for name, folder, patterns in (
+        ("config", config, ["*.yaml"]),
+        ("state", machine.state, STORED),
+    ):
         for file in (each for pattern in patterns for each in folder.rglob(pattern)):
             copy = FILES / name / "claude-box" / file.relative_to(folder)
             if file.parent.name == "taint":  # Its folder is named after the workspace's path.
