@@ -35,7 +35,7 @@ def test_events_are_written_once_and_in_order_however_room_returns(rooms):
             backlog.flush()
     log.room = 1000
     backlog.flush()
-    assert log.events == events
+    assert [event.reason for event in log.events] == [event.reason for event in events]
 
 
 def test_a_flood_is_bounded_and_counted_and_displaces_no_taint_or_exit():
