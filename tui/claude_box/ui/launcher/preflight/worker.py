@@ -1,13 +1,8 @@
-"""The launcher's child process: plans, scans and probes one request, again at each change on disk.
-
-It reads the request from stdin, writes reports to stdout, and ends when stdin does.
-"""
+"""Plans, scans and probes one request in a child process, and again at each change on disk."""
 
 import contextlib
 import os
-import pickle
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -203,26 +198,3 @@ def run_preflight(parent: Parent, request: Request, folders: Folders) -> None:
     with contextlib.suppress(KeyboardInterrupt, ConnectionError):
         threading.Thread(target=interrupt_when_parent_goes, daemon=True).start()
         Preflight(request, folders, parent.progress).run()
-
-
-def _serve() -> None:
-    request, folders = pickle.load(sys.stdin.buffer)
-
-    def send(report: Report) -> None:
-        content = pickle.dumps(report)
-        sys.stdout.buffer.write(len(content).to_bytes(4) + content)
-        sys.stdout.buffer.flush()
-
-    def interrupt_at_end_of_input() -> None:
-        os.read(0, 1)
-        signal.pthread_kill(main, signal.SIGINT)
-
-    main = threading.get_ident()
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
-        threading.Thread(target=interrupt_at_end_of_input, daemon=True).start()
-        Preflight(request, folders, send).run()
-
-
-if __name__ == "__main__":
-    _serve()
