@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.isolation import enter_loopback_only_network
 
 UNDER_CI = bool(os.environ.get("CI"))
+IS_QUICK = bool(os.environ.get("CLAUDE_BOX_TEST_QUICK"))
 
 pytest_plugins = [
     f"tests.support.{path.stem}"
@@ -27,7 +28,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-enter_loopback_only_network()
+if not IS_QUICK:  # `support/quick.py` keeps such a run to loopback.
+    enter_loopback_only_network()
 
 # A run in the background or under nohup ignores these, and what the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -75,6 +75,7 @@ def test_odd_times_and_numbers_in_a_log_print_in_every_format(one_machine, zone)
         assert done.stdout.count("odd.test") >= len(times)
 
 
+@pytest.mark.box
 def test_a_dry_run_states_only_the_limits_that_a_box_gets():
     machine = Machine(account("user"))
     try:

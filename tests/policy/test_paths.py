@@ -68,15 +68,15 @@ def test_the_order_of_rules_does_not_matter(rules, path, random):
 
 @given(rules, relative_paths)
 def test_no_rule_reopens_a_read_only_mount(rules, path):
-    read_only = Mount(SHOP.host, SHOP.target, False)
+    read_only = Mount(SHOP.source, SHOP.target, False)
     assert ruling(rules, path, (read_only,)).access is not Access.WRITE
-    inner = Mount(SHOP.host / "a", "/mnt/a", False)
+    inner = Mount(SHOP.source / "a", "/mnt/a", False)
     assert ruling(rules, f"a/{path}", (SHOP, inner)).access is not Access.WRITE
 
 
 @given(rules, relative_paths)
 def test_a_ruling_is_the_same_by_every_route(rules, path):
-    inner = Mount(SHOP.host / "a", "/mnt/a", True)
+    inner = Mount(SHOP.source / "a", "/mnt/a", True)
     assert ruling(rules, f"a/{path}", (SHOP, inner)) == ruling(rules, path, (inner, SHOP))
 
 

@@ -14,8 +14,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import quick
+
 ORDINARY_USER = "boxtest"
 """The account for unprivileged runs when the tests themselves run as root."""
+
+_NEEDS_ACCOUNT = f"needs an account, {ORDINARY_USER}, that can read this checkout and its Python"
 
 CLAUDE_BOX = Path(sys.executable).with_name("claude-box")
 
@@ -42,6 +46,7 @@ class Machine:
         # First on PATH, so that no other Claude Code on this machine is ever run.
         (self.root / "bin").mkdir()
         (self.root / "bin/claude").symlink_to(bundled_claude())
+        quick.replace_engines(self.root / "bin")
         self.own(self.root)
         self.program = [str(CLAUDE_BOX)]
         self.env = {
@@ -112,15 +117,16 @@ class Machine:
         return [json.loads(line) for line in lines if line.endswith("\n")]
 
     def close(self):
-        from claude_box.store.claim import is_claimed
+        from claude_box.store.folder_lock import is_locked
 
         for child in self._children:
             child.kill()
             child.wait()
         for record in self.state.glob("sessions/*/session.json"):
             with contextlib.suppress(ProcessLookupError, ValueError, KeyError):
-                if is_claimed(record.parent):
+                if is_locked(record.parent):
                     os.kill(json.loads(record.read_text())["pid"], signal.SIGKILL)
+        quick.check_engines_unused(self.root / "bin")
         shutil.rmtree(self.root, ignore_errors=True)
 
     def _finish(self, command, **options):
@@ -145,7 +151,7 @@ def _cannot_run_as(user):
             capture_output=True,
         )
     except (KeyError, OSError, subprocess.CalledProcessError):
-        return f"needs an account named {user} that can read this checkout and its Python"
+        return _NEEDS_ACCOUNT
     return None
 
 
@@ -156,6 +162,18 @@ def account(kind):
     if kind == "user" and (reason := _cannot_run_as(ORDINARY_USER)):
         pytest.skip(reason)
     return ORDINARY_USER if kind == "user" else None
+
+
+def pytest_unconfigure(config):
+    """Ends the run with one line on how to run the tests that lacked the account."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", ()) if reporter else ()
+    if count := sum(_NEEDS_ACCOUNT in str(report.longrepr) for report in skipped):
+        reporter.write_line(
+            f"{count} tests need an ordinary account. To run them: useradd --create-home "
+            f"{ORDINARY_USER}, and let it read {config.rootpath} and {sys.base_prefix}",
+            yellow=True,
+        )
 
 
 @pytest.fixture(params=["root", "user"])
