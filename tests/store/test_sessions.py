@@ -102,7 +102,7 @@ def test_only_old_sessions_that_have_ended_are_pruned(folders, tmp_path):
     st.text(st.characters(exclude_categories=())), st.sampled_from(Verdict), st.integers(0, 65535)
 )
 def test_event_is_one_printable_line_that_reads_back(text, verdict, port):
-    event = Event(Kind.EGRESS, verdict=verdict, host="x".join(text), port=port, duration=0.5)
+    event = Event(Kind.EGRESS, "t", verdict=verdict, host="x".join(text), port=port, duration=0.5)
     line = to_json(event)
     assert line.isascii()
     assert line.isprintable()

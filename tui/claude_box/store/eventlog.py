@@ -20,7 +20,7 @@ class EventLog:
 
     def emit(self, event: Event) -> None:
         """Append the event's whole line, or append nothing and raise OSError."""
-        line = (to_json(stamped(event)) + "\n").encode()
+        line = (to_json(event) + "\n").encode()
         written = os.write(self._file, line)
         if written < len(line):
             os.ftruncate(self._file, os.fstat(self._file).st_size - written)
@@ -41,6 +41,7 @@ def stamped(event: Event) -> Event:
 
 def to_json(event: Event) -> str:
     """Return one line of printable ASCII, so that no value has a meaning to a terminal."""
+    event = stamped(event)
     values = codec.encode(event, omit_defaults=True)
     return json.dumps({"time": event.time, **values}).replace("\x7f", "\\u007f")
 
