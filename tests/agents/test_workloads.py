@@ -72,9 +72,9 @@ def test_only_the_agents_arguments_say_what_is_resumed(args, resumption):
     assert workload(plan(claude=claude, runs=Runs.SHELL, command=("sh",))).resumption is None
 
 
-def test_end_of_a_turn_is_signalled_and_no_other_hook_is():
+def test_start_and_end_of_a_turn_are_signalled():
     async def session():
-        folders, planned, ended = Folders.of_user(), plan(), []
+        folders, planned, moments = Folders.of_user(), plan(), []
         (folder := folders.sessions / "abc").mkdir(parents=True)
         journal = Journal(Store(folders), Record("abc", folder, folder), print)
         roots = SimpleNamespace(home=str(planned.home))
@@ -84,9 +84,9 @@ def test_end_of_a_turn_is_signalled_and_no_other_hook_is():
         tool_policy = ToolPolicy(blueprint, journal)
         tool_policy.start(lambda path: None, lambda: None, print, print)
         for event in ("UserPromptSubmit", "PostToolUse", "Stop", "StopFailure", "SessionEnd"):
-            tool_policy.on_turn_end = lambda event=event: ended.append(event)
+            tool_policy.on_hook = lambda moment: moments.append(moment.name)
             tool_policy.answer(json.dumps({"hook_event_name": event}).encode())
         journal.close()
-        return ended
+        return moments
 
-    assert asyncio.run(session()) == ["Stop", "StopFailure"]
+    assert asyncio.run(session()) == ["TURN_START", "AFTER_TOOL", "TURN_END", "TURN_END", "OTHER"]

@@ -14,6 +14,8 @@ class Moment(Enum):
     """The agent waits for a verdict on a tool call."""
     AFTER_TOOL = auto()
     """A tool has returned a result or an error."""
+    TURN_START = auto()
+    """The agent has been given a prompt."""
     TURN_END = auto()
     """The agent has finished answering a prompt."""
     OTHER = auto()

@@ -15,7 +15,7 @@ from claude_box.text import counted, plain, size, tilde
 RUNS_OUTSIDE = "runs outside the box"
 LETTERS = {Status.ADDED: "A", Status.MODIFIED: "M", Status.DELETED: "D"}
 REASONS = {
-    Omission.GUARDED: "hidden or labelled",
+    Omission.GUARDED: "named like a copy of a hidden file",
     Omission.DEPENDENCIES: "dependencies or build output",
     Omission.LARGE: f"larger than {size(LARGEST_FILE)}",
     Omission.SPECIAL: "not a file, folder or symlink",
@@ -57,7 +57,7 @@ def notes(review: Review, listed: Listing) -> list[str]:
     return [
         *review.notes,
         *git_lines(listed.git_state),
-        *_by_reason("changed, but not recorded", listed.unrecorded),
+        *unrecorded_lines(listed),
         *left_out(review, listed.unrecorded),
         *_history_lines(review),
     ]
@@ -67,6 +67,10 @@ def git_lines(state: Mapping[str, Status]) -> Iterator[str]:
     for status in Status:
         if paths := [path for path in state if state[path] is status]:
             yield f"git's own state, {status}: {named(paths)}"
+
+
+def unrecorded_lines(listed: Listing) -> Iterator[str]:
+    return _by_reason("changed, but not recorded", listed.unrecorded)
 
 
 def left_out(review: Review, said: Iterable[str] = ()) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Has git make diffs and merges, in a scratch repository that holds only what it is handed.
 
-git never sees the workspace, so no configuration, attribute, filter or hook of a project applies.
-Nor does any of the user's own.
+git sees nothing of a workspace but a repository's objects, so no configuration, attribute, filter
+or hook of a project applies. Nor does any of the user's own.
 """
 
 import contextlib
@@ -10,7 +10,7 @@ import re
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,12 +26,17 @@ _CONFIG = f"""[core]
 bare = true
 compression = 1
 protectNTFS = false
+commitGraph = false
 bigFileThreshold = {LARGEST_TEXT}
 [pack]
 compression = 0
 [fastimport]
 unpackLimit = 0
 """
+_SHA1_DIGITS = 40
+_SHA256 = "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
+_BORROWING_SECONDS = 20
+"""A box can put a named pipe among a repository's objects, on which git would wait for ever."""
 _DIFF = ("diff-tree", "-r", "--no-renames", "old", "new")
 
 
@@ -57,6 +62,41 @@ class Git:
         with self._repository() as repository:
             self._load(repository, changes)
             return self._run(repository, *_DIFF, "--binary" if binary else "--patch").stdout
+
+    def renames(self, changes: Sequence[Change]) -> dict[str, str]:
+        """Returns the new path of each deleted file that an added one resembles."""
+        with self._repository() as repository:
+            self._load(repository, changes)
+            options = ("-r", "-z", "-M", "--diff-filter=R", "--name-status")
+            done = self._run(repository, "diff-tree", *options, "old", "new")
+        words = os.fsdecode(done.stdout).split("\0")
+        return dict(zip(words[1::3], words[2::3], strict=True))
+
+    def commits(
+        self, object_folder: Path, shallow: bytes, tips: Set[str], but_not: Set[str] = frozenset()
+    ) -> list[str] | None:
+        """Lists the commits that `tips` lead to and `but_not` do not, each as its author and date.
+
+        It borrows a repository's objects and nothing else. None means that one of them is missing
+        or damaged.
+        """
+        if not tips:
+            return []
+        with self._repository() as repository, open(repository / "tips", "w+b") as stream:
+            if len(min(tips)) > _SHA1_DIGITS:
+                (repository / "config").write_text(_CONFIG + _SHA256)
+            (repository / "shallow").write_bytes(shallow)
+            stream.write("".join(f"{t}\n" for t in (*tips, *(f"^{t}" for t in but_not))).encode())
+            stream.seek(0)
+            done = self._run(
+                repository,
+                *("rev-list", "--stdin", "--format= %at %ae"),
+                stdin=stream,
+                check=False,
+                borrowed=object_folder,
+            )
+        lines = done.stdout.decode(errors="replace").split("\n")
+        return None if done.returncode else [line for line in lines if line.startswith(" ")]
 
     def merge(self, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         """Merges two versions of a file. None if they conflict, or one is binary."""
@@ -90,17 +130,24 @@ class Git:
             self._run(repository, "fast-import", "--quiet", "--depth=0", stdin=stream)
 
     def _run(
-        self, repository: Path, *arguments: str, stdin: BinaryIO | None = None, check: bool = True
+        self,
+        repository: Path,
+        *arguments: str,
+        stdin: BinaryIO | None = None,
+        check: bool = True,
+        borrowed: Path | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         program = find_program("git", self._untrusted)
         if program is None:
             raise ClaudeBoxError("comparing and merging files needs git", "Install it on the host.")
+        env = {"GIT_DIR": ".", "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         done = subprocess.run(
             [program, *arguments],
             stdin=stdin or subprocess.DEVNULL,
             capture_output=True,
             cwd=repository,
-            env={"GIT_DIR": ".", "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"},
+            env={**env, "GIT_OBJECT_DIRECTORY": str(borrowed or "objects")},
+            timeout=_BORROWING_SECONDS if borrowed else None,
             check=False,
         )
         if check and done.returncode:

@@ -9,6 +9,7 @@ from claude_box.changes.review import Review
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Change, Entry, Omission
+from claude_box.policy.layout import is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.text import counted, plain
 
@@ -81,7 +82,7 @@ def changed_files(review: Review, root: Root, changes: Iterable[Change]) -> list
             Status.of(change),
             *lines.get(change.path, (0, 0)),
             binary=change.path not in lines,
-            runs_outside=marks.runs_outside(change.path),
+            runs_outside=marks.runs_outside(f"{root.target}/{change.path}"),
         )
         for change in of_files
     ]
@@ -95,10 +96,11 @@ def patch(
         root: _of_work_tree(root, changes)
         for root, changes in zip(review.roots, _chosen(review, selection, turn), strict=True)
     }
-    is_one = sum(map(bool, by_root.values())) == 1
+    mounts = {_mount(root) for root, changes in by_root.items() if changes}
     patches = []
     for root, changes in by_root.items():
-        prefix = "" if is_one or root.target == WORKSPACE else f"{root.target[1:]}/"
+        top = _mount(root) if len(mounts) == 1 or _mount(root) == WORKSPACE else ""
+        prefix = f"{root.target}/"[len(top) + 1 :]
         named = [change._replace(path=prefix + change.path) for change in changes]
         patches.append(review.git.patch(named, binary=binary))
     return b"".join(patches)
@@ -111,6 +113,12 @@ def readable_lines(patch: bytes) -> Iterator[tuple[LineKind, str]]:
         in_header = line.startswith("diff ") or (in_header and not line.startswith("@"))
         kind = "header" if in_header else _LINE_KINDS.get(line[:1], "context")
         yield kind, "\t".join(map(plain, line.split("\t")))
+
+
+def _mount(root: Root) -> str:
+    """A root is not at its mount's top if a rule reopens it."""
+    depth = 2 if is_within(root.target, WORKSPACE) else 3
+    return "/".join(root.target.split("/")[:depth])
 
 
 def _chosen(review: Review, selection: Selection, turn: int | None) -> list[list[Change]]:

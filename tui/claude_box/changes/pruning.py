@@ -14,6 +14,12 @@ MOST_EXTRA_BYTES = 4 << 30
 """What older sessions may take, beyond what the newest one needs."""
 
 
+def has_leftovers(store: SnapshotStore, exists: Callable[[str], bool]) -> bool:
+    """Says whether the store holds snapshots of a session that is gone, or never began."""
+    sessions = store.sessions()
+    return not all(map(exists, sessions)) if sessions else store.size() > 0
+
+
 def prune(
     store: SnapshotStore, exists: Callable[[str], bool], must_stay: Callable[[str], bool]
 ) -> None:
@@ -21,9 +27,8 @@ def prune(
 
     While another process is using the store, or an undo is unfinished, it does nothing.
     """
-    sessions = store.sessions()
-    is_small = len(sessions) <= MOST_SESSIONS and store.size() <= MOST_EXTRA_BYTES
-    if is_small and all(map(exists, sessions)):
+    is_small = len(store.sessions()) <= MOST_SESSIONS and store.size() <= MOST_EXTRA_BYTES
+    if is_small and not has_leftovers(store, exists):
         return
     with contextlib.suppress(BlockingIOError), store.objects(alone=True) as objects:
         if transaction.is_unfinished(store):

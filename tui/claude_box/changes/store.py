@@ -13,7 +13,7 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -62,14 +62,13 @@ class SnapshotStore:
         objects: Objects,
         root: Root,
         first: bytes | None = None,
-        is_secret: Callable[[str], bool] = lambda path: False,
         progress: Progress = lambda done, total: None,
     ) -> Snapshot:
         """Records the root as it is now. Raises CannotSnapshot or OSError."""
         cache = StatCache(self.stat_cache(root.tree), objects)
         disk = os.statvfs(self.folder)
         room = int(disk.f_bavail * disk.f_frsize * _SHARE_OF_FREE_SPACE)
-        return Capture(objects, cache, root, first, is_secret, progress).run(room)
+        return Capture(objects, cache, root, first, progress=progress).run(room)
 
     def stat_cache(self, tree: Path) -> Path:
         return self.folder / "stat-cache" / object_id(os.fsencode(tree)).hex()[:24]

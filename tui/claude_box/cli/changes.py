@@ -11,6 +11,7 @@ from claude_box.changes.review import Review
 from claude_box.changes.selection import Selection, select
 from claude_box.cli import proposals
 from claude_box.cli.coloured import print_patch, print_rows
+from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.session.changes import reviews
 from claude_box.store.sessions import Store
@@ -18,6 +19,8 @@ from claude_box.text import say
 
 
 def diff(session: str, paths: Sequence[str], turn: int | None, stat: bool, as_json: bool) -> int:
+    if stat and as_json:
+        raise UsageError("give only one of --stat and --json")
     folders = Folders.of_user()
     record = Store(folders).find(session)
     with reviews.open_review(record, folders) as review:
@@ -44,6 +47,8 @@ def diff(session: str, paths: Sequence[str], turn: int | None, stat: bool, as_js
 
 
 def undo(session: str, paths: Sequence[str], turn: int | None, redo: bool, yes: bool) -> int:
+    if redo and (paths or turn is not None):
+        raise UsageError("--redo takes back the whole of the last undo: give no PATH or --turn")
     folders, verb = Folders.of_user(), "redo" if redo else "undo"
     record = Store(folders).find(session)
     with reviews.open_review(record, folders) as review:

@@ -11,13 +11,16 @@ from claude_box.diagnostics.verification import verify
 from claude_box.engines.choice import survey_engines
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.host.programs import find_program
 from claude_box.host.systemd import ends_at_logout
 from claude_box.launch.blueprint import prepare
 from claude_box.launch.planning import make_plan
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
-from claude_box.store.claim import delete_folder
+from claude_box.session.changes import storage
+from claude_box.store.folder_lock import delete_folder
+from claude_box.text import counted
 
 _LIMIT_FIX = (
     "Limits need a cgroup: a systemd login session on cgroup v2, or root.",
@@ -48,11 +51,23 @@ def check_machine(folders: Folders, environ: Mapping[str, str]) -> Iterator[Heal
                 yield from _trial_box(plan, folders, environ)
         except ClaudeBoxError as error:
             yield HealthCheck("box", Health.FAILED, error.lines[0], error.lines[1:])
+    yield _snapshots(folders)
     if ends_at_logout(os.getpid(), ()):
         fix = ("To keep them: loginctl enable-linger",)
         yield HealthCheck("logout", Health.WARNING, "sessions end when you log out", fix)
     if os.getuid() == 0:
         yield HealthCheck("root", Health.WARNING, "running as root weakens the box", _AS_ROOT)
+
+
+def _snapshots(folders: Folders) -> HealthCheck:
+    used = [store for store in storage.stores(folders) if store.sessions()]
+    sessions = counted(sum(len(store.sessions()) for store in used), "session")
+    mebibytes = sum(store.size() for store in storage.stores(folders)) / (1 << 20)
+    reason = f"{mebibytes:,.1f} MiB, for {sessions} in {counted(len(used), 'workspace')}"
+    if find_program("git", ()) is None:
+        fix = ("Install git: `diff`, `undo` and `apply` need it.",)
+        return HealthCheck("snapshots", Health.WARNING, reason, fix)
+    return HealthCheck("snapshots", Health.OK, reason)
 
 
 def _trial_box(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[HealthCheck]:

@@ -106,8 +106,11 @@ class GuardSet:
         """Raise ChangedDuringLaunch if a guarded path was replaced since `stage`."""
         self._restorer.confirm()
 
-    def start(self, box: Box) -> None:
-        """Start to keep the guards of a box that has not run yet. Raises BoxError."""
+    def start(self, box: Box, on_deletion: Callable[[], None] | None = None) -> None:
+        """Start to keep the guards of a box that has not run yet. Raises BoxError.
+
+        `on_deletion` is called when a path leaves a watched folder of a mount.
+        """
         self.confirm()
         guards = self._survey.guards
         try:
@@ -127,7 +130,9 @@ class GuardSet:
             if descriptor is not None:
                 loop.add_reader(descriptor, self.drain)
                 self._cleanup.callback(loop.remove_reader, descriptor)
-        mount_watcher = MountWatcher(self._survey, self._audit, self._alert, self.drain)
+        mount_watcher = MountWatcher(
+            self._survey, self._audit, self._alert, self.drain, on_deletion
+        )
         mount_watcher.start()
         self._cleanup.callback(self._finish, mount_watcher)
         if any(guard.rule != Why.HOST_RUNS for guard in guards):

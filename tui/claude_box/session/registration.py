@@ -1,4 +1,4 @@
-"""Enters a new session in the store: its id, its first record and the claim on its folder."""
+"""Enters a new session in the store: its id, its first record and the folder_lock on its folder."""
 
 import os
 import time
@@ -6,12 +6,12 @@ import time
 from claude_box.errors import UsageError
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
-from claude_box.store.claim import Claim
-from claude_box.store.record import FindingRecord, MountRecord
-from claude_box.store.sessions import Record, State, Store, new_id
+from claude_box.store.folder_lock import LockedFolder
+from claude_box.store.record import FindingRecord, MountRecord, Record, State
+from claude_box.store.sessions import Store, new_id
 
 
-def register(blueprint: Blueprint, store: Store) -> tuple[Record, Claim]:
+def register(blueprint: Blueprint, store: Store) -> tuple[Record, LockedFolder]:
     """Make the session's folder. The record is not saved yet."""
     record = _first_record(blueprint)
     if record.label and any(
@@ -20,7 +20,7 @@ def register(blueprint: Blueprint, store: Store) -> tuple[Record, Claim]:
         raise UsageError(f"a running session has the label {record.label}", "Choose another.")
     with as_box_error("record the session"):
         store.prune()
-        return record, Claim(record.folder)
+        return record, LockedFolder(record.folder)
 
 
 def _first_record(blueprint: Blueprint) -> Record:

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import gc
-import importlib
 import signal
 import subprocess
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from claude_box.control.server import ControlServer
 from claude_box.engines.interface import Box, Process, Stdio
 from claude_box.errors import EXIT_NO_BOX, BoxError, UsageError
 from claude_box.gateway.hooks import HookServer
@@ -21,10 +21,11 @@ from claude_box.launch.pinning import pin_code
 from claude_box.launch.retry import with_retries
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import HostRule
-from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
+from claude_box.progress import Progress, silent, throttled
+from claude_box.session.clients.server import ControlServer
 from claude_box.session.faults import Faults
 from claude_box.session.journal import Journal
 from claude_box.session.registration import register
@@ -34,10 +35,13 @@ from claude_box.session.suspension import STOP_SIGNALS, suspend
 from claude_box.session.tool_policy import ToolPolicy
 from claude_box.session.watchdog import Watchdog
 from claude_box.store import eventlog
-from claude_box.store.claim import delete_folder
-from claude_box.store.record import EndReason
-from claude_box.store.sessions import Record, Store
+from claude_box.store.folder_lock import delete_folder
+from claude_box.store.record import ChangeCount, EndReason, Record
+from claude_box.store.sessions import Store
 from claude_box.text import tilde
+
+if TYPE_CHECKING:
+    from claude_box.session.changes.checkpoints import Checkpoints
 
 Started = Callable[[Record, Sequence[str]], None]
 """Called with the record and the launch's notes, just before the command runs."""
@@ -47,26 +51,18 @@ RefreshLauncher = Callable[[Blueprint], subprocess.Popen[bytes]]
 """`login_box.start_refresh`. It is passed in, because a login box has a supervisor too."""
 
 
-def _old(blueprint: Blueprint) -> subprocess.Popen[bytes]:  # TRANSITION
-    module = importlib.import_module("claude_box.session.login_box")
-    plan, folders, environ = blueprint.plan, blueprint.folders, blueprint.environ
-    untrusted = untrusted_folders(plan.mounts)
-    started: subprocess.Popen[bytes] = module.start_login_box(
-        module.REFRESH, plan, folders, environ, untrusted
-    )
-    return started
-
-
 def run(
     blueprint: Blueprint,
     started: Started = lambda *_: None,
     *,
-    start_refresh: RefreshLauncher = _old,
+    start_refresh: RefreshLauncher,
     detached: bool = False,
+    progress: Progress = silent,
 ) -> int:
     """Supervise a session in this process, and return its status. Call it in the main thread."""
     blueprint.workload.require()
-    own_notes = []
+    own_notes: list[str] = []
+    progress = throttled(progress)
     try:
         pin_code(blueprint.folders)
     except OSError as error:
@@ -79,30 +75,25 @@ def run(
         started(record, (*notes, *own_notes))
 
     def attempt(planned: Blueprint) -> int:
-        with copied(planned) as ready:
-            return asyncio.run(_supervise(ready, announce, start_refresh, detached))
+        with copied(planned, progress) as ready:
+            store = Store(ready.folders)
+            record, folder_lock = register(ready, store)
+            supervisor = Supervisor(ready, store, record, start_refresh, detached)
+            with contextlib.closing(folder_lock):
+                try:
+                    supervisor.take_snapshot(progress)
+                    return asyncio.run(supervisor.run(announce))
+                finally:
+                    if not supervisor.released:  # Nothing ran, so there is nothing to remember.
+                        delete_folder(record.folder)
 
     return with_retries(blueprint, attempt)
-
-
-async def _supervise(
-    blueprint: Blueprint, started: Started, start_refresh: RefreshLauncher, detached: bool
-) -> int:
-    store = Store(blueprint.folders)
-    record, claim = register(blueprint, store)
-    with contextlib.closing(claim):
-        supervisor = Supervisor(blueprint, store, record, start_refresh, detached)
-        try:
-            return await supervisor.run(started)
-        finally:
-            if not supervisor.released:  # Nothing ran, so there is nothing to remember.
-                delete_folder(record.folder)
 
 
 class Supervisor:
     """Connects a box to its gateway, guards, log and user, and takes them down in order.
 
-    The control socket calls the public methods other than `run`.
+    The control socket calls the public methods other than `take_snapshot` and `run`.
     """
 
     def __init__(
@@ -119,6 +110,17 @@ class Supervisor:
         self._workload = blueprint.workload
         self._start_refresh = lambda: start_refresh(blueprint)
         self._store, self._record, self._detached = store, record, detached
+        self._notes: tuple[str, ...] = ()
+        self._checkpoints: Checkpoints | None = None
+
+    def take_snapshot(self, progress: Progress) -> None:
+        """Record the writable mounts, if the plan asks for that. Call it before `run`."""
+        if self._plan.takes_snapshots and self._workload.has_project:
+            from claude_box.session.changes.beginning import begin  # `--exec` does without.
+
+            self._checkpoints, self._notes = begin(self._blueprint, self._record, progress)
+            if self._checkpoints:
+                self._record = replace(self._record, changes=ChangeCount())
 
     async def run(self, started: Started) -> int:
         async with contextlib.AsyncExitStack() as session:
@@ -148,7 +150,7 @@ class Supervisor:
                         control.start()
                     await self._handle_interruptions(assembly.guard_set, running)
                     shortfalls = (each.reason for each in self._box.shortfalls)
-                    started(self._record, (*assembly.notes, *shortfalls))
+                    started(self._record, (*assembly.notes, *shortfalls, *self._notes))
                     status = await self._run_command(assembly.guard_set)
             except Exception as error:
                 if not self.released:
@@ -202,7 +204,8 @@ class Supervisor:
         running.callback(hooks.close)
         floors = (self._gateway.raise_floor, self._gateway.lower_floor)
         self._tool_policy.start(self._box.read_link, assembly.guard_set.drain, *floors)
-        assembly.guard_set.start(self._box)
+        on_deletion = self._checkpoints.see_deletion if self._checkpoints else None
+        assembly.guard_set.start(self._box, on_deletion)
         running.callback(assembly.guard_set.close)
         running.push_async_callback(self._workload.close)
         await self._workload.start(self._journal.note, self._start_refresh)
@@ -240,13 +243,19 @@ class Supervisor:
         self.released = True
         if not self._shutdown.is_aborted:
             self._box.release()
+        if self._checkpoints:
+            self._checkpoints.start(self._journal)
+            self._tool_policy.on_hook = self._checkpoints.see
         gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
         return await self._shutdown.wait(self._box)
 
     async def _finish(self, command_status: int) -> int:
         status, end_reason, explanation = self._shutdown.outcome(command_status)
+        # Until the last checkpoint is taken the session counts as running, so `undo` waits for it.
+        changes = await self._checkpoints.finish() if self._checkpoints else ()
         self._journal.record_exit(status, end_reason, explanation)
         summary = self._journal.summary()
+        summary[-1:-1] = changes
         if end_reason is EndReason.SIGNAL and explanation:  # The other reasons raise an alert.
             summary.insert(0, explanation)
         return await self._frontend.finish(status, summary)

@@ -27,8 +27,8 @@ class ToolPolicy:
         self._plan, self._journal = blueprint.plan, journal
         self._workload, self._agent = blueprint.workload, blueprint.workload.agent
         self._roots = blueprint.roots
-        self.on_turn_end: Callable[[], None] = lambda: None
-        """Called when the agent has finished a turn. The agent waits for it to return."""
+        self.on_hook: Callable[[Moment], None] = lambda moment: None
+        """Called at each of the agent's hooks. The agent waits for it to return."""
         self._conversations = ConversationTaint(
             blueprint.plan, blueprint.folders, journal.record.id
         )
@@ -112,8 +112,7 @@ class ToolPolicy:
         if self._has_brought_untrusted_input(hook):
             self._gain(Taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip()))
         self._activity.see_hook(hook, decision)
-        if hook.moment is Moment.TURN_END:
-            self.on_turn_end()
+        self.on_hook(hook.moment)
         return self._agent.hook_reply(decision)
 
     def missed_a_hook(self) -> None:

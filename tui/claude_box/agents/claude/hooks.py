@@ -29,6 +29,7 @@ _MUST_ANSWER = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFai
 _STATUS_ONLY = ("PermissionRequest", "Notification", "Stop", "StopFailure", "SessionEnd")
 _TURN_ENDS = ("Stop", "StopFailure")
 _MOMENTS = {
+    "UserPromptSubmit": Moment.TURN_START,
     "PreToolUse": Moment.BEFORE_TOOL,
     "PostToolUse": Moment.AFTER_TOOL,
     "PostToolUseFailure": Moment.AFTER_TOOL,

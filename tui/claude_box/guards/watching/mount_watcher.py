@@ -43,8 +43,15 @@ _FOLDER_MASK = inotify.ARRIVED | inotify.CLOSE_WRITE | inotify.ATTRIB
 
 class MountWatcher:
     def __init__(
-        self, survey: Survey, audit: Audit, alert: Alerts, before_reading: Callable[[], None]
+        self,
+        survey: Survey,
+        audit: Audit,
+        alert: Alerts,
+        before_reading: Callable[[], None],
+        on_deletion: Callable[[], None] | None = None,
     ) -> None:
+        self._on_deletion = on_deletion
+        self._scanned_mask = _FOLDER_MASK | (inotify.LEFT if on_deletion else 0)
         self._audit, self._alert, self._before_reading = audit, alert, before_reading
         self._mounts = survey.policy.mounts
         folders = [guard for guard in survey.guards if guard.is_folder]
@@ -137,7 +144,7 @@ class MountWatcher:
             self._queued.remove(folder)
             if depth or real_path(folder) == folder:
                 self._watches.add(
-                    folder, _FOLDER_MASK, priority=folder in self._roots, scanned=True
+                    folder, self._scanned_mask, priority=folder in self._roots, scanned=True
                 )
                 self._queue(walk.scan_folder(folder), depth + 1)
         self._examine(walk.seen)
@@ -208,6 +215,8 @@ class MountWatcher:
         if mask & inotify.LEFT:
             if any(path == str(mount.tree) for mount in self._mounts):
                 self._has_changes.set()
+            if scanned and self._on_deletion:
+                self._on_deletion()
             return
         if self._priority.affects(path):
             self._note_host_run_change()

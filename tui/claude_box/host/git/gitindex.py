@@ -53,6 +53,14 @@ def staged_content(index: bytes) -> object:
     return None
 
 
+def staged_paths(index: bytes) -> set[str]:
+    """Returns the paths that an index file names itself. A malformed one names none."""
+    for id_size in (20, 32):
+        with contextlib.suppress(struct.error, ValueError, IndexError):
+            return {os.fsdecode(name) for name, _ in _parse(index, id_size)[0]}
+    return set()
+
+
 def _parse(data: bytes | None, id_size: int) -> tuple[_Entries, bytes]:
     """The entries, and the `link` extension that a split index has."""
     data = data or b""

@@ -10,13 +10,16 @@ from pathlib import Path
 
 from claude_box.changes.review import NoSnapshots, Proposal, Review, review
 from claude_box.changes.selection import Selection
+from claude_box.changes.snapshots.capture import CannotSnapshot
 from claude_box.changes.store import SnapshotStore
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.guards import worktrees
 from claude_box.policy.layout import is_within
 from claude_box.policy.mounts import Mount
-from claude_box.store.sessions import Record, State, Store
+from claude_box.session.changes.jobs import why_it_failed
+from claude_box.store.record import Record, State
+from claude_box.store.sessions import Store
 from claude_box.text import tilde
 
 
@@ -40,7 +43,15 @@ def open_review(record: Record, folders: Folders) -> Iterator[Review]:
     if not has_snapshots(record, folders):
         raise NoSnapshots(f"session {record.name} has no snapshots", _why_none(record))
     is_running = record.state is State.RUNNING
-    with review(snapshots_of(record, folders), record.id, is_running=is_running) as opened:
+    with contextlib.ExitStack() as stack:
+        try:
+            store = snapshots_of(record, folders)
+            opened = stack.enter_context(review(store, record.id, is_running=is_running))
+        except (CannotSnapshot, OSError) as error:
+            raise ClaudeBoxError(
+                f"cannot record the files as they are now: {why_it_failed(error)}",
+                "The earlier snapshots are whole. Make room or mend that, and try again.",
+            ) from error
         yield opened
 
 

@@ -11,7 +11,7 @@ from claude_box.policy.plan import Plan
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session.stdio.stderr_writer import StderrWriter
 from claude_box.session.stdio.streams import Streams
-from claude_box.store.sessions import Record
+from claude_box.store.record import Record
 
 if TYPE_CHECKING:
     from claude_box.session.console.console import Console

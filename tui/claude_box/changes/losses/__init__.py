@@ -1,0 +1,1 @@
+"""Notices lost git history and mass deletions, so that a session can raise an alert."""
