@@ -2,9 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from claude_box.errors import BoxError
 from claude_box.folders import Folders
@@ -13,6 +12,7 @@ from claude_box.launch import child_process
 from claude_box.launch.blueprint import prepare
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
+from claude_box.progress import Progress, silent
 from claude_box.session import supervisor
 from claude_box.session.login_box import start_refresh
 from claude_box.session.logout import logout_notes
@@ -27,15 +27,14 @@ def launch(
     folders: Folders,
     *,
     attached: bool = False,
-    on_progress: Callable[[Any], object] = lambda _: None,
+    progress: Progress = silent,
 ) -> Launched:
     """Start a session in a new process, and return once its box is made. Raises ClaudeBoxError.
 
     `attached` says that the user's terminal attaches at once, so a logout is not worth a note.
-    `on_progress` gets each message that `_supervise` sends with `parent.progress`.
     """
     prefix = _scope_prefix(untrusted_folders(plan.mounts))
-    record, notes = _start(prefix, plan, folders, on_progress)
+    record, notes = _start(prefix, plan, folders, progress)
     return record, notes if attached else (*notes, *logout_notes(record))
 
 
@@ -52,17 +51,15 @@ def _scope_prefix(untrusted: Sequence[Path]) -> list[str]:
     return manager.scope_command("claude-box supervisor") if manager else []
 
 
-def _start(
-    prefix: Sequence[str], plan: Plan, folders: Folders, on_progress: Callable[[Any], object]
-) -> Launched:
+def _start(prefix: Sequence[str], plan: Plan, folders: Folders, progress: Progress) -> Launched:
     columns, lines = shutil.get_terminal_size()
     env = {**os.environ, "COLUMNS": str(columns), "LINES": str(lines)}
     try:
         with child_process.start(_supervise, plan, folders, prefix=prefix, env=env) as child:
-            return child.result(on_progress)
+            return child.result(lambda report: progress(*report))
     except child_process.NoResult as error:
         if prefix and child.process.returncode != 0:  # systemd made no scope.
-            return _start([], plan, folders, on_progress)
+            return _start([], plan, folders, progress)
         problem = "the session's supervisor ended before the box was made"
         raise BoxError(problem, *error.lines[1:]) from None
 
@@ -80,4 +77,12 @@ def _supervise(parent: child_process.Parent, plan: Plan, folders: Folders) -> La
         os.close(log)
 
     blueprint = prepare(plan, folders, os.environ)
-    raise SystemExit(supervisor.run(blueprint, started, start_refresh=start_refresh, detached=True))
+    raise SystemExit(
+        supervisor.run(
+            blueprint,
+            started,
+            start_refresh=start_refresh,
+            detached=True,
+            progress=lambda *report: parent.progress(report),
+        )
+    )
