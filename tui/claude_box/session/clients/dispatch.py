@@ -5,9 +5,9 @@ import asyncio
 from claude_box.control import messages
 from claude_box.control.server_connection import ServerConnection
 from claude_box.errors import EXIT_USAGE, ClaudeBoxError
+from claude_box.session.clients.exec_command import run_exec_command
 from claude_box.session.clients.handlers import Handlers
 from claude_box.session.console.console import Console
-from claude_box.session.stdio.exec_command import run_exec_command
 from claude_box.text import plain
 
 REQUEST_TIME = 10.0
