@@ -188,7 +188,9 @@ class LeftOut:
             for name in names_in(moved):
                 copied = f"{moved}/{name}"
                 host = self._layout.on_host(path := os.path.relpath(copied, self._tree))
-                if not self._is_new(host) or os.path.isdir(copied) or tracking.entry(host):
+                if host in self._hidden or not self._is_new(host):
+                    continue
+                if os.path.isdir(copied) or tracking.entry(host):
                     continue
                 if (
                     not os.path.lexists(host)

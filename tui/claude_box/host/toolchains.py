@@ -75,6 +75,8 @@ def virtualenvs(plan: Plan) -> Grant:
         f"{workspace} is the workspace too, here and on the host. Make and activate a virtualenv "
         "by that path (or make it with `uv venv`), so that its scripts also run on the host."
     )
+    if plan.copies:
+        briefing = f"{workspace} leads to the workspace too, so the user's virtualenvs work here."
     return Grant(
         "virtualenvs",
         env={"UV_VENV_RELOCATABLE": "1"},

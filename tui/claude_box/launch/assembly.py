@@ -16,7 +16,7 @@ from claude_box.policy.events import Emit
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import OnTaint
 from claude_box.policy.verdict import Question
-from claude_box.store.claim import Claim, delete_folder
+from claude_box.store.folder_lock import LockedFolder, delete_folder
 
 if TYPE_CHECKING:
     from claude_box.gateway.gateway import Gateway
@@ -110,17 +110,17 @@ def assemble(
         with as_box_error("prepare the session's files"):
             for folder in blueprint.folders.all:
                 private_folder(folder)
-            claim = Claim(blueprint.folders.running / session_id)
-            cleanup.callback(claim.close)
-            cleanup.callback(delete_folder, claim.folder)
-            staging = private_folder(claim.folder / "guards")
+            folder_lock = LockedFolder(blueprint.folders.running / session_id)
+            cleanup.callback(folder_lock.close)
+            cleanup.callback(delete_folder, folder_lock.folder)
+            staging = private_folder(folder_lock.folder / "guards")
             guard_set = GuardSet(plan, blueprint.survey, staging, emit, taint, end)
             cleanup.callback(guard_set.close)
             guards = guard_set.stage(blueprint.grants)
             grants = (*blueprint.grants, guards)
             spec = BoxSpec(
                 name=session_id,
-                folder=private_folder(claim.folder / "engine"),
+                folder=private_folder(folder_lock.folder / "engine"),
                 home=str(plan.home),
                 workdir=plan.workspace.target if workload.has_project else str(plan.home),
                 placements=blueprint.placements(guards),

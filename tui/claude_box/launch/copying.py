@@ -14,7 +14,7 @@ from claude_box.folders import Folders
 from claude_box.host.untrusted import names_in
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
-from claude_box.store.claim import Claim, delete_folder, is_claimed
+from claude_box.store.folder_lock import LockedFolder, delete_folder, is_locked
 from claude_box.text import tilde
 
 Progress = Callable[[str, int, int | None], None]
@@ -32,7 +32,7 @@ def copied(
     """
     folders, plan = blueprint.folders, blueprint.plan
     for name in names_in(str(_pending(folders))):
-        if name[0] != "." and not is_claimed(marker := _pending(folders) / name):
+        if name[0] != "." and not is_locked(marker := _pending(folders) / name):
             _settle(marker, folders)
     if not plan.copies:
         yield blueprint
@@ -43,9 +43,11 @@ def copied(
     tree = new_place(folders, plan.identity)
     with contextlib.ExitStack() as cleanup:
         with as_box_error(f"copy {tilde(plan.workspace.source)} into {tilde(folders.state)}"):
-            claim = cleanup.enter_context(contextlib.closing(Claim(_pending(folders) / tree.name)))
-            cleanup.callback(_settle, claim.folder, folders)
-            (claim.folder / _LINK).symlink_to(tree)
+            folder_lock = cleanup.enter_context(
+                contextlib.closing(LockedFolder(_pending(folders) / tree.name))
+            )
+            cleanup.callback(_settle, folder_lock.folder, folders)
+            (folder_lock.folder / _LINK).symlink_to(tree)
             made = make(
                 blueprint, tree, lambda n: progress("copying the workspace", n, None), whole
             )

@@ -32,8 +32,6 @@ _OPEN = ((Access.READ, None), (Access.WRITE, None))
 def grants(
     plan: Plan, survey: Survey, environ: Mapping[str, str], uses_host_system: bool
 ) -> tuple[Grant, ...]:
-    if not plan.mounts:
-        return ()  # The login box has no project.
     return (_Builder(plan, survey, environ).grant(uses_host_system),)
 
 

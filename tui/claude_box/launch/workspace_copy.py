@@ -10,6 +10,7 @@ from claude_box.changes.copying.location import store_of
 from claude_box.changes.copying.repositories import Layout
 from claude_box.changes.copying.tree import Choose, Rules
 from claude_box.changes.copying.workspace import WorkspaceCopy
+from claude_box.engines import system
 from claude_box.guards import worktrees
 from claude_box.guards.left_out import LeftOut
 from claude_box.guards.notes import some
@@ -20,7 +21,7 @@ from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.paths import ancestors
 from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Secrets
+from claude_box.policy.profile import EngineName, Secrets
 from claude_box.text import tilde
 
 
@@ -38,6 +39,8 @@ def make(
     copy = WorkspaceCopy(layout, tree, store_of(tree) if whole else None)
     dot_gits = [path for path in blueprint.survey.landmarks if path.endswith("/.git")]
     copy.make(Rules(choose, left_out.fingerprints, left_out.judged_at), dot_gits, progress)
+    is_mapped = blueprint.engine.name != EngineName.DOCKER  # Only Docker leaves root as root.
+    copy.refresh_indexes(system.identity()[1:] if is_mapped else (os.getuid(), os.getgid()))
     lenders = copy.dissociate(untrusted_folders(plan.mounts)) if whole else []
     left_out.substitute(copy.edits, copy.git_folders, plan.secrets is not Secrets.SHOW)
     plan = replace(plan, mounts=(workspace._replace(copy=tree), *plan.mounts[1:]))

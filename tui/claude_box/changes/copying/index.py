@@ -4,40 +4,45 @@ Only an entry that described the original, to the nanosecond, is made to describ
 """
 
 import hashlib
+import os
 import struct
 from collections.abc import Mapping
 
 _HEADER = struct.Struct(">4sII")
 _CHANGED = struct.Struct(">II12xI")
-_TIME, _INODE = struct.Struct(">II"), struct.Struct(">I")
-_INODE_AT, _ID_AT = 20, 40
+_PAIR, _INODE = struct.Struct(">II"), struct.Struct(">I")
+_INODE_AT, _OWNER_AT, _ID_AT = 20, 28, 40
 _EXTENDED = 0x40
 _SECOND = 1_000_000_000
 
 Twins = Mapping[tuple[int, int], tuple[int, int]]
+Owner = tuple[int, int]
+"""The user and group that the box sees as the owner of the user's files."""
 
 
-def refreshed(index: bytes, twins: Twins, algorithm: str) -> bytes:
+def refreshed(index: bytes, twins: Twins, owner: Owner, algorithm: str) -> bytes:
     """Returns the index for the copy. One that is malformed is returned as it is."""
     id_size = hashlib.new(algorithm).digest_size
     body = bytearray(index[:-id_size])
     try:
-        _refresh(body, twins, id_size)
+        _refresh(body, twins, owner, id_size)
     except (struct.error, ValueError, IndexError):
         return index
     return bytes(body) + hashlib.new(algorithm, body).digest()
 
 
-def _refresh(body: bytearray, twins: Twins, id_size: int) -> None:
+def _refresh(body: bytearray, twins: Twins, owner: Owner, id_size: int) -> None:
     signature, version, count = _HEADER.unpack_from(body)
     if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError("not an index")
-    at = _HEADER.size
+    at, own = _HEADER.size, (os.geteuid(), os.getegid())
     for _ in range(count):
         seconds, nanoseconds, inode = _CHANGED.unpack_from(body, at)
         if twin := twins.get((inode, seconds * _SECOND + nanoseconds)):
-            _TIME.pack_into(body, at, *divmod(twin[1], _SECOND))
+            _PAIR.pack_into(body, at, *divmod(twin[1], _SECOND))
             _INODE.pack_into(body, at + _INODE_AT, twin[0] & 0xFFFFFFFF)
+            if _PAIR.unpack_from(body, at + _OWNER_AT) == own:
+                _PAIR.pack_into(body, at + _OWNER_AT, *owner)
         flags = at + _ID_AT + id_size
         name = flags + (4 if body[flags] & _EXTENDED else 2)
         if version == 4:  # A number comes before the name, and no padding after it.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from claude_box.changes.copying import index
 from claude_box.changes.copying.edits import Edits
 from claude_box.errors import BoxError
-from claude_box.host.git import gitindex, repoconfig
+from claude_box.host.git import gitconfig, gitindex, repoconfig
 from claude_box.host.git.repository import common_folder, pointed_at
 from claude_box.policy.layout import is_within
 from claude_box.text import tilde
@@ -96,7 +96,7 @@ def detach(edits: Edits, layout: Layout, dot_gits: Iterable[str]) -> None:
             edits.remove(f"{record}/{name}")
         edits.move(record, ".git")
     if layout.git_folder:
-        _unset_in_core(edits, ".git", rb"worktree|bare")
+        _replace_in_core(edits, ".git", rb"worktree|bare", b"")
     for dot_git in dot_gits:
         path, named = layout.in_copy(dot_git), pointed_at(dot_git, "gitdir: ")
         git_folder = named and layout.in_copy(named)
@@ -104,7 +104,9 @@ def detach(edits: Edits, layout: Layout, dot_gits: Iterable[str]) -> None:
             continue
         relative = os.path.relpath(f"/{git_folder}", os.path.dirname(f"/{path}"))
         edits.rewrite(path, os.fsencode(f"gitdir: {relative}\n"))
-        _unset_in_core(edits, git_folder, rb"worktree")
+        work_tree = os.path.relpath(os.path.dirname(f"/{path}"), f"/{git_folder}")
+        setting = gitconfig.spelled({"core.worktree": work_tree}).partition(b"\n")[2]
+        _replace_in_core(edits, git_folder, rb"worktree", setting)
         if edits.read(f"{git_folder}/commondir"):
             edits.rewrite(f"{git_folder}/commondir", b"../..\n")
             edits.write(f"{git_folder}/gitdir", os.fsencode(f"{layout.target}/{path}\n"))
@@ -124,19 +126,23 @@ def settings(edits: Edits, git_folder: str) -> dict[str, str]:
     return dict(repoconfig.parse(edits.read(f"{common}/config") or b""))
 
 
-def refresh_index(edits: Edits, git_folder: str, twins: index.Twins) -> None:
+def refresh_index(edits: Edits, git_folder: str, twins: index.Twins, owner: index.Owner) -> None:
     if content := edits.read(path := f"{git_folder}/index", gitindex.MOST_BYTES):
         is_sha256 = settings(edits, git_folder).get("extensions.objectformat") == "sha256"
-        edits.rewrite(path, index.refreshed(content, twins, "sha256" if is_sha256 else "sha1"))
+        edits.rewrite(
+            path, index.refreshed(content, twins, owner, "sha256" if is_sha256 else "sha1")
+        )
 
 
-def _unset_in_core(edits: Edits, git_folder: str, keys: bytes) -> None:
-    """Takes out settings that tie a git folder to a place. Without them git goes by `.git`."""
+def _replace_in_core(edits: Edits, git_folder: str, keys: bytes, new: bytes) -> None:
+    """Replaces the lines of a git folder's config that set these keys of its `core` section."""
     line = re.compile(rb"(?im)^[ \t]*(?:%b)[ \t]*(?:=.*)?\r?$\n?" % keys)
     for path in (f"{git_folder}/config", f"{git_folder}/config.worktree"):
         if config := edits.read(path):
             sections = (
-                line.sub(b"", each) if each.lstrip().lower().startswith(b"[core]") else each
+                line.sub(lambda _: new, each)
+                if each.lstrip().lower().startswith(b"[core]")
+                else each
                 for each in _SECTION.split(config)
             )
             edits.rewrite(path, b"".join(sections))

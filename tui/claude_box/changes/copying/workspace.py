@@ -7,6 +7,7 @@ from pathlib import Path
 
 from claude_box.changes.copying import alternates, repositories
 from claude_box.changes.copying.edits import Edits
+from claude_box.changes.copying.index import Owner
 from claude_box.changes.copying.repositories import Layout
 from claude_box.changes.copying.tree import Copied, Rules, TreeCopy, finish
 from claude_box.changes.snapshots.statcache import StatCache
@@ -49,8 +50,10 @@ class WorkspaceCopy:
             self._copy(Path(layout.common), ".git", rules, lambda files: progress(done + files))
         repositories.detach(self.edits, layout, dot_gits)
         self.git_folders = list(repositories.git_folders(self.edits, self._copied.folders))
+
+    def refresh_indexes(self, owner: Owner) -> None:
         for git_folder in self.git_folders:
-            repositories.refresh_index(self.edits, git_folder, self._copied.twins)
+            repositories.refresh_index(self.edits, git_folder, self._copied.twins, owner)
 
     def dissociate(self, untrusted: Sequence[Path]) -> list[str]:
         """Brings in the objects that are borrowed, and returns the host folders that lent them."""

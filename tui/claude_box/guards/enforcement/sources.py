@@ -18,7 +18,7 @@ from claude_box.host.git.repository import Tracking, is_own_config
 from claude_box.policy.layout import File
 from claude_box.policy.paths import Why, ancestors
 from claude_box.policy.profile import Access, Label
-from claude_box.store.claim import Claim, delete_folder
+from claude_box.store.folder_lock import LockedFolder, delete_folder
 
 _MOST_RETIRED = 256
 
@@ -36,7 +36,7 @@ class Sources:
         self._known_to_git: set[str] = set()
         self._git_is_stale = False
         self._made: dict[Guard, Path] = {}
-        self._memory: Claim | None = None
+        self._memory: LockedFolder | None = None
         self._retired: deque[Path] = deque()
         self.notes: list[str] = []
         self.box: Box | None = None
@@ -147,7 +147,7 @@ class Sources:
             runtime = self._survey.runtime / self._folder.parent.name
             if self._memory is None and not runtime.exists():
                 with contextlib.suppress(OSError):
-                    self._memory = Claim(runtime)
+                    self._memory = LockedFolder(runtime)
             if self._memory and self._memory.folder.exists():
                 folder = self._memory.folder.resolve()
         return folder / str(next(self._numbers))
