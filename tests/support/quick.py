@@ -10,7 +10,6 @@ import os
 import shutil
 import socket
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,6 +21,7 @@ _TESTS = Path(__file__).parents[1]
 _BOX_FOLDERS = ("e2e", "vm")
 _BOX_FIXTURES = {"engine_machine", "container_machine", "machine", "shop"}
 _ENGINES = ("bwrap", "podman", "docker")
+_INSTALLED_ENGINES = set(map(os.path.realpath, filter(None, map(shutil.which, _ENGINES))))
 _EXAMPLES = 10
 _trespasses = []
 
@@ -95,19 +95,14 @@ def _refuse(what, marker):
 
 def _audit(event, arguments):
     if event == "subprocess.Popen":
-        program = os.path.realpath(os.fsdecode(arguments[0]))
-        if os.path.basename(program) in _ENGINES and not program.startswith(_scratch()):
+        program = shutil.which(os.fsdecode(arguments[0]))
+        if program and os.path.realpath(program) in _INSTALLED_ENGINES:
             _refuse(f"start {program}", "box")
     elif event in ("socket.connect", "socket.sendto", "socket.bind"):
         if arguments[0].family in (socket.AF_INET, socket.AF_INET6):
             _require_loopback(arguments[1][0])
     elif event in ("socket.getaddrinfo", "socket.gethostbyname") and not _address(arguments[0]):
         _require_loopback(arguments[0] or "localhost")
-
-
-def _scratch():
-    """Tests write their stand-ins for an engine below these folders."""
-    return (tempfile.gettempdir(), "/var/tmp")
 
 
 def _address(host):
