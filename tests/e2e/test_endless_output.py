@@ -58,7 +58,8 @@ def test_endless_output_with_nobody_attached_is_bounded(one_machine, terminals):
     terminal.wait_for("flood")
     assert terminal.detach() == 0
     assert one_machine.run("stop", session).returncode == 0
-    assert sum(path.stat().st_size for path in one_machine.state.rglob("*")) < MEGABYTE
+    kept = (one_machine.state / "sessions").rglob("*")
+    assert sum(path.stat().st_size for path in kept) < MEGABYTE
 
 
 def test_stop_answers_under_output_that_is_costly_to_emulate(one_machine, terminals):

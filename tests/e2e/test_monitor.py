@@ -138,7 +138,7 @@ async def test_shell_is_previewed_outlives_the_tui_and_is_stopped_and_removed(
         await viewer.press("s")
         await viewer.see("Stop shop?")
         await viewer.press("y")
-        await viewer.see("> shop exit")
+        await viewer.see("> shop stopped")
         await viewer.see("/workspace", "$")
         await viewer.see("d remove")
         await viewer.press("d", "y")
@@ -192,7 +192,7 @@ async def test_claude_code_is_seen_working_reading_and_tainted(one_machine, fold
         await viewer.press("]")
         await viewer.see("allow Read /workspace/README")
         await viewer.see("DENY Read /etc/shadow")
-        await viewer.see("TAINT secret /workspace/.env")
+        await viewer.see("TAINT secret input was read (/workspace/.env)")
         await viewer.see("allow", "model API")
         assert "8f3a91c07be24d55" not in viewer.text
         seen.set()

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from claude_box.errors import ClaudeBoxError
-from claude_box.text import tilde
 
 MAX_TRACEBACKS = 20
 """A callback that fails on a readable descriptor fails again in every turn of the loop."""
@@ -46,7 +45,7 @@ class Faults:
             self._end_box(f"the session is ended, because {'. '.join(error.lines)}")
         else:
             name = type(error).__name__
-            self._end_box(f"the supervisor failed with {name}: see {tilde(self._log)}")
+            self._end_box(f"the supervisor failed with {name}: see {self._log}")
         self._count += 1
         if self._count <= MAX_TRACEBACKS:
             with contextlib.suppress(OSError), self._log.open("a") as file:
