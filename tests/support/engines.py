@@ -43,6 +43,7 @@ _UNDER_PODMAN_UNSHARE = "_CONTAINERS_ROOTLESS_UID" in _ENGINE_SETTINGS
 _TAKE_AN_ENGINE = ("run", "ui", "verify", "why")
 _TAKE_NONE = (
     *("allow", "attach", "build", "completion", "demo", "deny", "doctor", "exec", "login"),
+    *("apply", "diff", "discard", "undo"),
     *("logs", "ls", "profile", "rm", "scan", "stop", "untaint"),
 )
 
