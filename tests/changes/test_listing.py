@@ -47,3 +47,19 @@ def test_listing_counts_lines_and_keeps_gits_state_apart(tmp_path):
 )
 def test_files_that_run_outside_the_box_are_marked(path, outside, by_itself):
     assert (marks.runs_outside(path), marks.runs_by_itself(path)) == (outside, by_itself)
+
+
+def test_refs_are_listed_by_what_they_mean_and_not_by_how_git_stores_them(tmp_path):
+    recording = Recording(tmp_path)
+    recording.shell("git init -qb main; git commit -q --allow-empty -m a; git branch old")
+    recording.begin()
+    for script in ("git gc -q", "git commit -q --allow-empty -m b; git branch -m old new"):
+        recording.shell(script)
+        recording.turn()
+    with recording.review() as changes:
+        assert listing(changes, Selection(), 1).git_state == {}
+        assert listing(changes, Selection(), 2).git_state == {
+            "/workspace/.git/refs/heads/main": "modified",
+            "/workspace/.git/refs/heads/new": "added",
+            "/workspace/.git/refs/heads/old": "deleted",
+        }

@@ -91,7 +91,7 @@ def describe(review: Review, proposal: Proposal, most: int | None = 40) -> list[
             for root, fit in zip(review.roots, proposal.fits, strict=True)
             for step in fit.steps
         )
-        lines.append(f"only folders, or git's index, objects or logs: {named(list(steps))}")
+        lines.append(f"only folders, or how git stores its state: {named(list(steps))}")
     return lines
 
 

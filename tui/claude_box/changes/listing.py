@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from claude_box.changes import marks
+from claude_box.changes.git_state import changed_state
 from claude_box.changes.review import Review
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots.roots import Root
@@ -25,7 +26,11 @@ class Status(StrEnum):
 
     @classmethod
     def of(cls, change: Change) -> "Status":
-        return cls.ADDED if not change.old else cls.MODIFIED if change.new else cls.DELETED
+        return cls.between(bool(change.old), bool(change.new))
+
+    @classmethod
+    def between(cls, was_there: bool, is_there: bool) -> "Status":
+        return cls.ADDED if not was_there else cls.MODIFIED if is_there else cls.DELETED
 
 
 class ChangedFile(NamedTuple):
@@ -61,14 +66,14 @@ def of_changes(review: Review, by_root: Iterable[Sequence[Change]]) -> Listing:
     files: list[ChangedFile] = []
     git_state: dict[str, Status] = {}
     unrecorded: dict[str, Omission] = {}
-    for root, chosen in zip(review.roots, by_root, strict=True):
+    latest = review.timeline.checkpoints[-1].trees
+    for root, chosen, last in zip(review.roots, by_root, latest, strict=True):
         files += changed_files(review, root, chosen)
         for change in chosen:
             if change.omission and change.omission is not Omission.GUARDED:
                 unrecorded[f"{root.target}/{change.path}"] = change.omission
-        for change in of_files(chosen):
-            if _is_notable(root.in_git_folder(change.path) or ""):
-                git_state[f"{root.target}/{change.path}"] = Status.of(change)
+        for path, before, after in changed_state(review.objects, root, [*of_files(chosen)], last):
+            git_state[f"{root.target}/{path}"] = Status.between(before, after)
     return Listing(tuple(files), git_state, unrecorded)
 
 
@@ -142,10 +147,3 @@ def of_files(changes: Iterable[Change]) -> Iterator[Change]:
         old, new = as_file(change.old), as_file(change.new)
         if (old or new) and not change.omission:
             yield Change(change.path, old, new)
-
-
-def _is_notable(in_git_folder: str) -> bool:
-    names = in_git_folder.split("/")
-    if names[0] == "logs" or names[-1].endswith(".sample"):
-        return False
-    return names[-1] in ("HEAD", "packed-refs", "config") or names[0] in ("refs", "hooks")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from collections.abc import Iterable
 
 from claude_box.progress import in_words
 from claude_box.text import say
@@ -17,8 +18,8 @@ class ProgressLine:
         self._doing: str | None = None
         self._redraws = os.isatty(2) and os.environ.get("TERM") != "dumb"
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> "ProgressLine":
+        return self
 
     def __exit__(self, *_: object) -> None:
         self.clear()
@@ -29,6 +30,12 @@ class ProgressLine:
         elif doing != self._doing:
             say(f"{doing}...")
         self._doing = doing
+
+    def end_with(self, notes: Iterable[str]) -> None:
+        """Replaces the line with the launch's notes."""
+        self.clear()
+        for note in dict.fromkeys(notes):
+            say(note)
 
     def clear(self) -> None:
         if self._redraws and self._doing:

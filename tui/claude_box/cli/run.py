@@ -2,15 +2,14 @@
 
 import os
 import shlex
+import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from claude_box.cli.build import offer_build
 from claude_box.cli.login import offer_login
 from claude_box.cli.progress import ProgressLine
-from claude_box.cli.proposals import agrees, can_ask
 from claude_box.cli.second_agent import offer_copy
-from claude_box.errors import BoxError
 from claude_box.folders import Folders
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint, prepare
@@ -20,12 +19,9 @@ from claude_box.launch.retry import with_blocking_offers
 from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
-from claude_box.session import daemon, supervisor
-from claude_box.session.login_box import start_refresh
-from claude_box.session.unrecorded import QUESTION, WARNING, NoSnapshot, without_snapshots
-from claude_box.store.record import Record
+from claude_box.session import supervisor
 from claude_box.store.sessions import new_id
-from claude_box.text import plain, say, tilde
+from claude_box.text import plain, tilde
 
 
 def run(request: Request) -> int:
@@ -50,43 +46,24 @@ def _plan(request: Request, folders: Folders) -> Plan:
 
 
 def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
-    progress = ProgressLine()
+    if plan.terminal or detach:
+        from claude_box.cli.background import launch  # It is slow to import.
 
-    def announce(record: Record, notes: Sequence[str]) -> None:
-        progress.clear()
-        for note in dict.fromkeys(notes):
-            say(note)
-
-    if not (plan.terminal or detach):
-        blueprint = prepare(plan, folders, os.environ)
-        with progress:
-            return supervisor.run(
-                blueprint, announce, start_refresh=start_refresh, progress=progress
-            )
-    # A headless run does not need the control protocol, which is slow to import.
-    from claude_box.cli.attach import attach_terminal
-
-    try:
-        with progress:
-            record, notes = daemon.launch(plan, folders, attached=not detach, progress=progress)
-    except NoSnapshot as error:
-        if not _goes_on_without_snapshot(error):
-            raise BoxError("nothing was run", "To start without asking: --no-snapshot") from None
-        return _launch(without_snapshots(plan), folders, detach)
-    announce(record, notes)
-    if detach:
-        print(record.id)
-        return 0
-    return attach_terminal(record)
+        return launch(plan, folders, detach)
+    blueprint = prepare(plan, folders, os.environ)
+    with ProgressLine() as progress:
+        return supervisor.run(
+            blueprint,
+            lambda _, notes: progress.end_with(notes),
+            start_refresh=_start_refresh,
+            progress=progress,
+        )
 
 
-def _goes_on_without_snapshot(error: NoSnapshot) -> bool:
-    """A detached launch from a script has nobody to ask, so it warns as a headless one does."""
-    if not can_ask():
-        say(f"{error.lines[0]}. {WARNING}")
-        return True
-    say(*error.lines)
-    return agrees(QUESTION)
+def _start_refresh(blueprint: Blueprint) -> subprocess.Popen[bytes]:
+    from claude_box.session.login_box import start_refresh  # Few headless runs need it.
+
+    return start_refresh(blueprint)
 
 
 def dry_run(request: Request) -> int:

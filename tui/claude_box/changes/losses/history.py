@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.changes.git import Git
+from claude_box.changes.git_state import OBJECT_ID, packed_refs
 from claude_box.changes.losses.interval import content
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.snapshots.trees import Entry, is_folder, join
 from claude_box.text import counted, plain
 
-_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _MOST_NAMED = 3
 _OWN_REFS = ("refs/heads/", "refs/tags/")
 """What these lead to may exist nowhere else, unlike what a remote's branch leads to."""
@@ -109,17 +109,18 @@ def _read(objects: Objects, top: bytes, listing: Mapping[str, Entry]) -> Reposit
     def text(entry: Entry | None) -> str:
         return content(objects, entry).decode(errors="replace")
 
-    packed = re.findall(rf"^({_ID}) (refs/.+)$", text(listing.get("packed-refs")), re.MULTILINE)
-    refs = {name: tip for tip, name in packed}
+    refs = packed_refs(text(listing.get("packed-refs")))
     loose = {"HEAD": listing["HEAD"]}
     for name in ("refs", "worktrees"):
         for path, _, entry in trees.compare(objects, None, trees.subtree(listing.get(name)), name):
             if entry and (name == "refs" or re.fullmatch(r"worktrees/[^/]+/HEAD", path)):
                 loose[path] = entry
-    refs |= {name: found[0] for name in loose if (found := re.match(_ID, text(loose[name])))}
+    refs |= {name: found[0] for name in loose if (found := re.match(OBJECT_ID, text(loose[name])))}
     log = text(trees.find(objects, top, ["logs/refs/stash"])["logs/refs/stash"])
     newest = refs.pop("refs/stash", None)
-    stashes = [newest, *re.findall(rf"^{_ID} ({_ID}) ", log, re.MULTILINE)] if newest else []
+    stashes = (
+        [newest, *re.findall(rf"^{OBJECT_ID} ({OBJECT_ID}) ", log, re.MULTILINE)] if newest else []
+    )
     shallow = text(listing.get("shallow")).encode()
     has_reftable = "reftable" in listing
     return Repository(refs, frozenset(stashes), shallow, listing["objects"].id, has_reftable)
