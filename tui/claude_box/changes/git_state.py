@@ -6,13 +6,19 @@ A ref is a file of its own or a line in `packed-refs`, and `git gc` moves it fro
 import re
 from collections.abc import Iterator, Sequence
 
-from claude_box.changes.losses.interval import content
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Change, Entry, join
 
 OBJECT_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_LARGEST_READ = 64 << 20
+
+
+def content(objects: Objects, entry: Entry | None) -> bytes:
+    """Reads one of git's own files. What is not a file of a sensible size counts as empty."""
+    is_readable = entry and entry.is_file and entry.size <= _LARGEST_READ
+    return objects.read(entry.id) if entry and is_readable else b""
 
 
 def packed_refs(text: str) -> dict[str, str]:

@@ -59,7 +59,9 @@ def undo(session: str, paths: Sequence[str], turn: int | None, redo: bool, yes: 
         else:
             proposal = reviews.propose_undo(review, folders, selected(review, paths), turn)
         if proposal.has_steps:
-            proposals.show(f"to {verb} {record.name}:", display.describe(review, proposal))
+            is_in_copy = any(r.is_copy and r.tree in proposal.folders for r in review.roots)
+            heading = f"to {verb} {record.name}{' in its copy' * is_in_copy}:"
+            proposals.show(heading, display.describe(review, proposal))
         for line in (*display.left_out(review), *display.conflicts(proposal)):
             say(line)
         if proposal.has_steps:

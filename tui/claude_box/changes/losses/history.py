@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.changes.git import Git
-from claude_box.changes.git_state import OBJECT_ID, packed_refs
-from claude_box.changes.losses.interval import content
+from claude_box.changes.git_state import OBJECT_ID, content, packed_refs
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.snapshots.trees import Entry, is_folder, join

@@ -4,14 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from claude_box.changes.git_state import content
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.snapshots.roots import Root
-from claude_box.changes.snapshots.trees import Entry
 from claude_box.changes.timeline import Ids
 from claude_box.policy.layout import is_within
-
-_LARGEST_READ = 64 << 20
 
 
 class Interval(NamedTuple):
@@ -28,9 +26,3 @@ class Interval(NamedTuple):
                 if entry := trees.find(self.objects, top, [path])[path]:
                     return content(self.objects, entry)
         return b""
-
-
-def content(objects: Objects, entry: Entry | None) -> bytes:
-    """What is not a file of a sensible size counts as empty."""
-    is_readable = entry and entry.is_file and entry.size <= _LARGEST_READ
-    return objects.read(entry.id) if entry and is_readable else b""

@@ -4,68 +4,12 @@ As a thread of the supervisor it would compete with the event loop, and the supe
 would inherit its locks.
 """
 
-from pathlib import Path
-
-from claude_box.changes import display, listing, recorder
-from claude_box.changes.listing import Listing
-from claude_box.changes.losses.watch import LossWatch
-from claude_box.changes.review import Review
-from claude_box.changes.selection import Selection
-from claude_box.changes.store import SnapshotStore
-from claude_box.changes.timeline import Timeline
-from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.launch.child_process import Parent
-from claude_box.session.changes import storage
-from claude_box.session.changes.jobs import Job, Outcome, why_it_failed
-from claude_box.store.record import ChangeCount
 
 
 def serve(parent: Parent, folders: Folders, workspace: str, session: str) -> None:
-    """Answers each job with an outcome. After the last one it prunes, which nobody waits for."""
-    store = SnapshotStore.of(folders, Path(workspace))
-    watch = LossWatch(store, session)
-    for job in parent.requests():
-        try:
-            outcome = _look(watch) if job is Job.LOOK else _checkpoint(store, session, watch, job)
-        except (ClaudeBoxError, OSError) as error:
-            outcome = Outcome(failure=why_it_failed(error))
-        parent.progress(outcome)
-        if job is Job.END:
-            return storage.prune(folders, Path(workspace))
-    return None
+    # The supervisor imports this module only to name it, and its launch should not wait for more.
+    from claude_box.session.changes.job_runner import run_jobs
 
-
-def _look(watch: LossWatch) -> Outcome:
-    return Outcome(tuple(watch.look()))
-
-
-def _checkpoint(store: SnapshotStore, session: str, watch: LossWatch, job: Job) -> Outcome:
-    before = store.timeline(session)
-    timeline = recorder.checkpoint(store, session, ended=job is Job.END)
-    if before is None or timeline is None:
-        raise ClaudeBoxError("the session's snapshots have been deleted")
-    losses = []
-    try:
-        if timeline.checkpoints != before.checkpoints:
-            losses = watch.after_checkpoint(timeline)
-        with store.objects() as objects:
-            listed = listing.listing(Review(store, objects, session, timeline, ()), Selection())
-    except (ClaudeBoxError, OSError) as error:
-        problem = f"the changes are recorded, but cannot be counted: {why_it_failed(error)}"
-        return Outcome(tuple(losses), summary=(problem,))
-    added, removed = sum(f.added for f in listed.files), sum(f.removed for f in listed.files)
-    count = ChangeCount(len(listed.files), added, removed, len(timeline.checkpoints) - 1)
-    return Outcome(tuple(losses), count, _summary(session, timeline, listed))
-
-
-def _summary(session: str, timeline: Timeline, listed: Listing) -> tuple[str, ...]:
-    lines = []
-    if listed.files or listed.git_state:
-        what = listed.summary + " and git's own state" * bool(listed.git_state)
-        where, verb = (" in its copy", "apply") if timeline.is_copy else ("", "undo")
-        lines.append(f"{what}{where}: claude-box diff {session}, claude-box {verb} {session}")
-    if marked := [file.path for file in listed.files if file.runs_outside]:
-        lines.append(f"{display.RUNS_OUTSIDE}: {display.named(marked)}")
-    lines += display.unrecorded_lines(listed)
-    return tuple(lines or ["changed no files"])
+    run_jobs(parent, folders, workspace, session)
