@@ -20,16 +20,21 @@ _RUN_BY_THE_USER_OR_CI = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _HOOKS = re.compile(
-    r"(?:^|/)(?:\.(?:husky|githooks)/.*|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*)\Z", re.DOTALL
+    r"(?:^|/)(?:\.(?:husky|githooks)(?:/.*)?|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*)\Z",
+    re.IGNORECASE | re.DOTALL,
 )
+# In any letter case, since some file systems ignore it.
+_TOOL_FILES = {name.casefold(): rows for name, rows in TOOL_FILES.items()}
 
 
 def runs_by_itself(path: str) -> bool:
     """Says whether git, an editor, direnv or an agent loads the file without being asked to."""
-    names = path.split("/")
+    names = path.casefold().split("/")
+    if names[-1] in _TOOL_FILES:  # A symlink can stand for a tool's whole folder.
+        return True
     for name, inner in zip(names, (*names[1:], ""), strict=True):
-        for row in TOOL_FILES.get(name, ()):
-            if not row.beside and re.fullmatch(row.entries or ".*", inner, re.DOTALL):
+        for row in _TOOL_FILES.get(name, ()):
+            if not row.beside and re.fullmatch(row.entries or ".*", inner, re.DOTALL | re.I):
                 if row.guarding is not Guarding.NONE:
                     return True
                 break

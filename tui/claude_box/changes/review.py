@@ -1,12 +1,14 @@
 """All that a user can do with one session's changes. The CLI and the TUI both come through here."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import errno
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.changes import apply, recorder, transaction, undo
+from claude_box.changes import apply, recorder, steps, transaction, undo
+from claude_box.changes.branches import repository
 from claude_box.changes.git import Git
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots import nofollow, trees
@@ -14,8 +16,8 @@ from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.snapshots.trees import Change
 from claude_box.changes.steps import Fit
 from claude_box.changes.store import SnapshotStore
-from claude_box.changes.timeline import Apply, History, Ids, Timeline, Undo
-from claude_box.changes.transaction import Edits
+from claude_box.changes.timeline import Apply, Branching, History, Ids, Move, Timeline, Undo
+from claude_box.changes.transaction import Edits, Intent
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.text import counted
 
@@ -31,10 +33,17 @@ class Proposal(NamedTuple):
     fits: tuple[Fit, ...]
     history: History
     """As it will be afterwards."""
+    moves: tuple[Move, ...] = ()
+    additions: tuple[Edits, ...] = ()
+    """The objects that the moves need."""
 
     @property
     def has_steps(self) -> bool:
-        return any(fit.steps for fit in self.fits)
+        return any(fit.steps for fit in self.fits) or bool(self.moves)
+
+    @property
+    def move_lines(self) -> list[str]:
+        return [move.description for move in self.moves]
 
     @property
     def conflicts(self) -> dict[Path, str]:
@@ -57,7 +66,12 @@ def review(store: SnapshotStore, session: str, *, is_running: bool) -> Iterator[
             notes.append("the session's end was not recorded, so all changes up to now count")
         if timeline is None:
             raise NoSnapshots(f"session {session} has no snapshots")
-        yield Review(store, objects, session, timeline, notes)
+        try:
+            yield Review(store, objects, session, timeline, notes)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise transaction.cannot_write(error) from error
+            raise
 
 
 class Review:
@@ -72,10 +86,13 @@ class Review:
         self.timeline, self.roots, self.notes = timeline, timeline.roots, notes
         self.history = store.history(session)
         self.objects = objects
-        written = [folder for root in self.roots for folder in (root.source, root.tree)]
-        self.git = Git(objects, store.folder, written)
+        self.scratch = store.folder
+        """A folder that no box can reach."""
+        self.untrusted = tuple(each for root in self.roots for each in (root.source, root.tree))
+        self.git = Git(objects, self.scratch, self.untrusted)
         self._store, self._session = store, session
-        self._first, self._last = timeline.checkpoints[0].trees, timeline.checkpoints[-1].trees
+        self._seen: Ids | None = None
+        self.first, self._last = timeline.checkpoints[0].trees, timeline.checkpoints[-1].trees
 
     @property
     def turns(self) -> int:
@@ -93,13 +110,13 @@ class Review:
             return self._undo_apply(selection)
         fits = []
         for root, expected, earlier in zip(
-            self.roots, self._expected, self._before(turn), strict=True
+            self.roots, self.present, self._before(turn), strict=True
         ):
             with nofollow.top_folder(root.tree) as top:
                 is_chosen = partial(selection.covers, root)
                 changes = undo.between(self.objects, root, top, expected, earlier, is_chosen)
                 fits.append(undo.fit(self.objects, root, top, changes, "the session ended"))
-        history = self._with_undo(fits)._replace(expected=self._laid_over(self._expected, fits))
+        history = self._with_undo(fits)._replace(expected=self._laid_over(self.present, fits))
         return Proposal(tuple(root.tree for root in self.roots), tuple(fits), history)
 
     def propose_redo(self) -> Proposal:
@@ -108,14 +125,25 @@ class Review:
         last, history = self.history.undos[-1], self.history
         folders = tuple(root.source if last.apply else root.tree for root in self.roots)
         fits = self._reverse(last.steps, folders, Selection(), "the undo")
+        branching = last.apply and last.apply.branching
+        moves, fits = self._fit_moves(branching.moves if branching else (), fits)
         if not any(fit.conflicts for fit in fits):
             history = history._replace(undos=history.undos[:-1])
-        if last.apply:
-            applies = (*(each for each in history.applies if each != last.apply), last.apply)
-            base = self._rebased(last.apply.base_after, fits)
-            return Proposal(folders, fits, history._replace(applies=applies, base=base))
-        expected = self._laid_over(self._expected, fits)
-        return Proposal(folders, fits, history._replace(expected=expected))
+        if not last.apply:
+            expected = self._laid_over(self.present, fits)
+            return Proposal(folders, fits, history._replace(expected=expected))
+        base = self._taken_from(last.apply.base_after, self.base, _settled(fits))
+        if moves or any(fit.steps for fit in fits):
+            again = Apply(self._stored(fits), self.base, base, branching)
+            history = history._replace(applies=(*history.applies, again))
+        return Proposal(folders, fits, history._replace(base=base), moves)
+
+    def look_at_copy(self) -> None:
+        """Makes the copy as it is now the present, since the user can edit it after the session."""
+        self._seen = tuple(
+            self._store.capture(self.objects, root, first).tree if root.is_copy else tree
+            for root, first, tree in zip(self.roots, self.first, self.present, strict=True)
+        )
 
     def unapplied(self, selection: Selection) -> list[list[Change]]:
         """Returns the changes to files that the copy has and the user's folder has not had."""
@@ -123,7 +151,7 @@ class Review:
             apply.between(self.objects, root, base, copy, partial(selection.covers, root))
             if root.is_copy
             else []
-            for root, base, copy in zip(self.roots, self._base, self._expected, strict=True)
+            for root, base, copy in zip(self.roots, self.base, self.present, strict=True)
         ]
 
     def propose_apply(self, changes: Sequence[Sequence[Change]]) -> Proposal:
@@ -132,8 +160,8 @@ class Review:
         for root, wanted in zip(self.roots, changes, strict=True):
             with nofollow.top_folder(root.source) as top:
                 fits.append(apply.fit(self.objects, self.git, top, wanted))
-        base = self._rebased(self._expected, fits)
-        done = Apply(self._stored(fits), self._base, base)
+        base = self._taken_from(self.present, self.base, _settled(fits))
+        done = Apply(self._stored(fits), self.base, base)
         history = self.history._replace(
             base=base,
             applies=self.history.applies + (done,) * any(fit.steps for fit in fits),
@@ -141,38 +169,93 @@ class Review:
         )
         return Proposal(tuple(root.source for root in self.roots), tuple(fits), history)
 
+    def propose_branching(self, branching: Branching, additions: Sequence[Edits]) -> Proposal:
+        """`additions` put the objects that the branches need into their git folders."""
+        moves, fits = self._fit_moves(branching.moves, tuple(Fit([], [], {}) for _ in self.roots))
+        done = Apply(self._stored(fits), self.base, self.base, branching)
+        history = self.history._replace(applies=self.history.applies + (done,) * bool(moves))
+        folders = tuple(root.source for root in self.roots)
+        return Proposal(folders, fits, history, moves, tuple(additions) * bool(moves))
+
     def carry_out(self, proposal: Proposal) -> list[Path]:
         """Returns the paths that changed at the last moment, and so were left alone."""
-        edits = list(map(Edits, proposal.folders, self._stored(proposal.fits)))
-        left = transaction.carry_out(
-            self._store, self.objects, self._session, edits, self.history, proposal.history
+        edits = (*map(Edits, proposal.folders, self._stored(proposal.fits)), *proposal.additions)
+        intent = Intent(
+            self._session, edits, proposal.moves, self.base, self.present, self.untrusted
         )
-        self.history = proposal.history
+        left = transaction.carry_out(
+            self._store, self.objects, intent, self.history, proposal.history
+        )
+        self.history = self._store.history(self._session)
         return left
 
     @property
-    def _expected(self) -> Ids:
-        return self.history.expected or self._last
+    def present(self) -> Ids:
+        """The last checkpoint, with what has been undone and redone since."""
+        return self._seen or self.history.expected or self._last
 
     @property
-    def _base(self) -> Ids:
-        return self.history.base or self._first
+    def base(self) -> Ids:
+        """The state of the copy that the user's folder has had."""
+        return self.history.base or self.first
 
     def _before(self, turn: int | None) -> Ids:
         if turn is not None and not 1 <= turn <= self.turns:
             raise UsageError(
                 f"there is no turn {turn}: the session has {counted(self.turns, 'turn')}"
             )
-        return self.timeline.checkpoints[turn - 1].trees if turn else self._first
+        return self.timeline.checkpoints[turn - 1].trees if turn else self.first
 
     def _undo_apply(self, selection: Selection) -> Proposal:
-        last = self.history.applies[-1]
-        folders = tuple(root.source for root in self.roots)
+        """Takes back the last apply that touched the selection. What is not undone of it stays."""
+        folders, applies = tuple(root.source for root in self.roots), list(self.history.applies)
+        touching = (at for at, each in enumerate(applies) if self._touches(each, selection))
+        if (at := max(touching, default=None)) is None:
+            return Proposal(folders, tuple(Fit([], [], {}) for _ in folders), self.history)
+        last = applies[at]
         fits = self._reverse(last.steps, folders, selection, "the apply")
-        history = self._with_undo(fits, last)._replace(base=self._rebased(last.base_before, fits))
-        if not selection.paths and not any(fit.conflicts for fit in fits):
-            history = history._replace(applies=history.applies[:-1], base=last.base_before)
-        return Proposal(folders, fits, history)
+        made = last.branching.moves if last.branching else ()
+        moves, fits = self._fit_moves([move.reversed() for move in reversed(made)], fits)
+        undone, rest = [], []
+        for root, fit, stored, *bases in zip(
+            self.roots, fits, last.steps, last.base_before, last.base_after, strict=True
+        ):
+            kept = {each for path in fit.conflicts for each in (path, *steps.folders_above(path))}
+            paths = (change.path for change in trees.compare(self.objects, bases[0], bases[1]))
+            undone.append([x for x in paths if selection.covers(root, x) and x not in kept])
+            done = {change.path for change in fit.settled} - kept
+            rest.append([x for x in trees.read_changes(self.objects, stored) if x.path not in done])
+        applies[at] = last._replace(
+            steps=tuple(trees.write_changes(self.objects, each) for each in rest),
+            base_after=self._taken_from(last.base_before, last.base_after, undone),
+        )
+        if not any(rest) and not any(fit.conflicts for fit in fits):
+            del applies[at]
+        history = self._with_undo(fits, last, bool(moves))._replace(
+            applies=tuple(applies), base=self._taken_from(last.base_before, self.base, undone)
+        )
+        return Proposal(folders, fits, history, moves)
+
+    def _touches(self, applied: Apply, selection: Selection) -> bool:
+        return not selection.paths or any(
+            selection.covers(root, step.path)
+            for root, stored in zip(self.roots, applied.steps, strict=True)
+            for step in trees.read_changes(self.objects, stored)
+        )
+
+    def _fit_moves(
+        self, wanted: Sequence[Move], fits: tuple[Fit, ...]
+    ) -> tuple[tuple[Move, ...], tuple[Fit, ...]]:
+        """Returns the moves that are still to be made, all or none, and adds their conflicts."""
+        moves, conflicts = [], {}
+        for move in wanted:
+            with repository.opened(move.git_folder, self.scratch, self.untrusted) as opened:
+                if opened.tip(move.branch) != move.new:
+                    moves.append(move)
+                    if why := opened.obstacle(move):
+                        conflicts[f"{move.git_folder}/refs/heads/{move.branch}"] = why
+        first = fits[0]._replace(conflicts=fits[0].conflicts | conflicts)
+        return () if conflicts else tuple(moves), (first, *fits[1:])
 
     def _reverse(
         self, taken: Ids, folders: Sequence[Path], selection: Selection, since: str
@@ -184,8 +267,10 @@ class Review:
                 fits.append(undo.fit(self.objects, root, top, changes, since))
         return tuple(fits)
 
-    def _with_undo(self, fits: Sequence[Fit], applied: Apply | None = None) -> History:
-        undone = (Undo(self._stored(fits), applied),) * any(fit.steps for fit in fits)
+    def _with_undo(
+        self, fits: Sequence[Fit], applied: Apply | None = None, moves: bool = False
+    ) -> History:
+        undone = (Undo(self._stored(fits), applied),) * (moves or any(fit.steps for fit in fits))
         return self.history._replace(undos=self.history.undos + undone)
 
     def _stored(self, fits: Sequence[Fit]) -> Ids:
@@ -197,11 +282,13 @@ class Review:
             for top, fit in zip(tops, fits, strict=True)
         )
 
-    def _rebased(self, towards: Ids, fits: Sequence[Fit]) -> Ids:
-        """Returns the merge base with each settled path as `towards` has it."""
+    def _taken_from(self, sources: Ids, tops: Ids, paths: Iterable[Iterable[str]]) -> Ids:
+        """Returns the `tops` with these paths as the `sources` have them."""
         return tuple(
-            trees.patched(
-                self.objects, base, trees.find(self.objects, top, (c.path for c in fit.settled))
-            )
-            for base, top, fit in zip(self._base, towards, fits, strict=True)
+            trees.patched(self.objects, top, trees.find(self.objects, source, chosen))
+            for source, top, chosen in zip(sources, tops, paths, strict=True)
         )
+
+
+def _settled(fits: Sequence[Fit]) -> list[list[str]]:
+    return [[change.path for change in fit.settled] for fit in fits]

@@ -5,7 +5,7 @@ else, a resolver may still make a step of it, and otherwise it is a conflict.
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from claude_box.changes import live
@@ -29,12 +29,32 @@ def selected(changes: Sequence[Change], is_chosen: Callable[[str], bool]) -> lis
     needed: set[str] = set()
     for change in changes:
         if change.new and is_chosen(change.path):
-            needed.update(_folders_above(change.path))
+            needed.update(folders_above(change.path))
     return [
         change
         for change in changes
         if is_chosen(change.path) or (change.path in needed and not is_folder(change.old))
     ]
+
+
+def without(changes: Sequence[Change], held: Container[str]) -> list[Change]:
+    """Drops the changes at the `held` paths, and those of other paths that depend on them."""
+    dropped = {
+        change.path
+        for change in changes
+        if change.path in held or any(each in held for each in folders_above(change.path))
+    }
+    around = {folder for path in dropped for folder in folders_above(path)}
+    kept, filled = [], set()
+    for change in reversed(changes):
+        if change.path in around:  # A folder is neither deleted, nor made to stay empty.
+            is_made = not is_folder(change.old)
+            if not is_folder(change.new) or (is_made and change.path not in filled):
+                continue
+        if change.path not in dropped:
+            kept.append(change)
+            filled.add(os.path.dirname(change.path))
+    return kept[::-1]
 
 
 def fit(top: int, changes: Iterable[Change], resolve: Resolver) -> Fit:
@@ -77,6 +97,6 @@ def _is_emptied(top: int, folder: str, steps: dict[str, Change]) -> bool:
     return all(step and step.new is None for step in inside)
 
 
-def _folders_above(path: str) -> Iterable[str]:
+def folders_above(path: str) -> Iterable[str]:
     while path := os.path.dirname(path):
         yield path

@@ -1,10 +1,12 @@
 """What is stored about one session's changes. Each tuple of ids has one for each root."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Omission
+from claude_box.text import plain, tilde
 
 FORMAT_VERSION = 1
 
@@ -32,13 +34,52 @@ class Timeline(NamedTuple):
         return any(root.is_copy for root in self.roots)
 
 
+class Move(NamedTuple):
+    """A branch in one of the user's repositories is made, moved or deleted."""
+
+    git_folder: Path
+    """The one that all the repository's worktrees share."""
+    branch: str
+    old: str | None
+    new: str | None
+
+    @property
+    def description(self) -> str:
+        where = tilde(str(self.git_folder).removesuffix("/.git"))
+        branch = f"the branch {plain(self.branch)} in {where}"
+        if self.old and self.new:
+            return f"move {branch} from {self.old[:10]} to {self.new[:10]}"
+        return (
+            f"{'make' if self.new else 'delete'} {branch}, at {(self.new or self.old or '')[:10]}"
+        )
+
+    def reversed(self) -> "Move":
+        return self._replace(old=self.new, new=self.old)
+
+
+class Branching(NamedTuple):
+    """What one `apply --branch` did."""
+
+    name: str
+    moves: tuple[Move, ...]
+    heads: tuple[str, ...]
+    """The copy's own commits that it brought over."""
+    copy: bytes
+    """The workspace's tree at the time."""
+    saved: bytes
+    """The same, without the changes that the branch does not hold, such as ignored files."""
+    time: int
+    """The date of its last commit."""
+
+
 class Apply(NamedTuple):
-    """One `apply` that the user's folder has had."""
+    """One `apply`, less what has been undone of it."""
 
     steps: Ids
     """Lists of changes."""
     base_before: Ids
     base_after: Ids
+    branching: Branching | None = None
 
 
 class Undo(NamedTuple):
@@ -59,10 +100,16 @@ class History(NamedTuple):
     applies: tuple[Apply, ...] = ()
     undos: tuple[Undo, ...] = ()
 
+    @property
+    def branchings(self) -> tuple[Branching, ...]:
+        return tuple(apply.branching for apply in self.applies if apply.branching)
+
     def trees(self) -> Iterator[bytes]:
         yield from (*(self.expected or ()), *(self.base or ()))
         for apply in self._every_apply():
             yield from (*apply.base_before, *apply.base_after)
+            if apply.branching:
+                yield from (apply.branching.copy, apply.branching.saved)
 
     def step_lists(self) -> Iterator[bytes]:
         yield from (stored for apply in self._every_apply() for stored in apply.steps)

@@ -3,7 +3,8 @@
     state       file in the store   what happens                      after a crash or an error
     staging     staging.json        new content is written beside     it is rolled back: those
                                     its place, under passing names    files are deleted
-    committed   committed.json      paths are deleted, made, renamed  it is finished
+    committed   committed.json      paths are deleted, made, renamed; it is finished
+                                    then branches are moved
     done        neither             the session's history is replaced
 
 Only staging needs room on the disk, apart from new folders.
@@ -15,10 +16,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from claude_box.changes.branches import repository
 from claude_box.changes.snapshots import nofollow, trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.store import SnapshotStore, load, save
-from claude_box.changes.timeline import History
+from claude_box.changes.timeline import History, Ids, Move
 from claude_box.changes.writer import Writer
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import private_folder
@@ -33,39 +35,45 @@ class Edits(NamedTuple):
     """The id of a list of changes."""
 
 
-class _Intent(NamedTuple):
+class Intent(NamedTuple):
+    """All that a later command needs to finish the work."""
+
     session: str
-    name: str
-    """The start of each staged file's name."""
     edits: tuple[Edits, ...]
+    """One for each root, and then those that add objects to git folders."""
+    moves: tuple[Move, ...]
+    base: Ids
+    expected: Ids
+    """With `base`, what the history goes on saying of a path that is left alone."""
+    untrusted: tuple[Path, ...]
+    """No program in these folders is run."""
+    name: str = ""
+    """The start of each staged file's name."""
 
 
 def carry_out(
-    store: SnapshotStore,
-    objects: Objects,
-    session: str,
-    edits: Sequence[Edits],
-    before: History,
-    after: History,
+    store: SnapshotStore, objects: Objects, intent: Intent, before: History, after: History
 ) -> list[Path]:
     """Returns the paths that changed at the last moment, and so were left alone."""
-    intent = _Intent(session, f".claude-box-{os.urandom(4).hex()}", tuple(edits))
+    intent = intent._replace(name=f".claude-box-{os.urandom(4).hex()}")
     with store.locked("transaction"):
-        if is_unfinished(store) or store.history(session) != before:
+        if is_unfinished(store) or store.history(intent.session) != before:
             raise ClaudeBoxError("another undo or apply came first", "Run this one again.")
         try:
             objects.commit()
             objects.sync()  # They are about to hold the only copy of what is replaced.
-            private_folder(store.history_path(session).parent)
+            private_folder(store.history_path(intent.session).parent)
             save(store.folder / _NEXT_HISTORY, after, sync=True)
             save(store.folder / _STAGING, intent, sync=True)
-            for writer in _writers(objects, intent):
-                writer.stage()
+            for edits in intent.edits:
+                with _writer(objects, intent, edits) as writer:
+                    writer.stage()
             os.rename(store.folder / _STAGING, store.folder / _COMMITTED)
         except BaseException as error:
-            _roll_back(store, objects, intent)
+            if (store.folder / _STAGING).exists():  # Ctrl-C can come just after the rename.
+                _roll_back(store, objects, intent)
             if isinstance(error, OSError):
-                raise ClaudeBoxError(_cannot_write(error), "Nothing was changed.") from error
+                raise cannot_write(error) from error
             raise
         return _finish(store, objects, intent)
 
@@ -79,43 +87,106 @@ def recover(store: SnapshotStore, objects: Objects) -> str | None:
     if not is_unfinished(store):
         return None
     with store.locked("transaction"):
-        if intent := load(store.folder / _STAGING, _Intent):
+        if intent := load(store.folder / _STAGING, Intent):
             _roll_back(store, objects, intent)
             return f"an interrupted undo or apply of session {intent.session} is rolled back"
-        if intent := load(store.folder / _COMMITTED, _Intent):
-            left = ", ".join(map(tilde, _finish(store, objects, intent)))
+        if intent := load(store.folder / _COMMITTED, Intent):
+            left = ", ".join(map(tilde, _finish(store, objects, intent, is_late=True)))
             but = f", but for what has changed since: {left}" if left else ""
             return f"an interrupted undo or apply of session {intent.session} is finished{but}"
     return None
 
 
-def _roll_back(store: SnapshotStore, objects: Objects, intent: _Intent) -> None:
-    for writer in _writers(objects, intent):
-        writer.drop_staged()
+def cannot_write(error: OSError, outcome: str = "Nothing was changed.") -> ClaudeBoxError:
+    place = tilde(error.filename or "to claude-box's state folder")
+    return ClaudeBoxError(f"cannot write {place}: {error.strerror}", outcome)
+
+
+def _roll_back(store: SnapshotStore, objects: Objects, intent: Intent) -> None:
+    for edits in filter(_is_there, intent.edits):
+        with _writer(objects, intent, edits) as writer:
+            writer.drop_staged()
     for name in (_STAGING, _NEXT_HISTORY):
         (store.folder / name).unlink(missing_ok=True)
 
 
-def _finish(store: SnapshotStore, objects: Objects, intent: _Intent) -> list[Path]:
+def _finish(
+    store: SnapshotStore, objects: Objects, intent: Intent, *, is_late: bool = False
+) -> list[Path]:
+    advice = f"Nothing is lost. Mend that, and `claude-box diff {intent.session}` finishes the job."
     try:
-        left = [path for writer in _writers(objects, intent) for path in writer.commit()]
+        left = [_commit(objects, intent, edits, is_late) for edits in intent.edits]
+        has_objects = not any(left[len(intent.base) :])
+        unmoved = [
+            move for move in intent.moves if not (has_objects and _move(store, intent, move))
+        ]
+        if len(unmoved) == len(intent.moves) > 0:
+            (store.folder / _NEXT_HISTORY).unlink(missing_ok=True)
+        elif any(left) or unmoved:
+            _correct_history(store, objects, intent, left, bool(unmoved))
         with contextlib.suppress(FileNotFoundError):  # An earlier try got this far.
             os.replace(store.folder / _NEXT_HISTORY, store.history_path(intent.session))
     except OSError as error:
-        raise ClaudeBoxError(
-            _cannot_write(error),
-            f"Nothing is lost. Mend that, and `claude-box diff {intent.session}` finishes the job.",
-        ) from error
+        raise cannot_write(error, advice) from error
+    except ClaudeBoxError as error:
+        raise ClaudeBoxError(*error.lines, advice) from error
     (store.folder / _COMMITTED).unlink()
-    return left
+    paths = (e.folder / path for e, each in zip(intent.edits, left, strict=True) for path in each)
+    return [*paths, *(move.git_folder / "refs/heads" / move.branch for move in unmoved)]
 
 
-def _cannot_write(error: OSError) -> str:
-    return f"cannot write {tilde(error.filename or 'the snapshot')}: {error.strerror}"
+def _commit(objects: Objects, intent: Intent, edits: Edits, is_late: bool) -> list[str]:
+    if not _is_there(edits):
+        return [step.path for step in trees.read_changes(objects, edits.steps)]
+    with _writer(objects, intent, edits) as writer:
+        if is_late:
+            writer.restage()
+        return writer.commit()
 
 
-def _writers(objects: Objects, intent: _Intent) -> Iterator[Writer]:
-    for folder, stored in intent.edits:
-        if folder.is_dir():  # One that the user has deleted since must not block every command.
-            with nofollow.top_folder(folder) as top:
-                yield Writer(objects, folder, top, intent.name, trees.read_changes(objects, stored))
+def _move(store: SnapshotStore, intent: Intent, move: Move) -> bool:
+    if not (move.git_folder / "HEAD").exists():
+        return False
+    with repository.opened(move.git_folder, store.folder, intent.untrusted) as opened:
+        return (move.new is None or bool(opened.commits([move.new]))) and opened.move(move)
+
+
+def _correct_history(
+    store: SnapshotStore,
+    objects: Objects,
+    intent: Intent,
+    left: Sequence[list[str]],
+    has_unmoved: bool,
+) -> None:
+    """Keeps what was left alone from counting as done, or the copy could be pruned with it."""
+
+    def corrected(planned: Ids | None, before: Ids) -> Ids | None:
+        return planned and tuple(
+            trees.patched(objects, new, trees.find(objects, old, paths))
+            for new, old, paths in zip(planned, before, left, strict=False)
+        )
+
+    if history := load(store.folder / _NEXT_HISTORY, History):
+        history = history._replace(
+            base=corrected(history.base, intent.base),
+            expected=corrected(history.expected, intent.expected),
+        )
+        last = history.applies[-1] if has_unmoved and history.applies else None
+        if last and last.branching and last.branching.moves == intent.moves:
+            partial = last.branching._replace(heads=(), saved=intent.base[0])
+            applies = (*history.applies[:-1], last._replace(branching=partial))
+            history = history._replace(applies=applies)
+        objects.commit()
+        save(store.folder / _NEXT_HISTORY, history, sync=True)
+
+
+def _is_there(edits: Edits) -> bool:
+    """A folder that the user has deleted or replaced since must not block every command."""
+    return edits.folder.is_dir() and edits.folder.resolve() == edits.folder
+
+
+@contextlib.contextmanager
+def _writer(objects: Objects, intent: Intent, edits: Edits) -> Iterator[Writer]:
+    steps = trees.read_changes(objects, edits.steps)
+    with nofollow.top_folder(edits.folder) if steps else contextlib.nullcontext(-1) as top:
+        yield Writer(objects, edits.folder, top, intent.name, steps)

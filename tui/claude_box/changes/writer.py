@@ -19,6 +19,7 @@ from claude_box.text import tilde
 
 _OVERTAKEN = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENOTEMPTY, errno.EEXIST)
 """What a step fails with when the user has changed its surroundings since."""
+_MOST_SYNCED_SINGLY = 200
 
 
 class Writer:
@@ -26,13 +27,16 @@ class Writer:
         self, objects: Objects, folder: Path, top: int, name: str, steps: list[Change]
     ) -> None:
         self._objects, self._folder, self._top, self._steps = objects, folder, top, steps
-        made = {step.path for step in steps if is_folder(step.new) and not is_folder(step.old)}
+        self._made = {
+            step.path for step in steps if is_folder(step.new) and not is_folder(step.old)
+        }
         self._staged: dict[str, str] = {}
         """Where each path's new content waits: in the nearest folder that exists already."""
+        self._syncs_singly = len(steps) <= _MOST_SYNCED_SINGLY
         for number, step in enumerate(steps):
             if step.new and not step.new.is_folder:
                 place = os.path.dirname(step.path)
-                while place in made:
+                while place in self._made:
                     place = os.path.dirname(place)
                 self._staged[step.path] = trees.join(place, f"{name}-{number}")
 
@@ -44,17 +48,34 @@ class Writer:
             if step.new and step.path in self._staged:
                 with self._parent_of(self._staged[step.path], step.path) as (parent, name):
                     self._write(parent, name, step.new)
-            elif step.old:  # A folder that is closed to this user shows now, and not halfway.
+            elif step.old or os.path.dirname(step.path) not in self._made:
+                # A folder that is closed to this user shows now, and not halfway.
                 with self._parent_of(step.path) as (parent, _):
                     if not os.access(".", os.W_OK, dir_fd=parent):
                         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if not self._syncs_singly:
+            os.sync()
+
+    def restage(self) -> None:
+        """Writes again what is still needed, since `git clean` may have taken staged files."""
+        for path, _, new in self._steps:
+            if new and path in self._staged and live.entry(self._top, path) != new:
+                with (
+                    _unless_overtaken(),
+                    self._parent_of(self._staged[path], path) as (parent, name),
+                ):
+                    if (found := live.entry_in(parent, name)) != new:
+                        if found:
+                            os.unlink(name, dir_fd=parent)
+                        self._write(parent, name, new)
 
     def drop_staged(self) -> None:
         for staged in self._staged.values():
             with _unless_overtaken(), self._parent_of(staged) as (parent, name):
                 os.unlink(name, dir_fd=parent)
 
-    def commit(self) -> list[Path]:
+    def commit(self) -> list[str]:
+        """Returns the paths that were left alone."""
         for step in reversed(self._steps):
             if step.old and (step.new is None or step.old.is_folder != step.new.is_folder):
                 with _unless_overtaken(), self._parent_of(step.path) as (parent, name):
@@ -69,11 +90,7 @@ class Writer:
             if new and new.is_folder:
                 with _unless_overtaken(), self._parent_of(path) as (parent, name):
                     nofollow.set_folder_mode(parent, name, new.mode)
-        return [
-            self._folder / path
-            for path, _, new in self._steps
-            if not alike(live.entry(self._top, path), new)
-        ]
+        return [path for path, _, new in self._steps if not alike(live.entry(self._top, path), new)]
 
     def _put(self, step: Change, parent: int, name: str) -> None:
         if is_folder(step.new):
@@ -95,7 +112,12 @@ class Writer:
             file.writelines(self._objects.chunks(entry.id))
             file.flush()
             _give_to_owner_of(os.fstat(parent), parent, name)
-            return os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+            os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+            if (
+                self._syncs_singly
+            ):  # Or a power cut could leave an empty file in the old one's place.
+                os.fsync(file.fileno())
+        return None
 
     @contextlib.contextmanager
     def _parent_of(self, path: str, shown: str | None = None) -> Iterator[tuple[int, str]]:

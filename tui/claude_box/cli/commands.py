@@ -126,6 +126,13 @@ COMMANDS = {
                           kind=values.COUNT),
          "--redo": Option(help="take back the last undo"),
          **_YES}),
+    "apply": Command(
+        _CHANGES, "merge a --copy session's changes into your folder", "apply:apply",
+        _SESSION_AND_PATHS,
+        {"--branch": Option("NAME", help="bring its commits over, and leave your files alone"),
+         **_YES}),
+    "discard": Command(_CHANGES, "delete a session's copy, with what was not applied",
+                       "apply:discard", _SESSION, _YES),
 
     "login": Command(_SET_UP, "log in with a Claude subscription", "login:login"),
     "doctor": Command(_SET_UP, "check this machine, and say how to fix it",

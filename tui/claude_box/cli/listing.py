@@ -1,7 +1,7 @@
 """How `ls` shows sessions: as a table, or as JSON."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from claude_box.policy.hosts import join_host_port
 from claude_box.store.record import Activity, Record, State
@@ -10,7 +10,7 @@ from claude_box.text import age, plain, tilde
 _HEADINGS = ("ID", "LABEL", "STATE", "AGE", "ALLOWED", "DENIED", "TAINT", "WORKSPACE")
 
 
-def as_object(record: Record) -> dict[str, object]:
+def as_object(record: Record, copy: str | None = None) -> dict[str, object]:
     return {
         "id": record.id,
         "label": record.label,
@@ -20,6 +20,7 @@ def as_object(record: Record) -> dict[str, object]:
         "end_reason": record.end_reason,
         "paused": record.paused,
         "workspace": record.workspace,
+        "copy": copy,
         "taint": [
             {"kind": each.kind, "source": each.source, "certain": each.certain}
             for each in record.taint
@@ -40,8 +41,12 @@ def as_object(record: Record) -> dict[str, object]:
     }
 
 
-def table(records: Sequence[Record], now: float) -> list[str]:
+def table(records: Sequence[Record], now: float, copies: Mapping[str, str | None]) -> list[str]:
+    """`copies` has the state of each session's copy. Without any copy there is no such column."""
     rows = [_HEADINGS, *(_row(record, now) for record in records)]
+    if any(copies.values()):
+        column = ("COPY", *(copies[record.id] or "-" for record in records))
+        rows = [(*row[:3], cell, *row[3:]) for row, cell in zip(rows, column, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return lines + [

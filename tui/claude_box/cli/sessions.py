@@ -13,6 +13,7 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import WEB_PORTS, join_host_port
 from claude_box.policy.taint import only_certain
+from claude_box.session.changes import copies
 from claude_box.session.untaint import untaint_ended
 from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import Record, State
@@ -24,11 +25,12 @@ _STOP_TIME, _EXIT_TIME, _POLL = 60.0, 10.0, 0.03
 
 
 def ls(as_json: bool) -> int:
-    records = _store().list()
+    records, folders = _store().list(), Folders.of_user()
+    states = {record.id: copies.state(record, folders) for record in records}
     if as_json:
-        print(json.dumps([as_object(record) for record in records], indent=2))
+        print(json.dumps([as_object(record, states[record.id]) for record in records], indent=2))
     elif records:
-        print(*table(records, time.time()), sep="\n")
+        print(*table(records, time.time(), states), sep="\n")
     else:
         say("no sessions yet", "Start one: claude-box .")
     for record in records:
@@ -80,13 +82,12 @@ def stop(session: str) -> int:
 
 
 def rm(session: str) -> int:
-    store = _store()
-    record = store.find(session)
+    record = _store().find(session)
     # A supervisor has a last screen to save after it has reported its exit.
     deadline = time.monotonic() + _EXIT_TIME
     while record.state is State.EXITED and is_locked(record.folder) and time.monotonic() < deadline:
         time.sleep(_POLL)
-    store.remove(record)
+    copies.remove(record, Folders.of_user())
     say(f"removed {record.name}; its conversation is kept")
     return 0
 

@@ -16,6 +16,9 @@ __all__ = ["Activity", "Record", "State", "Store", "new_id"]
 KEEP_DAYS = 30
 """A session that has not changed for this long, and is not running, is pruned at a launch."""
 
+COPY_FILE = "copy.json"
+"""While a session's folder has it, the session has a copy of its workspace, and must stay."""
+
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _DRAFT_SECONDS = 60
 
@@ -56,6 +59,11 @@ class Store:
                 f"session {record.name} is still running",
                 f"Stop it first: claude-box stop {record.id}",
             )
+        if (record.folder / COPY_FILE).exists():
+            raise UsageError(
+                f"session {record.name} still has its copy",
+                f"Free it first: claude-box discard {record.id}",
+            )
         delete_folder(record.folder)
         if record.folder.exists():
             raise UsageError(f"cannot remove {record.folder}", "Check that it is writable.")
@@ -73,7 +81,8 @@ class Store:
                 # A name with a dot is a folder that is being made, and may not be locked yet.
                 keep = _DRAFT_SECONDS if folder.name[0] == "." else seconds
                 with contextlib.suppress(FileNotFoundError):
-                    if now - folder.stat().st_mtime >= keep and not is_locked(folder):
+                    is_old = now - folder.stat().st_mtime >= keep
+                    if is_old and not is_locked(folder) and not os.path.exists(folder / COPY_FILE):
                         delete_folder(folder)
 
     def _read(self, folder: Path) -> Record | None:

@@ -85,7 +85,7 @@ def _names(text: str, is_json: bool) -> Iterator[tuple[str, bool]]:
     if not is_json:
         yield from ((name, True) for name in _imports(text) if len(name) <= _LONGEST_NAME)
     for command in _json_strings(text) if is_json else _markdown_commands(text):
-        yield from ((word, False) for word in _words(command) if len(word) <= _LONGEST_NAME)
+        yield from ((word, False) for word in words(command) if len(word) <= _LONGEST_NAME)
 
 
 def _absolute(name: str, folder: str, home: str) -> str:
@@ -122,14 +122,14 @@ def _json_strings(text: str) -> Iterator[str]:
             yield value
 
 
-def _words(command: str) -> Iterator[str]:
+def words(command: str) -> Iterator[str]:
     """Yield the words of a command that may be paths. A variable stands for the project."""
     command = re.sub(_FOLDER_VARIABLE, ".", command)
-    words = [command.strip()]  # One entry of an argument list is a word, spaces and all.
+    found = [command.strip()]  # One entry of an argument list is a word, spaces and all.
     for redirection, word in re.findall(_WORD, command):
         if not redirection:
             word = re.sub(r"""["']|\\(.)""", r"\1", word)
-            words += (word, *word.split())  # `sh -c` takes a command as one word.
-    for word in dict.fromkeys(words):
+            found += (word, *word.split())  # `sh -c` takes a command as one word.
+    for word in dict.fromkeys(found):
         if word.strip("./") and not word.endswith(_DATA_SUFFIXES):
             yield word

@@ -6,9 +6,7 @@ from typing import NamedTuple
 from claude_box.changes import store
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import EngineName, PathRule, Secrets
-
-FILE_NAME = "copy.json"
-"""In the session's folder. While it is there, the session is neither pruned nor removed."""
+from claude_box.store.sessions import COPY_FILE
 
 
 class CopySettings(NamedTuple):
@@ -38,8 +36,8 @@ def save(session_folder: Path, plan: Plan) -> None:
             plan.find_toolchains,
             plan.toolchains,
         )
-        store.save(session_folder / FILE_NAME, settings, sync=True)
+        store.save(session_folder / COPY_FILE, settings, sync=True)
 
 
 def load(session_folder: Path) -> CopySettings | None:
-    return store.load(session_folder / FILE_NAME, CopySettings)
+    return store.load(session_folder / COPY_FILE, CopySettings)
