@@ -22,7 +22,8 @@ def as_object(record: Record, copy: str | None = None) -> dict[str, object]:
         "workspace": record.workspace,
         "copy": copy,
         "taint": [
-            {"kind": each.kind, "source": each.source, "certain": each.certain}
+            {"kind": each.kind, "source": each.source}
+            | ({} if each.certain else {"certain": False})
             for each in record.taint
         ],
         "started": _moment(record.started),
