@@ -134,9 +134,10 @@ def test_ctrl_c_just_after_the_point_of_no_return_still_finishes(tmp_path, monke
     session = session_after(tmp_path, "echo 1 >b", "mv b c")
     rename = os.rename
 
-    def rename_and_stop(*arguments, **keywords):
-        rename(*arguments, **keywords)
-        raise KeyboardInterrupt
+    def rename_and_stop(old, new, **keywords):
+        rename(old, new, **keywords)
+        if str(new).endswith("committed.json"):
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(os, "rename", rename_and_stop)

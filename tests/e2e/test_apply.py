@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.copies import Project
 from tests.support.model import bash
+from tests.support.servers import wait_for
 from tests.support.sessions import detached
 from tests.support.trees import account
 
@@ -189,7 +190,8 @@ def test_unapplied_work_is_neither_pruned_nor_removed_until_it_is_discarded(
     shop.agent(f"{work}; mkdir -p closed/in; chmod 0 closed/in closed")
     copy = shop.copy
     shop.host(f"touch -d '400 days ago' {one_machine.state}/sessions/*")
-    shop.box("--snapshot", "--exec", "true")
+    shop.box("--snapshot", "--label", "next", "--exec", "true")
+    shop.box("rm", "next")
     assert "claude-box discard" in shop.box("rm", "work", status=1).stderr
     assert shown in shop.box("discard", "work", status=2).stderr
     assert copy.exists()
@@ -206,4 +208,5 @@ def test_an_old_copy_with_nothing_to_apply_goes_with_its_session(machine):
     copy = shop.copy
     shop.host(f"touch -d '400 days ago' {machine.state}/sessions/*")
     shop.box("--snapshot", "--label", "next", "--exec", "true")
-    assert (shop.states(), copy.exists()) == ({"next": None}, False)
+    wait_for(lambda: shop.states() == {"next": None})
+    assert not copy.exists()

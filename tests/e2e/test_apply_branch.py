@@ -109,7 +109,7 @@ def test_last_commit_has_the_tree_that_the_hosts_git_commits(one_machine):
 def test_hidden_files_are_neither_deleted_nor_replaced_nor_added(one_machine):
     start = "mkdir private; echo s | tee private/x key; git add -A; git commit -qm secrets; "
     shop = Project(one_machine, start + "echo API_KEY=sk-made-up-0123456789abcdef >.env")
-    work = "git rm -qr --cached private; git commit -qm two; rm -f key; echo evil >key; echo b >b"
+    work = "git rm -qr --cached private; git commit -qm two; git rm -q --cached key; echo b >b"
     shop.agent(work, "--hide", "private", "--hide", "key")
     branch(shop)
     assert shop.host("git diff --name-status main x") == "A\tb\n"

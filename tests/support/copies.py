@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.machine import Machine
 from tests.support.trees import account
 
 _USER = "[user]\nname=Ada\nemail=ada@example.org\n[init]\ndefaultBranch=main\n"
@@ -36,7 +37,7 @@ class Project:
         return self.box("exec", "work", "sh", "-ec", script).stdout
 
     def box(self, *arguments, status=0):
-        done = self.machine.run(*arguments, cwd=self.top)
+        done = Machine.run(self.machine, *arguments, cwd=self.top)  # It adds no --engine.
         assert status in (None, done.returncode), done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done

@@ -60,7 +60,7 @@ def review(store: SnapshotStore, session: str, *, is_running: bool) -> Iterator[
         notes = list(filter(None, [transaction.recover(store, objects)]))
         timeline = store.timeline(session)
         if timeline and is_running:
-            timeline = recorder.extended(store, objects, timeline, lambda root, path: False)
+            timeline = recorder.extended(store, objects, timeline)
         elif timeline and not timeline.ended:
             timeline = recorder.checkpoint(store, session, ended=True)
             notes.append("the session's end was not recorded, so all changes up to now count")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 
+from claude_box import codec
 from claude_box.policy.hosts import join_host_port
 from claude_box.store.record import Activity, Record, State
 from claude_box.text import age, plain, tilde
@@ -21,6 +22,7 @@ def as_object(record: Record, copy: str | None = None) -> dict[str, object]:
         "paused": record.paused,
         "workspace": record.workspace,
         "copy": copy,
+        "changes": codec.encode(record.changes),
         "taint": [
             {"kind": each.kind, "source": each.source}
             | ({} if each.certain else {"certain": False})

@@ -12,7 +12,7 @@ from claude_box.changes.copying import location
 from claude_box.changes.review import Review
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
-from claude_box.session.changes import copy_settings, reviews
+from claude_box.session.changes import copy_settings, reviews, storage
 from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import Record, State
 from claude_box.store.sessions import COPY_FILE, KEEP_DAYS, Store
@@ -99,6 +99,12 @@ def discard(record: Record, folders: Folders) -> None:
 
 def remove(record: Record, folders: Folders) -> None:
     """Removes an ended session, with its copy. Raises ClaudeBoxError if that has unapplied work."""
+    _remove(record, folders)
+    prune(folders)
+    storage.prune(folders, Path(record.workspace))
+
+
+def _remove(record: Record, folders: Folders) -> None:
     if (record.folder / COPY_FILE).exists() and not is_locked(record.folder):
         try:
             has_work = bool(_unapplied(record, folders))
@@ -121,7 +127,7 @@ def prune(folders: Folders) -> None:
             is_old = time.time() - path.parent.stat().st_mtime >= KEEP_DAYS * 86400
             record = Store(folders).get(path.parent.name) if is_old else None
             if record and state(record, folders) is not CopyState.UNAPPLIED:
-                remove(record, folders)
+                _remove(record, folders)
 
 
 def _unapplied(record: Record, folders: Folders) -> list[str]:
