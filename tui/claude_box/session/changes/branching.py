@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from claude_box.changes import display, unapplied
-from claude_box.changes.branches import history, repository, tips
+from claude_box.changes.branches import repository, tips
 from claude_box.changes.branches.incoming import Incoming
 from claude_box.changes.branches.repository import Repository
 from claude_box.changes.copying import location
@@ -27,7 +27,7 @@ from claude_box.host.git.gitindex import GITLINK
 from claude_box.host.git.repository import Tracking, common_folder, git_folder_of, is_git_folder
 from claude_box.policy.layout import is_within
 from claude_box.policy.paths import Why
-from claude_box.session.changes import reviews
+from claude_box.session.changes import commits, reviews
 from claude_box.session.changes.admission import Admission, Hold
 from claude_box.session.changes.applying import Offer, open_copy
 from claude_box.session.changes.export_box import Export, Job, export
@@ -96,14 +96,14 @@ class _Work:
         if (old and opened.is_ancestor(tip, old)) or (job.path and opened.reached([tip])):
             return
         move = Move(opened.git_folder, self._name, old, tip)
-        if old and history.would_lose_commits(opened, move, review.history.branchings):
+        if old and commits.would_lose_commits(opened, move, review.history.branchings):
             self._conflicts.append(
                 f"conflict: the branch {plain(self._name)} in {opened.name} has commits that the "
                 "copy lacks; choose another name"
             )
             return
-        start = history.start(opened, tip, job.at_launch)
-        files = history.files(opened, start, tip, f"{root.target}/{job.path}".rstrip("/"))
+        start = commits.start(opened, tip, job.at_launch)
+        files = commits.files(opened, start, tip, f"{root.target}/{job.path}".rstrip("/"))
         for file in files:
             if self._admission.is_protected(f"{root.source}{file.path.removeprefix(root.target)}"):
                 shown = display.short(file.path)
@@ -114,8 +114,11 @@ class _Work:
         steps = incoming.steps(review.objects, exported.lfs, root.tree / in_copy)
         self._moves.append(move)
         self._additions.append(Edits(opened.git_folder, trees.write_changes(review.objects, steps)))
-        commits = history.subjects(opened, tip, [*job.at_launch])
-        self._lines += (move.description, *(f"  {x}" for x in (*commits, *display.rows(files, 40))))
+        subjects = commits.subjects(opened, tip, [*job.at_launch])
+        self._lines += (
+            move.description,
+            *(f"  {x}" for x in (*subjects, *display.rows(files, 40))),
+        )
         if missing := incoming.missing_from_lfs:
             self._notes.append(
                 f"the copy lacks {counted(missing, 'LFS object')} that its commits name"
