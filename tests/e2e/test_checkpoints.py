@@ -1,10 +1,13 @@
 """A running session's checkpoints and alerts."""
 
+import fcntl
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
+from claude_box.progress import QUIET_SECONDS
 from tests.support.changes import changed, recorded, undo
 from tests.support.model import Call, bash
 from tests.support.processes import children_of
@@ -135,3 +138,16 @@ def test_a_command_is_recorded_only_on_request_and_otherwise_imports_none_of_it(
     done = one_machine.run("diff", session["id"])
     assert done.returncode == 1 and "--snapshot" in done.stderr
     assert "changed no files" in recorded(one_machine, shop, script="true")[1]
+
+
+def test_slow_snapshot_shows_its_progress_also_from_a_detached_supervisor(one_machine, terminals):
+    shop = one_machine.folder("shop", {"a": "a"})
+    recorded(one_machine, shop, script="true")
+    (path,) = one_machine.state.glob("workspaces/*/snapshots/objects.lock")
+    with open(path) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        terminal = terminals(one_machine, "--snapshot", shop, "--exec", "echo started")
+        wait_for(lambda: len(list(one_machine.state.glob("sessions/[!.]*"))) == 2)
+        time.sleep(QUIET_SECONDS)
+    assert terminal.wait() == 0 and b"taking a snapshot: 1 file" in terminal.output
+    assert "started" in terminal.text and "taking a snapshot" not in terminal.text

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+from claude_box.text import counted
+
 Progress = Callable[[str, int, int | None], None]
 """Is told what is being done, for how many files so far, and of how many once that is known."""
 
@@ -28,4 +30,5 @@ def throttled(progress: Progress) -> Progress:
 
 
 def in_words(doing: str, done: int, total: int | None) -> str:
-    return f"{doing}: {done:,} of {total:,} files" if total else f"{doing}: {done:,} files"
+    files = counted(total or done, "file")
+    return f"{doing}: {done:,} of {files}" if total else f"{doing}: {files}"

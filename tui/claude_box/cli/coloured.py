@@ -1,5 +1,6 @@
 """Prints a patch or a list of changed files for a terminal."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable
@@ -26,5 +27,7 @@ def print_rows(rows: Iterable[str]) -> None:
 def _print(lines: Iterable[tuple[str, int | None]]) -> None:
     is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     in_colour = sys.stdout.isatty() and not is_plain
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a file's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     for line, colour in lines:
         print(f"\x1b[{colour}m{line}\x1b[m" if colour and in_colour else line)

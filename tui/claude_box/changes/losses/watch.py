@@ -67,7 +67,7 @@ class LossWatch:
         interval = Interval(objects, timeline.roots, old.trees, new.trees)
         turn = len(timeline.checkpoints) - 1
         undo = f"claude-box undo {self._session}" + f" --turn {turn}" * (turn > 1)
-        advice = f"Once the session has ended, `{undo}` brings it back"
+        advice = f"After the session: {undo}"
         found = {}
         for number, root in enumerate(timeline.roots):
             for path, what in self._lost_history(interval, number, timeline):
