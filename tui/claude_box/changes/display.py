@@ -84,7 +84,7 @@ def left_out(review: Review, said: Iterable[str] = ()) -> Iterator[str]:
 def describe(review: Review, proposal: Proposal, most: int | None = 40) -> list[str]:
     """Says what carrying out the proposal would do to each file, and to git's own state."""
     listed = listing.of_changes(review, [fit.steps for fit in proposal.fits])
-    lines = [*rows(listed.files, most), *git_lines(listed.git_state)]
+    lines = [*proposal.move_lines, *rows(listed.files, most), *git_lines(listed.git_state)]
     if proposal.has_steps and not lines:
         steps = (
             f"{root.target}/{step.path}"
@@ -105,6 +105,7 @@ def size_of(review: Review, proposal: Proposal) -> str:
     files = len(list(listing.of_files(step for is_git, step in steps if not is_git)))
     parts = [counted(files, "file")] * bool(files)
     parts += ["git's own state"] * any(is_git for is_git, _ in steps)
+    parts += ["a branch"] * bool(proposal.moves)
     return " and ".join(parts) or counted(len(steps), "folder")
 
 

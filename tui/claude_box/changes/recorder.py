@@ -51,7 +51,6 @@ def extended(
     store: SnapshotStore,
     objects: Objects,
     timeline: Timeline,
-    _unused: object = None,
     *,
     progress: Progress = lambda done, total: None,
     ends_a_turn: bool = False,

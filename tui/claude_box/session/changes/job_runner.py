@@ -12,7 +12,7 @@ from claude_box.changes.timeline import Timeline
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.launch.child_process import Parent
-from claude_box.session.changes import storage
+from claude_box.session.changes import copies, storage
 from claude_box.session.changes.jobs import Job, Outcome, why_it_failed
 from claude_box.store.record import ChangeCount
 
@@ -28,6 +28,7 @@ def run_jobs(parent: Parent, folders: Folders, workspace: str, session: str) -> 
             outcome = Outcome(failure=why_it_failed(error))
         parent.progress(outcome)
         if job is Job.END:
+            copies.prune(folders)
             return storage.prune(folders, Path(workspace))
     return None
 

@@ -90,6 +90,7 @@ def _unless_written(proposal: Proposal, folders: Folders) -> Proposal:
     """A folder with nothing to do may be in use, as the git folder that worktrees share can be."""
     pairs = zip(proposal.folders, proposal.fits, strict=True)
     changed = [folder for folder, fit in pairs if fit.steps or fit.conflicts]
+    changed += (move.git_folder for move in proposal.moves)
     refuse_while_written(changed or proposal.folders[:1], folders)
     return proposal
 
