@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from claude_box.host.indexes.pip import default_urls
-from claude_box.host.indexes.tool import Host
+from claude_box.host.indexes.tool import TrustedHost
 from tests.support.remotes import LOGIN, Site, need, need_port
 
 PASSWORD = LOGIN.partition(":")[2]
@@ -118,7 +118,7 @@ def test_of_netrc_only_the_entry_for_the_index_is_given(user):
 @pytest.mark.parametrize("tool", ["pip", "uv"], indirect=True)
 def test_the_default_index_serves_its_files_from_a_second_host(user, tool):
     need_port(443)
-    index, files = (urlsplit(url).hostname for url in default_urls(Host(user.env, ())))
+    index, files = (urlsplit(url).hostname for url in default_urls(TrustedHost(user.env, ())))
     user.env["PIP_CONFIG_FILE"] = "/dev/null"
     with Site(user, index, files, port=443) as site:
         site.publish_wheel(index, files)

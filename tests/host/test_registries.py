@@ -9,7 +9,7 @@ import pytest
 
 from claude_box.folders import Folders
 from claude_box.host.indexes.registries import group_hosts
-from claude_box.host.indexes.tool import Host, without_logins
+from claude_box.host.indexes.tool import TrustedHost, without_logins
 
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 
@@ -99,8 +99,8 @@ def test_nothing_in_a_workspace_is_run_or_obeyed(monkeypatch):
 
 def test_a_tool_is_asked_again_only_when_its_configuration_changes(monkeypatch):
     asked = []
-    output = Host.output
-    monkeypatch.setattr(Host, "output", lambda *args: asked.append(args) or output(*args))
+    output = TrustedHost.output
+    monkeypatch.setattr(TrustedHost, "output", lambda *args: asked.append(args) or output(*args))
     write(".config/pip/pip.conf", "[global]\nindex-url = https://one.test/")
     assert hosts("pypi") == {"one.test:443"}
     asked.clear()

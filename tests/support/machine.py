@@ -55,6 +55,7 @@ class Machine:
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "SHELL": "/bin/bash",
+            "DOCKER_HOST": f"unix://{self.root}/docker.sock",  # Never this machine's own.
         }
         self._children = []
 

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from claude_box.engines.container.box import Command, handed_socket
+from claude_box.engines.container.box import ContainerCommand, handed_socket
 from claude_box.engines.container.connection import InitConnection
 from claude_box.errors import BoxError
 
@@ -35,7 +35,7 @@ def ends(tmp_path, monkeypatch):
 )
 async def test_only_a_well_formed_reply_is_an_exit_status(ends, reply, status):
     connection, inside = ends
-    command = Command(connection, connection.call("run"))
+    command = ContainerCommand(connection, connection.call("run"))
     inside.send(reply)
     assert await command.wait() == status
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from claude_box.agents.command import Command
+from claude_box.agents.command import CommandWorkload
 from claude_box.agents.interface import Workload
 from claude_box.agents.login_box import LoginBox
 from claude_box.agents.table import load_agent
@@ -16,6 +16,6 @@ def choose_workload(plan: Plan, folders: Folders, environ: Mapping[str, str]) ->
         case Runs.AGENT:
             return agent.workload(plan, folders, environ)
         case Runs.EXEC | Runs.SHELL:
-            return Command(plan.runs.value, words, agent.workload(plan, folders, environ))
+            return CommandWorkload(plan.runs.value, words, agent.workload(plan, folders, environ))
         case Runs.LOGIN | Runs.REFRESH:
             return LoginBox(agent, words, plan, folders)

@@ -7,7 +7,7 @@ from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import Grant
 
 
-class Command(Workload):
+class CommandWorkload(Workload):
     """Gets all that `installed` would, since the command may start the agent itself."""
 
     def __init__(self, kind: str, words: tuple[str, ...], installed: Workload) -> None:

@@ -12,6 +12,8 @@ class Health(StrEnum):
 
 @dataclass(frozen=True)
 class HealthCheck:
+    """The result of one check, and what to do if it failed."""
+
     name: str
     health: Health
     reason: str

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from claude_box.agents.interface import Agent
 
 
-class Row(NamedTuple):
+class AgentRow(NamedTuple):
     flags: Flags
     load: Callable[[], "Agent"]
 
@@ -26,7 +26,7 @@ def _claude() -> "Agent":
 
 
 AGENTS = {
-    "claude": Row(claude_flags.FLAGS, _claude),
+    "claude": AgentRow(claude_flags.FLAGS, _claude),
 }
 
 DEFAULT_AGENT = next(iter(AGENTS))

@@ -19,7 +19,7 @@ CLOSE_TIME = 30.0
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 
-class Listener:
+class ControlListener:
     def __init__(self, path: Path, serve: Serve) -> None:
         """Listen on the running loop. Clients can connect as soon as this returns."""
         self._path, self._serve = path, serve

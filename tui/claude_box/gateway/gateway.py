@@ -14,7 +14,6 @@ from claude_box.gateway.failures import response
 from claude_box.gateway.filtering.access_log import AccessLog
 from claude_box.gateway.filtering.approvals import Approvals, OnQuestions
 from claude_box.gateway.filtering.firewall import Firewall
-from claude_box.gateway.filtering.router import Router
 from claude_box.gateway.forwarding import Forwarding, NewSocket, publish
 from claude_box.gateway.hooks import MAX_CLIENTS
 from claude_box.gateway.listener import Listener, Serve
@@ -22,7 +21,6 @@ from claude_box.gateway.net.dialer import Dialer
 from claude_box.gateway.net.parent_proxy import read_proxy_settings
 from claude_box.gateway.net.resolver import DESCRIPTORS as LOOKUP_DESCRIPTORS
 from claude_box.gateway.net.stream import Stream
-from claude_box.gateway.proxy.server import ProxyServer
 from claude_box.gateway.relay import DESCRIPTORS as RELAY_DESCRIPTORS
 from claude_box.gateway.relay import Relay
 from claude_box.policy.events import Emit
@@ -32,6 +30,7 @@ from claude_box.policy.verdict import Answer, Verdict
 
 if TYPE_CHECKING:
     from claude_box.gateway.broker_server import BrokerServer
+    from claude_box.gateway.proxy.server import ProxyServer
 
 _FIXED_DESCRIPTORS = MAX_CLIENTS + LOOKUP_DESCRIPTORS + RELAY_DESCRIPTORS
 
@@ -142,9 +141,8 @@ class Gateway:
         self, listeners: Mapping[int, socket.socket], new_socket: NewSocket, relay: Relay
     ) -> Iterator[_Service]:
         bounds = self._bounds
-        proxy = ProxyServer(Router(self._firewall, self._dialer), relay, self._trust, bounds)
         quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)
-        yield _Service(listeners[PROXY_PORT], proxy.serve, quota, "connect")
+        yield _Service(listeners[PROXY_PORT], self._serve_proxy, quota, "connect")
         quota = Quota(bounds.broker_reserved, bounds.broker_connections)
         yield _Service(listeners[BROKER_PORT], self._serve_broker, quota, "broker")
         forwarding = Forwarding(self._firewall, relay, new_socket, bounds)
@@ -154,6 +152,17 @@ class Gateway:
         for port, sock in self._published.items():
             quota = Quota(bounds.port_reserved, bounds.port_connections)
             yield _Service(sock, partial(forwarding.to_box, port), quota, "publish")
+
+    @cached_property
+    def _proxy(self) -> "ProxyServer":
+        """Each server is imported at its first connection, which many commands never make."""
+        from claude_box.gateway.proxy.server import ProxyServer
+
+        assert self._relay is not None
+        return ProxyServer(self._firewall, self._dialer, self._relay, self._trust, self._bounds)
+
+    async def _serve_proxy(self, box: Stream) -> None:
+        await self._proxy.serve(box)
 
     @cached_property
     def _broker(self) -> "BrokerServer":

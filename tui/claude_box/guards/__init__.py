@@ -1,1 +1,1 @@
-"""What a box may not read or change inside its mounts, and the watch that is kept on it."""
+"""Decides what a box may not read or change inside its mounts, and watches that it holds."""

@@ -1,1 +1,1 @@
-"""What is read from the user's machine: programs, repositories, toolchains, registries."""
+"""Reads the user's machine: programs, repositories, toolchains and registries."""

@@ -45,7 +45,7 @@ NO_DESCRIPTORS = "claude-box has used up its file descriptors: raise `ulimit -n`
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-class Change(NamedTuple):
+class InotifyEvent(NamedTuple):
     watch: int
     mask: int
     name: str
@@ -93,9 +93,9 @@ class Inotify:
         mask |= _DONT_FOLLOW | _ADD_TO_MASK | (0 if unlinked else _NOT_UNLINKED)
         return _checked(_libc.inotify_add_watch(self.fileno(), os.fsencode(path), mask))
 
-    def read(self) -> list[Change]:
+    def read(self) -> list[InotifyEvent]:
         """Return the changes that are queued, without waiting."""
-        changes: list[Change] = []
+        changes: list[InotifyEvent] = []
         for _ in range(_MOST_READS):
             data, at = self._file.read(1 << 16), 0
             if not data:
@@ -103,9 +103,11 @@ class Inotify:
             while at < len(data):
                 watch, mask, _, size = _HEADER.unpack_from(data, at)
                 at += _HEADER.size + size
-                changes.append(Change(watch, mask, os.fsdecode(data[at - size : at].rstrip(b"\0"))))
+                changes.append(
+                    InotifyEvent(watch, mask, os.fsdecode(data[at - size : at].rstrip(b"\0")))
+                )
         # What is still queued has not been seen, which is all that an overflow means.
-        return [*changes, Change(-1, OVERFLOW, "")]
+        return [*changes, InotifyEvent(-1, OVERFLOW, "")]
 
     def close(self) -> None:
         """Close the instance without waiting for the kernel to free it.

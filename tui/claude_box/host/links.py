@@ -10,7 +10,7 @@ from claude_box.policy.layout import Link, is_within
 from claude_box.policy.roots import resolve
 
 
-class Route(NamedTuple):
+class LinkChain(NamedTuple):
     end: str
     links: tuple[Link, ...]
 
@@ -23,7 +23,7 @@ class Route(NamedTuple):
         return any(is_within(step, str(folder)) for folder in folders for step in steps)
 
 
-def trace(path: str | Path, home: str | Path = "/") -> Route | None:
+def trace(path: str | Path, home: str | Path = "/") -> LinkChain | None:
     """None for a loop or a relative path. As in a box, no link leads to `home`."""
     links = []
 
@@ -34,7 +34,7 @@ def trace(path: str | Path, home: str | Path = "/") -> Route | None:
         return links[-1].points_to
 
     end = resolve(str(path), read_link) if os.path.isabs(path) else None
-    return None if end is None else Route(end, tuple(links))
+    return None if end is None else LinkChain(end, tuple(links))
 
 
 def is_clear_of(path: str | Path, folders: Iterable[Path]) -> bool:

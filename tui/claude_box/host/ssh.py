@@ -32,7 +32,7 @@ Host *
 
 
 def grant(plan: Plan) -> Grant:
-    """Of the user's ssh files, only the lines about allowed hosts enter the box."""
+    """Give the box only those lines of the user's ssh files that are about allowed hosts."""
     rules = [rule for rule in plan.network.allow if rule.port]
     keys: list[str] = []
     aliases: list[str] = []
@@ -99,7 +99,7 @@ def _is_hash_of(hashed: str, names: list[str]) -> bool:
 
 
 def _aliases(lines: list[str], rules: list[HostRule]) -> Iterator[str]:
-    """Each `Host` section that leads to an allowed host, with its name, user and port alone."""
+    """Keep the name, user and port of each `Host` section that leads to an allowed host."""
     sections: list[dict[str, str]] = [{}]
     for line in lines:
         if setting := re.fullmatch(r"\s*(\w+)[\s=]+([^#]*[^#\s])\s*(?:#.*)?", line):

@@ -19,7 +19,7 @@ _SHARED_AREAS = ("/opt", "/home/linuxbrew")
 
 class ToolFinder:
     def __init__(self, home: Path, closed: tuple[Path, ...], given: tuple[str, ...]) -> None:
-        """Nothing in, above or by way of a `closed` folder is taken. The box has the `given`."""
+        """Take nothing in, above or by way of a `closed` folder. The box already has `given`."""
         self._given = {*SYSTEM, *given}
         self._home, self._closed = str(home), closed
         self._homes = (self._home, os.path.realpath(home))
@@ -43,7 +43,7 @@ class ToolFinder:
         return (*binds, *links)
 
     def has(self, path: str) -> bool:
-        """For a path with no symlink in it."""
+        """Tell whether the box has a path, which must have no symlink in it."""
         while path not in self._parts and path not in self._given:
             path = path.rpartition("/")[0]
             if not path:
@@ -85,7 +85,7 @@ class ToolFinder:
         return read_if_clear(path, self._closed, 1 << 16)
 
     def _reach(self, path: str) -> str | None:
-        """Where the path ends, if it may be in a box. The links on its way will be there too."""
+        """Return where a path ends, if a box may have it, and keep the links on its way."""
         route = trace(path, self._home)
         if route is None or route.touches(self._closed) or is_within(route.end, TOOLS):
             return None
@@ -138,7 +138,7 @@ class ToolFinder:
         return bool(self._above(folder)) and folder not in (f"{h}/.local" for h in self._homes)
 
     def _take_programs(self, folder: str) -> bool:
-        """From a folder such as `~/bin`, which may hold anything, take the programs alone."""
+        """Take only the programs from a folder such as `~/bin`, which may hold anything."""
         if not self._above(folder) or self._in_project(folder):
             return False
         paths = [f"{folder}/{name}" for name in names_in(folder)]

@@ -24,6 +24,8 @@ _PORT = re.compile(r"[0-9]{1,5}")
 
 @dataclass(frozen=True)
 class HostRule:
+    """A host or a pattern of hosts that is allowed or denied."""
+
     host: str
     """Canonical. For a wildcard, the domain after `*.`."""
     port: int | None = None

@@ -16,6 +16,8 @@ _WILD = re.compile(r"(?:[^\\*?\[]|\\.)*[*?\[]", re.DOTALL)
 
 @dataclass(eq=False)
 class Node:
+    """One step in the tree of path patterns."""
+
     narrows: bool
     """Its rules only take access away."""
     repeats: bool = False

@@ -83,6 +83,8 @@ class Claude(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan(SharedSettings[Never]):
+    """All that a session may do. Its mounts, rules and verdicts derive from this value."""
+
     home: Path
     """The host's home. The box has an empty folder at the same path."""
     mounts: tuple[Mount, ...]

@@ -116,6 +116,8 @@ else:  # The same fields, but each one that can be unset defaults to None.
             if Unset in get_args(each.type)
         ],
         bases=(SharedSettings,),
+        # Without a docstring, `dataclass` would compile Python's tokenizer to write one.
+        namespace={"__doc__": "The shared settings, as a profile has them."},
         frozen=True,
         init=False,
         repr=False,
@@ -125,6 +127,8 @@ else:  # The same fields, but each one that can be unset defaults to None.
 
 @dataclass(frozen=True)
 class Profile(_UnsetSettings):
+    """The settings that a profile or the command line gives. None means not given."""
+
     description: str | None = None
     workspace: Path | None = None
     mounts: tuple[MountRequest, ...] = ()

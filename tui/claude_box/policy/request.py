@@ -7,6 +7,8 @@ from claude_box.policy.profile import Profile
 
 @dataclass(frozen=True)
 class Request:
+    """A launch as the user asked for it, before profiles are read."""
+
     profile: str = "default"
     """A name or a file."""
     overrides: Profile = field(default_factory=Profile)

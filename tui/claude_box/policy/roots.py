@@ -22,6 +22,8 @@ ReadLink = Callable[[str], str | None]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Roots:
+    """The paths of the box that the agent's file tools may use."""
+
     home: str
     in_mounts: Callable[[str], tuple[Access | None, Label | None, str]]
     """What the plan's mounts and path rules say."""

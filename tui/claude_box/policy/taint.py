@@ -17,6 +17,8 @@ MAX_SOURCES = 16
 
 @dataclass(frozen=True)
 class Taint:
+    """The fact that a session has read a secret or untrusted content."""
+
     kind: Label
     source: str
     certain: bool = True

@@ -25,7 +25,7 @@ class FileKind(NamedTuple):
     """The tool also loads the scripts and `@` imports that such a file names."""
 
 
-class Row(NamedTuple):
+class ToolFile(NamedTuple):
     kind: FileKind
     guarding: Guarding
     entries: str = ""
@@ -51,27 +51,27 @@ NAMED_FILE = FileKind(
     "read it before running that agent there outside a box",
 )
 
-_GENERAL: dict[str, tuple[Row, ...]] = {
-    ".envrc": (Row(_DIRENV, Guarding.PROTECT),),
-    ".vscode": (Row(_EDITOR, Guarding.PROTECT, r"(tasks|launch|settings|mcp)\.json"),),
-    ".zed": (Row(_EDITOR, Guarding.PROTECT, r"(tasks|debug|settings)\.json"),),
+_GENERAL: dict[str, tuple[ToolFile, ...]] = {
+    ".envrc": (ToolFile(_DIRENV, Guarding.PROTECT),),
+    ".vscode": (ToolFile(_EDITOR, Guarding.PROTECT, r"(tasks|launch|settings|mcp)\.json"),),
+    ".zed": (ToolFile(_EDITOR, Guarding.PROTECT, r"(tasks|debug|settings)\.json"),),
     # Vendored packages hold these too, and a mount on one would stop its folder being rebuilt.
-    "AGENTS.md": (Row(_INSTRUCTIONS, Guarding.ALERT),),
+    "AGENTS.md": (ToolFile(_INSTRUCTIONS, Guarding.ALERT),),
 }
 
-_CLAUDE_CODE: dict[str, tuple[Row, ...]] = {
-    "CLAUDE.md": (Row(_INSTRUCTIONS, Guarding.ALERT),),
-    "CLAUDE.local.md": (Row(_INSTRUCTIONS, Guarding.PROTECT),),
-    ".mcp.json": (Row(_MCP, Guarding.PROTECT),),
+_CLAUDE_CODE: dict[str, tuple[ToolFile, ...]] = {
+    "CLAUDE.md": (ToolFile(_INSTRUCTIONS, Guarding.ALERT),),
+    "CLAUDE.local.md": (ToolFile(_INSTRUCTIONS, Guarding.PROTECT),),
+    ".mcp.json": (ToolFile(_MCP, Guarding.PROTECT),),
     ".claude": (
-        Row(_CLAUDE_SETTINGS, Guarding.PROTECT, r"settings.*\.json|hooks"),
-        Row(
+        ToolFile(_CLAUDE_SETTINGS, Guarding.PROTECT, r"settings.*\.json|hooks"),
+        ToolFile(
             _CLAUDE_FILE,
             Guarding.PROTECT,
             r"commands|skills|agents|rules|output-styles|workflows|launch\.json|loop\.md",
         ),
         # A worktree is a project of its own, whose files these rows cover in turn.
-        Row(
+        ToolFile(
             _CLAUDE_FILE,
             Guarding.NONE,
             r"worktrees|checkpoints|plans|logs|first-run|\.gitignore|\.DS_Store"
@@ -79,11 +79,11 @@ _CLAUDE_CODE: dict[str, tuple[Row, ...]] = {
         ),
         # This covers what a later version adds. It stays writable, since Claude Code and a
         # project's hooks keep state here: scheduled tasks, subagents' memory, caches.
-        Row(_CLAUDE_FILE, Guarding.ALERT, r".*"),
+        ToolFile(_CLAUDE_FILE, Guarding.ALERT, r".*"),
     ),
     ".claude-plugin": (
-        Row(_CLAUDE_PLUGIN, Guarding.ALERT),
-        Row(
+        ToolFile(_CLAUDE_PLUGIN, Guarding.ALERT),
+        ToolFile(
             _CLAUDE_PLUGIN,
             Guarding.ALERT,
             r"commands|skills|agents|hooks|output-styles|workflows|monitors|bin"

@@ -10,14 +10,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from claude_box.agents.interface import Login
 from claude_box.agents.login_box import login_plan
 from claude_box.agents.table import load_agent
 from claude_box.errors import BoxError, ClaudeBoxError
 from claude_box.folders import Folders
-from claude_box.launch import child_process
 from claude_box.launch.blueprint import Blueprint, prepare
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan, Runs
@@ -25,6 +24,9 @@ from claude_box.session import supervisor
 from claude_box.store.record import Record
 from claude_box.store.sessions import Store
 from claude_box.text import say
+
+if TYPE_CHECKING:
+    from claude_box.launch.child_process import Parent
 
 
 def start_login_box(
@@ -35,6 +37,8 @@ def start_login_box(
     untrusted: Iterable[Path],
 ) -> subprocess.Popen[bytes]:
     """Start the login box. A login uses this process's terminal, and a refresh is silent."""
+    from claude_box.launch import child_process  # Few sessions need a login box.
+
     child = child_process.start(
         _main,
         login_plan(like, runs, folders),
@@ -72,7 +76,7 @@ def trusted_path(path: str, untrusted: Iterable[Path]) -> str:
     return os.pathsep.join(filter(is_trusted, filter(os.path.isabs, path.split(os.pathsep))))
 
 
-def _main(parent: child_process.Parent, plan: Plan, folders: Folders) -> NoReturn:
+def _main(parent: "Parent", plan: Plan, folders: Folders) -> NoReturn:
     login = load_agent(plan.agent).login(folders)
     records: list[Record] = []
 

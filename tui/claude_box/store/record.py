@@ -53,6 +53,8 @@ _END_WORDS = {
 
 @dataclass(frozen=True)
 class MountRecord:
+    """A mount, as a session's record keeps it."""
+
     host: str
     target: str
     writable: bool
@@ -60,6 +62,8 @@ class MountRecord:
 
 @dataclass(frozen=True)
 class FindingRecord:
+    """A secret-shaped file, as a session's record keeps it."""
+
     path: str
     kind: str
     treatment: str
@@ -77,6 +81,8 @@ class ChangeCount:
 
 @dataclass(frozen=True)
 class Record:
+    """All that is stored about a session, apart from its log."""
+
     id: str
     folder: Path
     runtime: Path

@@ -26,6 +26,8 @@ class Variable(StrEnum):
 
 @dataclass(frozen=True)
 class Credential:
+    """A secret for the model API, and the variable that names its kind."""
+
     variable: Variable
     value: str = field(repr=False)
 

@@ -15,6 +15,8 @@ _PORTS = {"http": 80, "https": 443}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Endpoint:
+    """The URL at which the model API is reached."""
+
     url: str
     """Its path may hold a secret, so only `str()` of the endpoint is ever shown."""
     host: str

@@ -47,6 +47,8 @@ _REFRESH = LoginRecipe(
 
 @dataclass(frozen=True)
 class AccessToken:
+    """The short-lived token of a subscription's login."""
+
     access_token: str = field(repr=False)
     expires: float
     """Seconds since the epoch."""

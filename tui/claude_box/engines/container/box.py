@@ -22,7 +22,7 @@ from claude_box.engines.container import staging
 from claude_box.engines.container.abilities import Abilities
 from claude_box.engines.container.arguments import SOCKET, container_name
 from claude_box.engines.container.client import Client, quoted
-from claude_box.engines.container.connection import Call, InitConnection
+from claude_box.engines.container.connection import InitConnection, PendingCall
 from claude_box.engines.container.mounts import Mounts, mount_points
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.namespaces import Namespaces, read_link
@@ -49,9 +49,9 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Command:
+class ContainerCommand:
     connection: InitConnection
-    call: Call
+    call: PendingCall
 
     async def wait(self) -> int:
         status = (await self.connection.finish(self.call)).value
@@ -170,12 +170,14 @@ class ContainerBox:
         hint = (_NEEDS,) if any(words in said for words in _ABOUT_THE_IMAGE) else ()
         return BoxError(f"{self._client.name} could not make a box", *quoted(said), *hint)
 
-    def _run(self, command: tuple[str, ...], stdio: Stdio, *, main: bool = False) -> Command:
+    def _run(
+        self, command: tuple[str, ...], stdio: Stdio, *, main: bool = False
+    ) -> ContainerCommand:
         handed = (stdio.stdin, stdio.stdout, stdio.stderr)
         call = self._connection.call(
             "run", handed, command=command, terminal=stdio.terminal, main=main
         )
-        return Command(self._connection, call)
+        return ContainerCommand(self._connection, call)
 
     def release(self) -> None:
         self._connection.tell("release")
@@ -240,7 +242,7 @@ class ContainerBox:
         self._engine.stdout.close()
 
 
-def handed_socket(call: Call, family: socket.AddressFamily, doing: str) -> socket.socket:
+def handed_socket(call: PendingCall, family: socket.AddressFamily, doing: str) -> socket.socket:
     if call.descriptor is None:
         is_errno = call.value is not None and call.value > 0
         reason = os.strerror(call.value or 0) if is_errno else "the box has ended"

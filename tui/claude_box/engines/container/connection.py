@@ -23,7 +23,7 @@ _ANSWER_SECONDS = 30
 
 
 @dataclass
-class Call:
+class PendingCall:
     number: int
     value: int | None = None
     """None if the connection ended first."""
@@ -36,7 +36,7 @@ class InitConnection:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(_ANSWER_SECONDS)
         self._numbers = itertools.count(1)
-        self._waiting: dict[int, Call] = {}
+        self._waiting: dict[int, PendingCall] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         # Through a descriptor, since the address of a socket holds only 107 bytes.
         place = os.open(address, os.O_PATH | os.O_NOFOLLOW)
@@ -48,8 +48,10 @@ class InitConnection:
         self.pid: int = _CREDENTIALS.unpack(peer)[0]
         """The entry point's on the host, from the kernel."""
 
-    def call(self, action: str, descriptors: Sequence[int] = (), **arguments: object) -> Call:
-        call = Call(next(self._numbers))
+    def call(
+        self, action: str, descriptors: Sequence[int] = (), **arguments: object
+    ) -> PendingCall:
+        call = PendingCall(next(self._numbers))
         self._waiting[call.number] = call
         self._send({"do": action, "number": call.number, **arguments}, descriptors)
         return call
@@ -58,12 +60,12 @@ class InitConnection:
         """A request that has no reply."""
         self._send({"do": action, **arguments}, ())
 
-    def block_on(self, call: Call) -> Call:
+    def block_on(self, call: PendingCall) -> PendingCall:
         while not call.done.is_set():
             self._receive()
         return call
 
-    async def finish(self, call: Call) -> Call:
+    async def finish(self, call: PendingCall) -> PendingCall:
         if not call.done.is_set() and self._loop is not asyncio.get_running_loop():
             self._loop = asyncio.get_running_loop()
             self._loop.add_reader(self._socket, self._receive)

@@ -11,6 +11,8 @@ from claude_box.policy.verdict import Decision
 
 @dataclass(eq=False, slots=True)
 class Flow:
+    """One connection or request that passes through the gateway."""
+
     number: int
     via: str
     host: str

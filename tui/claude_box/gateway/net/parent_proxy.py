@@ -14,6 +14,8 @@ from claude_box.policy.hosts import canonical_host, is_address, join_host_port, 
 
 @dataclass(frozen=True)
 class ParentProxy:
+    """A proxy through which the host reaches the internet."""
+
     host: str
     port: int
     token: bytes = field(default=b"", repr=False)

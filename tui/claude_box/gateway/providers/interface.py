@@ -47,6 +47,8 @@ class ApiCall(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Authorisation:
+    """What the broker adds to a request so that the model API accepts it."""
+
     headers: Headers
     secret: bytes
     """It is blanked if the API's answer quotes it."""

@@ -5,7 +5,9 @@ import time
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.certificates import Trust
 from claude_box.gateway.failures import Malformed, malformed_response
+from claude_box.gateway.filtering.firewall import Firewall
 from claude_box.gateway.filtering.router import Router
+from claude_box.gateway.net.dialer import Dialer
 from claude_box.gateway.net.stream import Stream
 from claude_box.gateway.proxy.handshakes import detect, read_start
 from claude_box.gateway.proxy.tunnel import Tunnels
@@ -13,12 +15,14 @@ from claude_box.gateway.relay import Relay
 
 
 class ProxyServer:
-    def __init__(self, router: Router, relay: Relay, trust: Trust, bounds: Bounds) -> None:
-        self._router = router
+    def __init__(
+        self, firewall: Firewall, dialer: Dialer, relay: Relay, trust: Trust, bounds: Bounds
+    ) -> None:
+        self._router = router = Router(firewall, dialer)
         self._relay = relay
         self._trust = trust
         self._bounds = bounds
-        self._log = router.firewall.log
+        self._log = firewall.log
         self._tunnels = Tunnels(router, relay)
 
     async def serve(self, box: Stream) -> None:

@@ -50,7 +50,7 @@ class GitView:
             self._let_through.append(path)
 
     def freeze(self, path: str, host: str) -> None:
-        """This tracked file always seems to hold what is staged for it."""
+        """Make a tracked file always seem, to git, to hold what is staged for it."""
         for condition, pattern in self._patterns(path, host):
             self._frozen[condition].append(f"{quoted(pattern)} {_FROZEN}")
 

@@ -20,7 +20,7 @@ class GuardWatches:
     def fileno(self) -> int | None:
         return self._inotify.fileno() if self._inotify else None
 
-    def read(self) -> list[inotify.Change]:
+    def read(self) -> list[inotify.InotifyEvent]:
         return self._inotify.read() if self._inotify else []
 
     def add_folder(self, folder: str, mask: int) -> None:

@@ -1,4 +1,4 @@
-"""What is known of one host path that has guards on it, or lies on the way to one.
+"""Tracks the state of each host path that has guards on it, or lies on the way to one.
 
 The kernel drops a mount when another namespace renames a file over its mount point or deletes
 it, as an editor's save and `git config` do. Until the guard is back, the box has the new file.
@@ -38,6 +38,8 @@ class State(Enum):
 
 @dataclass(eq=False, repr=False)
 class GuardedPath:
+    """The state of one host path, and the guards that are mounted on it."""
+
     is_folder: bool
     guards: list[Guard] = field(default_factory=list)
     state: State = State.UP

@@ -23,6 +23,8 @@ ancestor at this depth."""
 
 @dataclass(frozen=True)
 class Finding:
+    """A secret-shaped file that a scan found."""
+
     path: str
     """The path in the box. A file that two mounts lead to is two findings."""
     host_path: Path
@@ -32,6 +34,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class ScanReport:
+    """The result of a scan of the mounts."""
+
     findings: tuple[Finding, ...]
     files: int
     unreadable: tuple[Path, ...]

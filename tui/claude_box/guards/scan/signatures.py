@@ -1,4 +1,4 @@
-"""What a secret-shaped file looks like: a table of names, each confirmed by its content.
+"""Recognises secret-shaped files: a table of names, each confirmed by the file's content.
 
 Names alone would flag certificates, templates and settings, and hiding those breaks projects.
 Names are compared in lower case.

@@ -37,7 +37,7 @@ _NOTABLE = NAMES | {name.lower() for name in LANDMARKS}
 
 @dataclass(eq=False, repr=False)
 class Sightings:
-    """What a walk found, as host paths."""
+    """The host paths that a walk found."""
 
     files: int = 0
     folders: list[str] = field(default_factory=list)

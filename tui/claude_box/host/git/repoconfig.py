@@ -44,7 +44,7 @@ def parse(content: bytes) -> Iterator[tuple[str, str]]:
 
 
 def read_config(paths: Iterable[str], home: str) -> Config:
-    """With every include, conditional or not: a box can change what a condition tests."""
+    """Read a config with all its includes, since a box can change what a condition tests."""
     files = list(paths)
     settings = []
     for path in files:

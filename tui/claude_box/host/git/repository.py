@@ -33,7 +33,7 @@ def pointed_at(path: str, prefix: str = "") -> str | None:
 
 
 def git_folder_of(root: str) -> str | None:
-    """Where `.git` leads: it is a folder, a symlink, or a file that names a folder."""
+    """Follow `.git`, which is a folder, a symlink, or a file that names a folder."""
     dot_git = os.path.join(root, ".git")
     if os.path.isdir(dot_git):
         return real_path(dot_git)
@@ -46,7 +46,7 @@ def common_folder(git_folder: str) -> str:
 
 
 def is_git_folder(folder: str) -> bool:
-    """By git's own test, which a folder of any name can pass."""
+    """Apply git's own test for a git folder, which a folder of any name can pass."""
     if not os.path.lexists(f"{folder}/HEAD"):
         return False
     common = common_folder(folder)
@@ -54,7 +54,7 @@ def is_git_folder(folder: str) -> bool:
 
 
 def is_own_config(path: str) -> bool:
-    """That of a repository, be it bare or a submodule."""
+    """Tell whether this is a repository's config, even a bare one's or a submodule's."""
     folder, name = os.path.split(path)
     return name == "config" and (folder.endswith("/.git") or is_git_folder(folder))
 
@@ -106,7 +106,7 @@ class Tracking:
         return self.index(repository.git_folder).get(repository.relative(path))
 
     def entries_below(self, folder: str) -> dict[str, Entry]:
-        """By path from the folder."""
+        """Return the index's entries below a folder, by their path from it."""
         repository = self.repository(folder)
         if repository is None:
             return {}

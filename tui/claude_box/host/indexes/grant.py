@@ -7,14 +7,14 @@ from urllib.parse import urlsplit
 
 from claude_box.folders import Folders
 from claude_box.host.indexes.registries import TOOLS, hosts_of
-from claude_box.host.indexes.tool import Host, NoAnswer
+from claude_box.host.indexes.tool import NoAnswer, TrustedHost
 from claude_box.policy.layout import File, Grant
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
 
 
 def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[Grant]:
-    host = Host.without(untrusted_folders(plan.mounts), environ)
+    host = TrustedHost.without(untrusted_folders(plan.mounts), environ)
     origins = {rule.origin for rule in plan.network.allow}
     urls = []
     for group, tools in TOOLS.items():
@@ -46,7 +46,7 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
         )
 
 
-def _netrc_logins(host: Host, urls: list[str]) -> dict[str, str]:
+def _netrc_logins(host: TrustedHost, urls: list[str]) -> dict[str, str]:
     """The entries for these indexes, and for no other machine."""
     file = host.environ.get("NETRC") or str(host.home / ".netrc")
     try:

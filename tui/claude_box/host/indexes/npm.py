@@ -6,13 +6,13 @@ import re
 import tempfile
 from pathlib import Path
 
-from claude_box.host.indexes.tool import Host, Setup, Tool, is_web, without_logins
+from claude_box.host.indexes.tool import Setup, Tool, TrustedHost, is_web, without_logins
 
 _VARIABLES = r"(?i:npm_config_(registry|@.+:registry|userconfig|globalconfig|prefix))"
 _LOGIN = re.compile(r"^[ \t]*(//\S+:(?:_authToken|_auth|_password|username))[ \t]*=(.*)$", re.M)
 
 
-def _files(host: Host) -> list[Path]:
+def _files(host: TrustedHost) -> list[Path]:
     named = {name.lower(): value for name, value in host.variables(_VARIABLES).items()}
     files = [named.get("npm_config_globalconfig"), "/etc/npmrc"]
     if node := host.program("node"):
@@ -21,7 +21,7 @@ def _files(host: Host) -> list[Path]:
     return [Path(file) for file in files if file]
 
 
-def _ask(host: Host, logins: bool) -> Setup:
+def _ask(host: TrustedHost, logins: bool) -> Setup:
     npm = host.program("npm")
     if npm is None:
         return Setup()

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from claude_box.host.indexes.tool import Host, Setup, Tool, is_web, without_logins
+from claude_box.host.indexes.tool import Setup, Tool, TrustedHost, is_web, without_logins
 
 _VARIABLES = r"PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|TRUSTED_HOST|CONFIG_FILE)"
 
@@ -28,14 +28,14 @@ print(json.dumps({
 """
 
 
-def _files(host: Host) -> list[Path]:
+def _files(host: TrustedHost) -> list[Path]:
     shared = (*host.config_dirs, host.config_home)
     files = [Path(folder, "pip/pip.conf") for folder in shared]
     files += [Path("/etc/pip.conf"), host.home / ".pip/pip.conf"]
     return files + [Path(named) for named in [host.environ.get("PIP_CONFIG_FILE")] if named]
 
 
-def _answer(host: Host, env: dict[str, str]) -> str:
+def _answer(host: TrustedHost, env: dict[str, str]) -> str:
     if python := host.program("python3"):
         with contextlib.suppress(OSError):
             return host.output([str(python), "-IBc", _QUESTION], env)
@@ -43,13 +43,13 @@ def _answer(host: Host, env: dict[str, str]) -> str:
     return host.output([sys.executable, "-IBc", _QUESTION], env)
 
 
-def default_urls(host: Host) -> list[str]:
+def default_urls(host: TrustedHost) -> list[str]:
     """The default index, and the host that it serves files from."""
     answer = json.loads(_answer(host, {"PIP_CONFIG_FILE": "/dev/null"}))
     return [answer["default"], answer["files"]]
 
 
-def _ask(host: Host, logins: bool) -> Setup:
+def _ask(host: TrustedHost, logins: bool) -> Setup:
     answer = json.loads(_answer(host, host.variables(_VARIABLES)))
     default, files = answer.pop("default"), answer.pop("files")
     if answer["index-url"] == [default]:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from claude_box.folders import Folders
 from claude_box.host.indexes.npm import NPM
 from claude_box.host.indexes.pip import PIP
-from claude_box.host.indexes.tool import Host, NoAnswer
+from claude_box.host.indexes.tool import NoAnswer, TrustedHost
 from claude_box.host.indexes.uv import UV
 from claude_box.policy.hosts import canonical_host, join_host_port
 
@@ -17,8 +17,8 @@ TOOLS = {"pypi": (PIP, UV), "npm": (NPM,)}
 def group_hosts(
     group: str, folders: Folders, environ: Mapping[str, str], untrusted: tuple[Path, ...]
 ) -> tuple[tuple[str, ...], list[str]]:
-    """Each as HOST:PORT, and warnings."""
-    host = Host.without(untrusted, environ)
+    """Return the group's hosts, each as HOST:PORT, and any warnings."""
+    host = TrustedHost.without(untrusted, environ)
     urls, notes = [], []
     for tool in TOOLS[group]:
         try:

@@ -28,7 +28,7 @@ _BASICS = re.compile(
 
 @dataclass(frozen=True)
 class Setup:
-    """What a tool says of its indexes."""
+    """The indexes that a tool is configured to use."""
 
     urls: list[str] = field(default_factory=list)
     """All that it downloads from, configured or default."""
@@ -41,18 +41,18 @@ class Setup:
 
 
 class NoAnswer(Exception):
-    """Its message is a warning for the user."""
+    """A tool did not report its indexes. The message is a warning for the user."""
 
 
 @dataclass(frozen=True)
-class Host:
+class TrustedHost:
     """The user's machine, without all that a box could have written."""
 
     environ: Mapping[str, str] = field(repr=False)
     untrusted: tuple[Path, ...]
 
     @classmethod
-    def without(cls, mounts: Iterable[Path], environ: Mapping[str, str]) -> "Host":
+    def without(cls, mounts: Iterable[Path], environ: Mapping[str, str]) -> "TrustedHost":
         # Another project's activated virtualenv is as open to an agent as this workspace's.
         entries = [Path(entry) for entry in os.get_exec_path(environ) if os.path.isabs(entry)]
         projects = [
@@ -106,17 +106,17 @@ class Tool:
     program: str
     variables: str
     """A pattern for the environment variables that choose its indexes or its files."""
-    files: Callable[[Host], list[Path]]
+    files: Callable[[TrustedHost], list[Path]]
     """Where its configuration may be."""
     config_in_box: str
     """Below the home."""
-    ask: Callable[[Host, bool], Setup]
+    ask: Callable[[TrustedHost, bool], Setup]
     """The flag asks for logins too. Raises OSError or ValueError."""
 
-    def is_configured(self, host: Host) -> bool:
+    def is_configured(self, host: TrustedHost) -> bool:
         return bool(host.variables(self.variables)) or any(map(os.path.exists, self.files(host)))
 
-    def setup(self, host: Host, folders: Folders, *, logins: bool = False) -> Setup:
+    def setup(self, host: TrustedHost, folders: Folders, *, logins: bool = False) -> Setup:
         """Raises NoAnswer. An answer with logins is never cached."""
         files = [file for file in self.files(host) if os.path.exists(file)]
         for file in files:

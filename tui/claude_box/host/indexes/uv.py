@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from claude_box.host.indexes.pip import default_urls
-from claude_box.host.indexes.tool import Host, Setup, Tool, is_web, without_logins
+from claude_box.host.indexes.tool import Setup, Tool, TrustedHost, is_web, without_logins
 
 _CHOICES = (
     r"UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL|FIND_LINKS|INDEX_STRATEGY"
@@ -20,14 +20,14 @@ _KEYS = (
 _INDEX_KEYS = ("name", "url", "default", "explicit", "format")
 
 
-def _files(host: Host) -> list[Path]:
+def _files(host: TrustedHost) -> list[Path]:
     """The one that counts most comes first."""
     if named := host.environ.get("UV_CONFIG_FILE"):
         return [Path(named)]
     return [each / "uv/uv.toml" for each in (host.config_home, *host.config_dirs, Path("/etc"))]
 
 
-def _ask(host: Host, logins: bool) -> Setup:
+def _ask(host: TrustedHost, logins: bool) -> Setup:
     import tomllib
 
     top: dict[str, Any] = {}
@@ -77,7 +77,7 @@ def _list(value: object) -> list[Any]:
 
 
 def _gather(into: dict[str, Any], table: object, keys: tuple[str, ...]) -> dict[str, Any]:
-    """As uv merges its files: lists add, and the first single value stands."""
+    """Merge settings as uv does: lists add up, and the first single value wins."""
     for key, value in _tables([table])[0].items():
         if key in keys and isinstance(value, list):
             kept = [each for each in value if key != "find-links" or is_web(each)]

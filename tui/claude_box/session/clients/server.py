@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from claude_box.control.listener import Listener
+from claude_box.control.listener import ControlListener
 from claude_box.session.clients.handlers import Handlers
 from claude_box.store.record import Record
 
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 class ControlServer:
     def __init__(self, record: Record, handlers: Handlers, console: "Console | None") -> None:
         self._record, self._handlers, self._console = record, handlers, console
-        self._listener: Listener | None = None
+        self._listener: ControlListener | None = None
 
     def start(self) -> None:
         """Listen on the running loop. Clients can connect as soon as this returns."""
-        self._listener = Listener(self._record.control, self._serve)
+        self._listener = ControlListener(self._record.control, self._serve)
 
     async def close(self) -> None:
         """Save the last screen for later clients, and close. Call it after `Console.finish`."""

@@ -17,7 +17,7 @@ _ANSWERS = {"y": Answer.ONCE, "a": Answer.SESSION, "n": Answer.DENY}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MenuResult:
     to_box: bytes = b""
     answer: tuple[int, Answer] | None = None
     detach: bool = False
@@ -35,24 +35,28 @@ class Menu:
     def is_asking(self) -> bool:
         return self.is_open and self._shown is not None
 
-    def press(self, key: Input, now: float) -> Outcome:
+    def press(self, key: Input, now: float) -> MenuResult:
         if key.kind is InputKind.REPORT:
-            return Outcome(key.data)
+            return MenuResult(key.data)
         paused, self._last_key = now - self._last_key >= PAUSE, now
         if not self.is_open:
             if key.kind is not InputKind.PREFIX:
-                return Outcome(key.data)
+                return MenuResult(key.data)
             self.is_open, self._shown = True, next(iter(self.questions), None)
-            return Outcome()
+            return MenuResult()
         if self._shown and key.letter in _ANSWERS:
             if not paused:
-                return Outcome()
+                return MenuResult()
             self.is_open = False
             if self._shown not in self.questions:
-                return Outcome()
-            return Outcome(answer=(self._shown.connection, _ANSWERS[key.letter]))
+                return MenuResult()
+            return MenuResult(answer=(self._shown.connection, _ANSWERS[key.letter]))
         self.is_open = False
-        return Outcome(detach=key.letter == "d") if key.kind is InputKind.KEY else Outcome(key.data)
+        return (
+            MenuResult(detach=key.letter == "d")
+            if key.kind is InputKind.KEY
+            else MenuResult(key.data)
+        )
 
     def restart_pause(self, now: float) -> None:
         self._last_key = now
