@@ -4,10 +4,11 @@ import argparse
 import compileall
 import contextlib
 import sys
+from functools import partial
 from pathlib import Path
 
 import claude_box
-from tests.bench import growth, hook, idle, launch, scan, tui, tunnels
+from tests.bench import changes, growth, hook, idle, launch, scan, tui, tunnels
 from tests.bench.figures import HEADING
 from tests.support.isolation import enter_loopback_only_network
 from tests.support.machine import Machine
@@ -18,6 +19,10 @@ ROWS = {
     "memory": launch.idle_memory,
     "gateway": tunnels.against_squid,
     "scan": scan.against_find,
+    "snapshot": partial(changes.snapshots, 10_000),
+    "snapshot-large": partial(changes.snapshots, 100_000),
+    "copy": partial(changes.copies, 10_000),
+    "copy-large": partial(changes.copies, 100_000),
     "first-frame": tui.first_frame,
     "log": tui.long_log,
     "row": tui.row_latency,
@@ -45,7 +50,7 @@ def main():
     for name in options.rows or ROWS:
         with contextlib.closing(Machine()) as machine:
             for figure in ROWS[name](machine, options.rounds):
-                print(f"{name:12} {figure}", flush=True)
+                print(f"{name:14} {figure}", flush=True)
                 all_hit &= figure.is_hit
     return 0 if all_hit else 1
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import median
 
 _LINE = "{:42} {:>11} {:>20} {:>6} {:>10}  {}"
-HEADING = f"{'ROW':12} " + _LINE.format("MEASURE", "CLAUDE-BOX", "AGAINST", "RATIO", "TARGET", "")
+HEADING = f"{'ROW':14} " + _LINE.format("MEASURE", "CLAUDE-BOX", "AGAINST", "RATIO", "TARGET", "")
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,29 @@ def large_project(machine, files, name="large"):
     return project
 
 
+def repository(machine, files, dependencies=0, name="repository"):
+    """A clean, packed git repository, with an ignored virtualenv if there are dependencies.
+
+    No two files are alike or linked, since either would spare a snapshot or a copy some work.
+    """
+    project = machine.folder(name, {".gitignore": ".venv\n.env\n", ".env": DOTENV})
+    python = _copy(Path(sysconfig.get_path("purelib")), machine.root / "python")
+    _write([each for each in python if each[0].endswith(".py")], project / "src", files)
+    if dependencies:
+        _write(python, project / ".venv/lib/site-packages", dependencies)
+        machine.write(project / ".venv/pyvenv.cfg", "home = /usr/bin\n")
+    git = "git -c user.name=Ada -c user.email=ada@example.org -c gc.auto=0"
+    # With this threshold, files go straight into one pack.
+    script = f"git init -q; {git} -c core.bigFileThreshold=1 add -A; {git} commit -qm first"
+    machine.shell(f"{script}; git repack -dq --window=0; git status", cwd=project, timeout=None)
+    return project
+
+
+def _write(files, target, count):
+    for number, (path, file) in enumerate(_places(files, target, count)):
+        Path(path).write_bytes(file.read_bytes() + b"\n# %d\n" % number)
+
+
 def _copy(source, target):
     """Each small file's relative path and its copy. Links to a copy leave the original alone."""
     if not target.exists():
@@ -44,11 +67,17 @@ def _copy(source, target):
 
 
 def _repeat(files, target, count):
+    for path, file in _places(files, target, count):
+        os.link(file, path)
+
+
+def _places(files, target, count):
+    """Yields paths below the target, each with a file to put there, and makes their folders."""
     copies = ((number, *each) for number in itertools.count() for each in files)
     made = set()
     for number, name, file in itertools.islice(copies, count):
-        link = f"{target}/copy{number}/{name}"
-        if (folder := os.path.dirname(link)) not in made:
+        path = f"{target}/copy{number}/{name}"
+        if (folder := os.path.dirname(path)) not in made:
             os.makedirs(folder, exist_ok=True)
             made.add(folder)
-        os.link(file, link)
+        yield path, file

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from claude_box.changes.copying.edits import Edits
 from claude_box.changes.copying.repositories import Layout
+from claude_box.guards.editors_copies import Originals, lines_of
 from claude_box.guards.enforcement import standins
-from claude_box.guards.enforcement.copies import Originals, lines_of
 from claude_box.guards.guard import ChangedDuringLaunch, Guard
 from claude_box.guards.scan.signatures import has_git_login, signatures_for
 from claude_box.guards.survey import Inherited, Survey

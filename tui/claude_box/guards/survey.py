@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from claude_box.folders import Folders
 from claude_box.guards import builtin, hostrun, notes, worktrees
-from claude_box.guards.enforcement.copies import Originals, existing_copies
+from claude_box.guards.editors_copies import Originals, existing_copies
 from claude_box.guards.guard import Guard as Guard
 from claude_box.guards.guard import Pin, lay_out
 from claude_box.guards.hidden_files import HiddenFiles

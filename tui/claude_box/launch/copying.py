@@ -6,7 +6,7 @@ has recorded it. What a killed launch left pending is settled in the same way by
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from claude_box.errors import ClaudeBoxError
@@ -14,17 +14,16 @@ from claude_box.folders import Folders
 from claude_box.host.untrusted import names_in
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
+from claude_box.progress import Progress, silent
 from claude_box.store.folder_lock import LockedFolder, delete_folder, is_locked
 from claude_box.text import tilde
-
-Progress = Callable[[str, int, int | None], None]
 
 _LINK = "copy"
 
 
 @contextlib.contextmanager
 def copied(
-    blueprint: Blueprint, progress: Progress = lambda *_: None, *, whole: bool = True
+    blueprint: Blueprint, progress: Progress = silent, *, whole: bool = True
 ) -> Iterator[Blueprint]:
     """Yields the blueprint to launch. Without `--copy` it is the one given.
 

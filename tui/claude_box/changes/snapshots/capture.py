@@ -67,12 +67,11 @@ class Capture:
         cache: StatCache,
         root: Root,
         first: bytes | None = None,
-        is_secret: Callable[[str], bool] = lambda path: False,
         progress: Progress = lambda done, total: None,
     ) -> None:
-        """`first` is the session's first tree. `is_secret` judges paths beside a guarded one."""
+        """`first` is the session's first tree."""
         self._objects, self._cache, self._root = objects, cache, root
-        self._first, self._is_secret, self._progress = first, is_secret, progress
+        self._first, self._progress = first, progress
         self._guarded = frozenset(root.guarded)
         self._hidden = frozenset(root.hidden)
         self._beside_hidden = set(map(os.path.dirname, root.hidden))
@@ -110,7 +109,7 @@ class Capture:
         has_guards = folder.path in self._guarded_folders
         known, seen, packed = self._cache.known, self._cache.seen, folder.packed
         for name, entry in entries.items():
-            if has_guards and self._is_guarded(join(folder.path, name)):
+            if has_guards and join(folder.path, name) in self._guarded:
                 packed[name] = ENTRY.pack(*Entry(Omission.GUARDED))
                 continue
             if has_guards and self._is_editors_copy(folder.path, entry):
@@ -166,9 +165,6 @@ class Capture:
             return self._failed(above, name, error)
         above.folders[name] = folder
         return None
-
-    def _is_guarded(self, path: str) -> bool:
-        return path in self._guarded or self._is_secret(path)
 
     def _is_editors_copy(self, folder: str, entry: os.DirEntry[str]) -> bool:
         if folder not in self._beside_hidden or entry.is_dir(follow_symlinks=False):

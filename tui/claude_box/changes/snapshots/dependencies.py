@@ -35,7 +35,7 @@ def is_dependencies(top: Path, path: str, names_inside: Container[str], tracking
 
 
 def _has_marker(names: Container[str]) -> bool:
-    return any(marker in names for marker in _MARKERS)
+    return any(map(names.__contains__, _MARKERS))
 
 
 def _is_ignored(top: Path, path: str) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from claude_box.errors import BoxError
-from claude_box.guards.enforcement.copies import CopyDetector, Originals
+from claude_box.guards.editors_copies import CopyDetector, Originals
 from claude_box.guards.enforcement.gaps import Gaps
 from claude_box.guards.enforcement.guard_watches import (
     FILE_MASK,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from claude_box.changes.snapshots.roots import Fingerprint, Root
-from claude_box.guards.enforcement.copies import Originals
+from claude_box.guards.editors_copies import Originals
 from claude_box.guards.scan.signatures import GIT_LOGIN
 from claude_box.guards.survey import Survey
 from claude_box.policy.layout import is_within

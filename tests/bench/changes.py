@@ -1,0 +1,92 @@
+"""What snapshots and copies add to a launch, against `git status` and `cp -a`."""
+
+import os
+import subprocess
+import time
+from functools import partial
+
+from tests.bench import projects
+from tests.bench.figures import Figure, interleaved
+from tests.bench.processes import cost, program, waiting
+
+
+def snapshots(files, machine, rounds):
+    project = projects.repository(machine, files)
+    rounds = _fewer(rounds, files)
+    plain = partial(_start, machine, project, "--no-snapshot")
+    recorded = partial(_start, machine, project, "--snapshot")
+
+    def first():
+        _clear(machine)
+        return recorded()
+
+    def status():
+        return cost(machine, [program("git"), "status"], project)[0]
+
+    without, anew, again, cp, git = interleaved(
+        rounds, plain, first, recorded, partial(_cp, machine, project), status
+    )
+    yield Figure(f"first snapshot, {files:,} files", anew - without, "ms", 0.5, "cp -a", cp)
+    yield Figure("repeat snapshot", again - without, "ms", 3, "git status", git)
+
+    with waiting(machine, [*machine.program, "--snapshot", "--label", "bench", "--exec"], project):
+        machine.shell("git ls-files | head -3 | xargs sed -i '1s/^/# /'", cwd=project)
+        assert "3 files" in machine.run("diff", "bench", "--stat").stdout
+        (diff, _), (bare, _), git = interleaved(
+            rounds,
+            partial(cost, machine, [*machine.program, "diff", "bench", "--stat"], project),
+            partial(cost, machine, [*machine.program, "ls"], project),
+            status,
+        )
+    yield Figure("diff --stat of a running session", diff - bare, "ms", 3, "git status", git)
+
+
+def copies(files, machine, rounds):
+    for measure, own, target in (
+        ("a repository", files, 1),
+        ("90% dependencies", files // 10, 0.4),
+    ):
+        project = projects.repository(machine, own, files - own, name=f"own-{own}")
+
+        def copy(project=project):
+            _clear(machine)
+            return _start(machine, project, "--copy")
+
+        ours, cp = interleaved(_fewer(rounds, files), copy, partial(_cp, machine, project))
+        yield Figure(f"--copy, {files:,} files, {measure}", ours, "ms", target, "cp -a", cp)
+
+
+def _fewer(rounds, files):
+    return min(rounds, 5 if files < 50_000 else 3)
+
+
+def _start(machine, project, *options):
+    """The milliseconds from starting claude-box until its command runs."""
+    began = time.time_ns()
+    done = machine.run(*options, "--exec", "date +%s%N", cwd=project, timeout=None)
+    if done.returncode:
+        raise SystemExit(f"claude-box ended with status {done.returncode}:\n{done.stderr}")
+    return (int(done.stdout) - began) / 1e6
+
+
+def _cp(machine, project):
+    _settle()
+    return cost(machine, [program("cp"), "-a", project, _unused_place(machine)])[0]
+
+
+def _clear(machine):
+    """Makes the next launch a workspace's first."""
+    for name in ("workspaces", "sessions"):
+        if (machine.state / name).exists():
+            (machine.state / name).rename(_unused_place(machine))
+    _settle()
+
+
+def _unused_place(machine):
+    """Nothing is deleted until a row ends: ext4 is slow to make files where it just freed some."""
+    return machine.folder("done") / os.urandom(4).hex()
+
+
+def _settle():
+    """Keeps one trial's writes from being paid for by the next."""
+    subprocess.run(["sync", "--file-system", "/var/tmp"], check=True)
