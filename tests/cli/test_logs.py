@@ -114,7 +114,7 @@ def test_ls_shows_a_session_in_words_and_as_json(record, capfd):
         "activity": None,
         "exit_code": 3,
         "workspace": record.workspace,
-        "taint": [{"kind": "secret", "source": "/workspace/.env", "certain": True}],
+        "taint": [{"kind": "secret", "source": "/workspace/.env"}],
     }
     assert {key: listed[key] for key in promised} == promised
 
