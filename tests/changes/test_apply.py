@@ -145,3 +145,14 @@ def test_ctrl_c_just_after_the_point_of_no_return_still_finishes(tmp_path, monke
     with session.review() as review:
         assert len(review.history.applies) == 1
     assert account(session.source) == account(session.tree)
+
+
+def test_going_back_one_turn_does_not_revive_what_was_undone_of_an_earlier_one(tmp_path):
+    session = Recording(tmp_path)
+    session.begin()
+    for name in "ab":
+        session.shell(f"touch {name}")
+        session.turn()
+    session.end()
+    assert session.undo("a") == session.undo(turn=2) == {}
+    assert account(session.source) == {}

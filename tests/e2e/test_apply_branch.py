@@ -170,3 +170,23 @@ def test_what_does_not_pass_the_checks_never_enters_the_repository(one_machine, 
     said = branch(shop, status=1)
     assert any(each in said for each in HOSTILE[case][1].split("|")), said
     assert account(shop.top) == before
+
+
+def test_what_the_branch_leaves_out_is_still_unapplied_work(one_machine):
+    shop = Project(one_machine, "echo '*.out' >.git/info/exclude")
+    shop.agent(f"{WORK}; truncate -s 101M model.out; echo result >small.out")
+    assert "model.out, small.out" in branch(shop)
+    lost = shop.box("discard", "work", status=2).stderr
+    assert "model.out" in lost and "small.out" in lost and "commits" not in lost
+
+
+def test_a_branch_that_is_killed_before_its_ref_is_written_is_finished(one_machine):
+    shop = Project(one_machine)
+    shop.agent(WORK)
+    git = '#!/bin/sh\n[ "$1" != update-ref ] || exec kill -9 $PPID\nexec /usr/bin/git "$@"\n'
+    (killer := one_machine.write(one_machine.root / "bin/git", git)).chmod(0o755)
+    branch(shop, status=-9)
+    killer.unlink()
+    assert shop.host("git branch") == "* main\n"
+    assert "is finished" in shop.box("diff", "work", "--stat").stderr
+    assert subjects(shop) == [LAST, "two", "one"]

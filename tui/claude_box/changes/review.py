@@ -2,8 +2,9 @@
 
 import contextlib
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,13 +109,13 @@ class Review:
         """Goes back to before the turn. With no turn, an apply is taken back if there is one."""
         if self.history.applies and turn is None:
             return self._undo_apply(selection)
-        fits = []
-        for root, expected, earlier in zip(
-            self.roots, self.present, self._before(turn), strict=True
-        ):
+        fits, earlier = [], self._before(turn)
+        for number, root in enumerate(self.roots):
+            is_chosen = self._chooser(number, selection, turn)
             with nofollow.top_folder(root.tree) as top:
-                is_chosen = partial(selection.covers, root)
-                changes = undo.between(self.objects, root, top, expected, earlier, is_chosen)
+                changes = undo.between(
+                    self.objects, root, top, self.present[number], earlier[number], is_chosen
+                )
                 fits.append(undo.fit(self.objects, root, top, changes, "the session ended"))
         history = self._with_undo(fits)._replace(expected=self._laid_over(self.present, fits))
         return Proposal(tuple(root.tree for root in self.roots), tuple(fits), history)
@@ -205,6 +206,15 @@ class Review:
                 f"there is no turn {turn}: the session has {counted(self.turns, 'turn')}"
             )
         return self.timeline.checkpoints[turn - 1].trees if turn else self.first
+
+    def _chooser(self, number: int, selection: Selection, turn: int | None) -> Callable[[str], bool]:
+        """Going back to a turn spares the paths that only earlier turns changed, even if undone."""
+        covers = partial(selection.covers, self.roots[number])
+        if turn is None:
+            return covers
+        tops = (each.trees[number] for each in self.timeline.checkpoints[turn - 1 :])
+        changed = {x.path for pair in pairwise(tops) for x in trees.compare(self.objects, *pair)}
+        return lambda path: path in changed and covers(path)
 
     def _undo_apply(self, selection: Selection) -> Proposal:
         """Takes back the last apply that touched the selection. What is not undone of it stays."""

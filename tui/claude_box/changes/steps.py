@@ -98,5 +98,5 @@ def _is_emptied(top: int, folder: str, steps: dict[str, Change]) -> bool:
 
 
 def folders_above(path: str) -> Iterable[str]:
-    while path := os.path.dirname(path):
+    while path := path.rpartition("/")[0]:
         yield path

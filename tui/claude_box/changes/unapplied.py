@@ -61,7 +61,8 @@ def _files(review: Review, number: int) -> list[Change]:
         for change in trees.compare(review.objects, review.base[number], copy)
         if root.git_folder(change.path) is None and _is_work(change)
     ]
-    for branching in review.history.branchings if number == 0 else ():
+    latest = {each.name: each for each in review.history.branchings}
+    for branching in latest.values() if number == 0 else ():
         saved = trees.find(review.objects, branching.saved, (each.path for each in changes))
         changes = [each for each in changes if not trees.alike(saved[each.path], each.new)]
     try:

@@ -19,6 +19,7 @@ from claude_box.changes.copying import location
 from claude_box.changes.review import Review
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots import trees
+from claude_box.changes.snapshots.trees import Omission
 from claude_box.changes.timeline import Branching, Move
 from claude_box.changes.transaction import Edits
 from claude_box.errors import ClaudeBoxError
@@ -89,14 +90,17 @@ class _Work:
     def add(self, job: Job, opened: Repository, exported: Export, tip: str) -> None:
         review, root = self._review, self._review.roots[0]
         incoming = Incoming(opened, exported.pack, tip)
-        self._files.update(trees.join(job.path, path) for path in exported.files)
+        kept = (x for x in exported.files if not any(is_within(x, y) for y in job.protected))
+        self._files.update(trees.join(job.path, path) for path in kept)
         if exported.head and opened.is_ancestor(exported.head, tip):
             self._heads.append(exported.head)
         old = opened.tip(self._name)
-        if (old and opened.is_ancestor(tip, old)) or (job.path and opened.reached([tip])):
+        if old == tip or (job.path and opened.reached([tip])):
             return
         move = Move(opened.git_folder, self._name, old, tip)
         if old and commits.would_lose_commits(opened, move, review.history.branchings):
+            if opened.is_ancestor(tip, old):  # The user has gone on from it.
+                return
             self._conflicts.append(
                 f"conflict: the branch {plain(self._name)} in {opened.name} has commits that the "
                 "copy lacks; choose another name"
@@ -126,15 +130,13 @@ class _Work:
 
     def offer(self, record: Record, moment: int) -> Offer:
         review, root = self._review, self._review.roots[0]
-        copy, changes = (
-            review.present[0],
-            trees.compare(review.objects, review.first[0], review.present[0]),
-        )
+        copy = review.present[0]
         outside = [
             change
-            for change in changes
+            for change in trees.compare(review.objects, review.first[0], copy)
             if change.new and not change.new.is_folder and change.path not in self._files
-            if root.git_folder(change.path) is None and not change.omission
+            if root.git_folder(change.path) is None
+            if change.omission not in (Omission.DEPENDENCIES, Omission.GUARDED)
         ]
         saved = trees.patched(review.objects, copy, {change.path: change.old for change in outside})
         branching = Branching(
