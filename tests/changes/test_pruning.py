@@ -36,3 +36,14 @@ def test_a_removed_sessions_snapshots_go_but_not_while_the_store_is_in_use(tmp_p
         assert len(first.store.sessions()) == 2
     pruning.prune(first.store, lambda session: False, lambda session: False)
     assert first.store.size() == 0
+
+
+def test_what_a_failed_launch_or_a_killed_command_left_is_freed(tmp_path):
+    session = Recording(tmp_path)
+    session.shell("echo content > a")
+    session.begin()
+    session.store.forget(session.name)
+    (session.store.folder / "git-killed/objects").mkdir(parents=True)
+    assert session.store.size() > 0
+    pruning.prune(session.store, lambda name: True, lambda name: False)
+    assert session.store.size() == 0 and not list(session.store.folder.glob("git-*"))

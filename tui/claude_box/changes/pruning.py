@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from claude_box.changes import transaction
+from claude_box.changes.copying import location
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.store import SnapshotStore
@@ -50,6 +51,8 @@ def prune(
         caches = {store.stat_cache(root.tree) for each in kept for root in timelines[each].roots}
         for path in set(store.folder.glob("stat-cache/*")) - caches:
             path.unlink()
+        for path in store.folder.glob("git-*"):  # Scratch repositories of killed commands.
+            location.remove(path)
         objects.keep_only(live)
 
 

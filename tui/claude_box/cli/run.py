@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterator
 
@@ -20,6 +19,7 @@ from claude_box.policy.plan import Plan
 from claude_box.policy.request import Request
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.session import supervisor
+from claude_box.session.login_box import start_refresh
 from claude_box.store.sessions import new_id
 from claude_box.text import plain, tilde
 
@@ -55,15 +55,9 @@ def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
         return supervisor.run(
             blueprint,
             lambda _, notes: progress.end_with(notes),
-            start_refresh=_start_refresh,
+            start_refresh=start_refresh,
             progress=progress,
         )
-
-
-def _start_refresh(blueprint: Blueprint) -> subprocess.Popen[bytes]:
-    from claude_box.session.login_box import start_refresh  # Few headless runs need it.
-
-    return start_refresh(blueprint)
 
 
 def dry_run(request: Request) -> int:
