@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -37,13 +38,19 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """One folder for every test's home, since pytest lists its own before each `mktemp`."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def cleared_environment(monkeypatch, tmp_path_factory):
+def cleared_environment(monkeypatch, homes):
     """Code that runs inside the test's own process gets a scratch home too."""
     for name in list(os.environ):
         if not name.startswith(("PYTEST_", "CLAUDE_BOX_TEST_", "TEXTUAL_SNAPSHOT_")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("HOME", tempfile.mkdtemp(dir=homes))
     monkeypatch.setenv("PATH", "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin")
     monkeypatch.setenv("LANG", "C.UTF-8")
 

@@ -44,6 +44,7 @@ TYPED = {
 
 
 @pytest.mark.parametrize("shell", SET_UP)
+@pytest.mark.box
 def test_tab_completes_commands_options_profiles_sessions_and_folders(one_machine, shell):
     if not shutil.which(shell):
         pytest.skip(f"needs {shell}")

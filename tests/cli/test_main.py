@@ -134,6 +134,20 @@ print(*sys.modules)
     assert not modules & {"yaml", "textual", "difflib", "subprocess", "h11", "idna"}
 
 
+@pytest.mark.box
+def test_a_plain_command_runs_without_the_heavy_imports(one_machine):
+    one_machine.program = [sys.executable, "-X", "importtime", *one_machine.program]
+    done = one_machine.run("--exec", "true", cwd=one_machine.folder("shop"))
+    assert done.returncode == 0, done.stderr
+    modules = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
+    assert "claude_box.session.supervisor" in modules
+    libraries = ("textual", "yaml", "h11", "bittty", "idna", "pickle", "blake3", "tomllib")
+    own = ("changes", "diagnostics", "ui", "control.messages", "engines.container")
+    own += ("gateway.proxy", "session.changes", "session.console", "session.daemon")
+    heavy = tuple(f"{name}." for name in (*libraries, *(f"claude_box.{each}" for each in own)))
+    assert [name for name in modules if f"{name}.".startswith(heavy)] == []
+
+
 def test_saving_again_with_another_profile_keeps_what_was_saved(capsys):
     assert main(["profile", "save", "shop", "--effort=high", "--deny", "a.test"]) == 0
     assert main(["profile", "save", "shop", "--profile", "review", "~/later"]) == 0

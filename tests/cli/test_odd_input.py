@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from claude_box.cli.main import main
 from tests.support.machine import Machine, account
 
 
@@ -41,13 +42,15 @@ def test_an_unusable_home_is_named(one_machine, home, problem):
         ("network:\n\tallow: [a.test]\n", "not tabs"),
     ],
 )
-def test_what_pasting_leaves_in_a_profile_is_named(one_machine, text, cause):
-    profile = one_machine.write("pasted.yaml", text)
-    done = one_machine.run("--dry-run", "--shell", "--profile", profile, one_machine.folder("a"))
-    assert done.returncode == 2
-    assert cause in done.stderr.splitlines()[0]
+def test_what_pasting_leaves_in_a_profile_is_named(tmp_path, capsys, text, cause):
+    profile = tmp_path / "pasted.yaml"
+    profile.write_text(text)
+    (tmp_path / "a").mkdir()
+    assert main(["--dry-run", "--shell", "--profile", str(profile), str(tmp_path / "a")]) == 2
+    assert cause in capsys.readouterr().err.splitlines()[0]
 
 
+@pytest.mark.box
 def test_prose_comments_and_quoted_names_may_hold_any_character(one_machine):
     text = (
         "description: \u201ca\xa0b\u201d  # \u200b\n"
@@ -60,6 +63,7 @@ def test_prose_comments_and_quoted_names_may_hold_any_character(one_machine):
 
 
 @pytest.mark.parametrize("zone", ["UTC-14", "UTC+12"])
+@pytest.mark.box
 def test_odd_times_and_numbers_in_a_log_print_in_every_format(one_machine, zone):
     one_machine.run("--exec", "true", one_machine.folder("a"))
     [log] = one_machine.state.glob("sessions/*/events.jsonl")

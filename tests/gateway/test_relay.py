@@ -9,6 +9,7 @@ import socket
 import pytest
 
 from tests.support.gateway import until
+from tests.support.quick import sized
 
 MEGABYTE = bytes(1 << 20)
 
@@ -41,7 +42,7 @@ async def test_bytes_arrive_whole_and_in_order_both_ways_at_once(rig):
     await rig.start(server.target)
 
     async def round_trip(seed):
-        data = b"x" + random.Random(seed).randbytes(6 << 20)
+        data = b"x" + random.Random(seed).randbytes(sized(6 << 20))
         tunnel = await rig.tunnel(server.target)
         tunnel.send(data)
         return hashlib.md5(await tunnel.read(len(data))).digest() == hashlib.md5(data).digest()
@@ -114,11 +115,11 @@ async def test_a_thousand_tunnels_are_served_and_leave_nothing_open(rig):
     server = await rig.server()
     await rig.start(server.target)
     descriptors = len(os.listdir("/proc/self/fd"))
-    tunnels = [await rig.tunnel(server.target) for _ in range(1000)]
+    tunnels = [await rig.tunnel(server.target) for _ in range(sized(1000))]
     assert all([await tunnel.echoes(b"#%d" % number) for number, tunnel in enumerate(tunnels)])
     for tunnel in tunnels:
         tunnel.writer.close()
-    assert len({end.connection for end in await rig.ends(1000)}) == 1000
+    assert len({end.connection for end in await rig.ends(len(tunnels))}) == len(tunnels)
     await until(lambda: len(os.listdir("/proc/self/fd")) <= descriptors + 2)  # One pipe stays.
 
 

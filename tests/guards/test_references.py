@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from claude_box.guards.hostrun import HostRun
 from claude_box.guards.watching.references import named_by
+from tests.support.quick import sized
 
 
 def named(project, name, content):
@@ -60,6 +61,6 @@ def test_any_text_gives_only_normal_paths(tmp_path, text):
 
 @pytest.mark.parametrize("filler", [" ", "\n", "@a/", "$(", '"'])
 def test_a_huge_file_does_not_hold_up_the_search(tmp_path, filler):
-    text = filler * 300_000
+    text = filler * sized(300_000)
     assert "a.md" in named(tmp_path, "CLAUDE.md", f"---\n{text} @a.md")
     assert "a.sh" in named(tmp_path, "a.json", json.dumps([f"a.sh {text}"]))

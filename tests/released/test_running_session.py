@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.released.first_release import install
 from tests.support.sessions import detached, listed, pid_of
 
 
+@pytest.mark.box
 def test_a_session_of_the_first_release_is_listed_entered_and_stopped(one_machine):
     machine, current = one_machine, one_machine.program
     machine.program = install(machine)

@@ -94,7 +94,13 @@ class EngineMachine(Machine):
         program = shutil.which(self.engine, path=_ENGINE_SETTINGS.get("PATH")) or self.engine
         settings = {} if self.as_user else _ENGINE_SETTINGS
         return shlex.join(
-            ["env", *(f"{name}={value}" for name, value in settings.items()), program]
+            [
+                "env",
+                "-u",
+                "DOCKER_HOST",
+                *(f"{name}={value}" for name, value in settings.items()),
+                program,
+            ]
         )
 
 

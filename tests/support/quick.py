@@ -26,6 +26,11 @@ _EXAMPLES = 10
 _trespasses = []
 
 
+def sized(full, quick=None):
+    """Return the size of a load: `full`, or in a quick run `quick`, by default a tenth."""
+    return (quick or full // 10) if IS_QUICK else full
+
+
 def needs_box(item):
     return bool(
         item.path.relative_to(_TESTS).parts[0] in _BOX_FOLDERS

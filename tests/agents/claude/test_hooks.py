@@ -14,6 +14,7 @@ WORDS = ["PreToolUse", "Read", "Glob", "WebFetch", "~", "/", "..", "http://[", "
 values = st.recursive(
     st.none() | st.integers() | st.text(max_size=8) | st.sampled_from(WORDS),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner),
+    max_leaves=12,
 )
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.support.gateway import rules, until, upstream
+from tests.support.quick import sized
 
 
 async def test_nothing_is_dialled_or_looked_up_while_the_log_cannot_be_written(rig, lookups):
@@ -36,7 +37,8 @@ async def test_allow_once_is_not_used_up_while_the_log_cannot_be_written(rig):
 async def test_flood_of_denials_is_counted_in_full_in_few_events(rig):
     server = await rig.server()
     await rig.start(server.target, bounds={"denial_burst": 20, "fold_time": 600})
-    for number in range(600):
+    flood = sized(600, quick=200)
+    for number in range(flood):
         client = await rig.ask("same.test:443" if number % 2 else f"host{number}.test:443")
         assert (await client.head()).status == 403
         client.writer.close()
@@ -46,7 +48,7 @@ async def test_flood_of_denials_is_counted_in_full_in_few_events(rig):
     totals = Counter()
     for event in denials:
         totals[event.host] += event.count or 1
-    assert (totals.total(), totals["same.test"]) == (600, 300)
+    assert (totals.total(), totals["same.test"]) == (flood, flood // 2)
     assert len(denials) < 100
     assert ("allow", "allowlist") in rig.verdicts
 

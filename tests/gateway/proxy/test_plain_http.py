@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.gateway import until
+from tests.support.quick import sized
 
 
 def get(target, headers="", path="/"):
@@ -52,7 +53,7 @@ async def test_each_request_on_a_kept_connection_is_judged_afresh(rig, web):
 async def test_pipelined_requests_wait_in_the_kernel_and_not_in_the_gateway(rig, web):
     request = get(web.target)
     client = await rig.request(request * 600_000)
-    for _ in range(600):
+    for _ in range(sized(600)):
         await client.message()
     assert client.writer.transport.get_write_buffer_size() > len(request) * 100_000
     client.reset()

@@ -9,8 +9,15 @@ from hypothesis import strategies as st
 
 from claude_box.host.git.gitindex import read_index
 from claude_box.host.git.repository import Tracking
+from tests.support.quick import sized
 
-FILES = [".env", "a b/é.txt", f"deep/{'x' * 200}/y", "deep/z", *(f"src/{n}" for n in range(200))]
+FILES = [
+    ".env",
+    "a b/é.txt",
+    f"deep/{'x' * 200}/y",
+    "deep/z",
+    *(f"src/{n}" for n in range(sized(200, 20))),
+]
 SPLIT = (
     "git config splitIndex.maxPercentChange 100; git update-index --split-index\n"
     "git rm -qf .env src/1*; echo changed > deep/z; echo new > added; git add -A"
