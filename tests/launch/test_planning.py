@@ -7,7 +7,8 @@ import pytest
 
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.launch.planning import MountCollision, make_plan
+from claude_box.launch.mounts import MountCollision
+from claude_box.launch.planning import make_plan
 from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import PROXY_PORT, Limits
 from claude_box.policy.profile import NetworkMode

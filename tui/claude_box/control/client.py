@@ -93,9 +93,6 @@ def exec_in(record: Record, command: Sequence[str], *, terminal: bool) -> int:
     return 0
 
 
-visit = attach  # Until ui/base.py has moved.
-
-
 def _signal(record: Record, number: int) -> bool:
     return record.pid is not None and signal_holder(record.folder, record.pid, number)
 

@@ -15,7 +15,6 @@ from claude_box.gateway.certificates import ca_file
 from claude_box.gateway.grant import is_followed, node_options, ports
 from claude_box.launch.groups import expand
 from claude_box.launch.mounts import (
-    MountCollision,
     can_change,
     checked_home,
     plan_mounts,
@@ -44,8 +43,6 @@ from claude_box.policy.profile import (
 )
 from claude_box.policy.request import Request
 from claude_box.text import tilde
-
-__all__ = ["MountCollision", "make_plan", "resolve"]
 
 Part = TypeVar("Part")
 
