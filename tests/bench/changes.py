@@ -1,7 +1,6 @@
 """What snapshots and copies add to a launch, against `git status` and `cp -a`."""
 
 import os
-import subprocess
 import time
 from functools import partial
 
@@ -57,7 +56,7 @@ def copies(files, machine, rounds):
 
 
 def _fewer(rounds, files):
-    return min(rounds, 5 if files < 50_000 else 3)
+    return min(rounds, 3 if files < 50_000 else 1)
 
 
 def _start(machine, project, *options):
@@ -70,7 +69,6 @@ def _start(machine, project, *options):
 
 
 def _cp(machine, project):
-    _settle()
     return cost(machine, [program("cp"), "-a", project, _unused_place(machine)])[0]
 
 
@@ -79,14 +77,8 @@ def _clear(machine):
     for name in ("workspaces", "sessions"):
         if (machine.state / name).exists():
             (machine.state / name).rename(_unused_place(machine))
-    _settle()
 
 
 def _unused_place(machine):
     """Nothing is deleted until a row ends: ext4 is slow to make files where it just freed some."""
     return machine.folder("done") / os.urandom(4).hex()
-
-
-def _settle():
-    """Keeps one trial's writes from being paid for by the next."""
-    subprocess.run(["sync", "--file-system", "/var/tmp"], check=True)

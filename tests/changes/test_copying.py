@@ -21,10 +21,10 @@ from tests.support.trees import account, edit, edits
 from tests.support.workspaces import repository
 
 
-def copy_of(source, choose=lambda folder, names: names):
+def copy_of(source, choose=lambda folder, names: names, labelled=()):
     tree = source.parent / "state/copies/one"
     copy = WorkspaceCopy(Layout.of(source, "/workspace", None), tree, location.store_of(tree))
-    copy.make(Rules(choose, (), time.time_ns()), (), lambda done: None)
+    copy.make(Rules(choose, (), time.time_ns(), labelled), (), lambda done: None)
     copy.finish()
     return tree
 
@@ -95,6 +95,15 @@ def test_a_folder_that_becomes_a_symlink_meanwhile_is_not_followed(tmp_path):
 
     tree = copy_of(source, choose)
     assert "a/private" not in account(tree)
+
+
+def test_what_is_labelled_is_copied_and_not_stored(tmp_path):
+    source = tmp_path / "project"
+    edit(tmp_path, [("write", f"project/{p}", f"in {p}".encode()) for p in ("a", "b", "c/d")])
+    tree = copy_of(source, labelled=[(source / name).stat().st_ino for name in "bc"])
+    assert account(tree) == account(source)
+    packs = b"".join(map(Path.read_bytes, location.store_of(tree).folder.rglob("*.pack")))
+    assert (b"in a" in packs, b"in b" in packs, b"in c" in packs) == (True, False, False)
 
 
 def test_a_sparse_file_stays_sparse_and_a_fifo_is_not_opened(tmp_path):

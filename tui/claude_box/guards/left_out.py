@@ -51,6 +51,10 @@ class LeftOut:
         self._passages = self._ways_through_hidden_folders()
         self._dropped: defaultdict[str, set[str]] = defaultdict(set)
         self.fingerprints: set[tuple[int, int]] = set()
+        self.labelled: set[int] = set()
+        for guard in survey.guards:
+            with contextlib.suppress(OSError):
+                self.labelled.update([guard.host_path.lstat().st_ino] if guard.labels else [])
         for host, substitute in self._substitutes.items():
             if substitute is not Substitute.CONFIG and host not in self._passages:
                 self._dropped[os.path.dirname(host)].add(os.path.basename(host))

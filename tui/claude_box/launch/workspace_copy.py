@@ -38,7 +38,8 @@ def make(
 
     copy = WorkspaceCopy(layout, tree, store_of(tree) if whole else None)
     dot_gits = [path for path in blueprint.survey.landmarks if path.endswith("/.git")]
-    copy.make(Rules(choose, left_out.fingerprints, left_out.judged_at), dot_gits, progress)
+    rules = Rules(choose, left_out.fingerprints, left_out.judged_at, left_out.labelled)
+    copy.make(rules, dot_gits, progress)
     is_mapped = blueprint.engine.name != EngineName.DOCKER  # Only Docker leaves root as root.
     copy.refresh_indexes(system.identity()[1:] if is_mapped else (os.getuid(), os.getgid()))
     lenders = copy.dissociate(untrusted_folders(plan.mounts)) if whole else []

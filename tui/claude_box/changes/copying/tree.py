@@ -59,6 +59,8 @@ class Rules(NamedTuple):
     """The fingerprints of hidden files and folders, which stay out under any other name too."""
     judged_at: int
     """When the tree was scanned. What is newer is not stored, since it could be a new secret."""
+    labelled: Container[int] = ()
+    """The inodes of files and folders that are copied, and never stored."""
 
 
 class TreeCopy:
@@ -113,6 +115,7 @@ class TreeCopy:
         stores = stores and not (path and could_be_dependencies(os.path.basename(path), entries))
         # A folder that was moved in since the scan holds files whose own times do not say so.
         stores = stores and not (path and folder.status.st_ctime_ns >= self._rules.judged_at)
+        stores = stores and folder.status.st_ino not in self._rules.labelled
         inner = [name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)]
         if is_mine:
             self._made.folders[path] = folder
@@ -193,6 +196,7 @@ class TreeCopy:
                 _check_room(target)
             # A git config may hold a login, which is taken out later.
             stores = stores and not name.startswith("config") and new.st_size <= LARGEST_FILE
+            stores = stores and old.st_ino not in self._rules.labelled
             if self._objects and stores and old.st_ctime_ns < self._rules.judged_at:
                 self._made.stored[key_of(new)] = store_file(self._objects, copy, new)
         finally:
@@ -251,40 +255,6 @@ class TreeCopy:
 
     def _on_host(self, path: str) -> str:
         return f"{self._source}/{path}" if path else str(self._source)
-
-
-def finish(top: Path, folders: dict[str, Folder]) -> None:
-    """Gives each folder of a copy its mode and times, once nothing more is to be made in it."""
-    with nofollow.top_folder(top) as descriptor:
-        _finish_in(descriptor, "", folders, _children(folders))
-
-
-def _children(folders: Collection[str]) -> dict[str, list[str]]:
-    children: dict[str, list[str]] = {}
-    for path in filter(None, folders):
-        parent, _, name = path.rpartition("/")
-        children.setdefault(parent, []).append(name)
-    return children
-
-
-def _finish_in(
-    descriptor: int, path: str, folders: dict[str, Folder], children: dict[str, list[str]]
-) -> None:
-    for name in children.get(path, ()):
-        try:
-            inner = os.open(name, nofollow.FOLDER, dir_fd=descriptor)
-        except OSError as error:
-            if error.errno in GONE:
-                continue
-            raise
-        try:
-            _finish_in(inner, join(path, name), folders, children)
-        finally:
-            os.close(inner)
-    status = folders[path].status
-    if not path or status.st_mode & 0o7700 != stat.S_IRWXU:
-        os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-    os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _check_room(folder: int) -> None:

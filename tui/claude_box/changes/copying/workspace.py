@@ -7,9 +7,10 @@ from pathlib import Path
 
 from claude_box.changes.copying import alternates, repositories
 from claude_box.changes.copying.edits import Edits
+from claude_box.changes.copying.finishing import finish
 from claude_box.changes.copying.index import Owner
 from claude_box.changes.copying.repositories import Layout
-from claude_box.changes.copying.tree import Copied, Rules, TreeCopy, finish
+from claude_box.changes.copying.tree import Copied, Rules, TreeCopy
 from claude_box.changes.snapshots.statcache import StatCache
 from claude_box.changes.store import SnapshotStore
 from claude_box.folders import private_folder
