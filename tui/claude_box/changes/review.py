@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.changes import apply, recorder, steps, transaction, undo
-from claude_box.changes.branches import repository
+from claude_box.changes.branches import moving
 from claude_box.changes.git import Git
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots import nofollow, trees
@@ -127,7 +127,9 @@ class Review:
         folders = tuple(root.source if last.apply else root.tree for root in self.roots)
         fits = self._reverse(last.steps, folders, Selection(), "the undo")
         branching = last.apply and last.apply.branching
-        moves, fits = self._fit_moves(branching.moves if branching else (), fits)
+        moves, fits = moving.fit(
+            self.scratch, self.untrusted, branching.moves if branching else (), fits
+        )
         if not any(fit.conflicts for fit in fits):
             history = history._replace(undos=history.undos[:-1])
         if not last.apply:
@@ -172,7 +174,12 @@ class Review:
 
     def propose_branching(self, branching: Branching, additions: Sequence[Edits]) -> Proposal:
         """`additions` put the objects that the branches need into their git folders."""
-        moves, fits = self._fit_moves(branching.moves, tuple(Fit([], [], {}) for _ in self.roots))
+        moves, fits = moving.fit(
+            self.scratch,
+            self.untrusted,
+            branching.moves,
+            tuple(Fit([], [], {}) for _ in self.roots),
+        )
         done = Apply(self._stored(fits), self.base, self.base, branching)
         history = self.history._replace(applies=self.history.applies + (done,) * bool(moves))
         folders = tuple(root.source for root in self.roots)
@@ -207,7 +214,9 @@ class Review:
             )
         return self.timeline.checkpoints[turn - 1].trees if turn else self.first
 
-    def _chooser(self, number: int, selection: Selection, turn: int | None) -> Callable[[str], bool]:
+    def _chooser(
+        self, number: int, selection: Selection, turn: int | None
+    ) -> Callable[[str], bool]:
         """Going back to a turn spares the paths that only earlier turns changed, even if undone."""
         covers = partial(selection.covers, self.roots[number])
         if turn is None:
@@ -225,7 +234,9 @@ class Review:
         last = applies[at]
         fits = self._reverse(last.steps, folders, selection, "the apply")
         made = last.branching.moves if last.branching else ()
-        moves, fits = self._fit_moves([move.reversed() for move in reversed(made)], fits)
+        moves, fits = moving.fit(
+            self.scratch, self.untrusted, [move.reversed() for move in reversed(made)], fits
+        )
         undone, rest = [], []
         for root, fit, stored, *bases in zip(
             self.roots, fits, last.steps, last.base_before, last.base_after, strict=True
@@ -252,20 +263,6 @@ class Review:
             for root, stored in zip(self.roots, applied.steps, strict=True)
             for step in trees.read_changes(self.objects, stored)
         )
-
-    def _fit_moves(
-        self, wanted: Sequence[Move], fits: tuple[Fit, ...]
-    ) -> tuple[tuple[Move, ...], tuple[Fit, ...]]:
-        """Returns the moves that are still to be made, all or none, and adds their conflicts."""
-        moves, conflicts = [], {}
-        for move in wanted:
-            with repository.opened(move.git_folder, self.scratch, self.untrusted) as opened:
-                if opened.tip(move.branch) != move.new:
-                    moves.append(move)
-                    if why := opened.obstacle(move):
-                        conflicts[f"{move.git_folder}/refs/heads/{move.branch}"] = why
-        first = fits[0]._replace(conflicts=fits[0].conflicts | conflicts)
-        return () if conflicts else tuple(moves), (first, *fits[1:])
 
     def _reverse(
         self, taken: Ids, folders: Sequence[Path], selection: Selection, since: str

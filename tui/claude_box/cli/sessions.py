@@ -13,7 +13,6 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import WEB_PORTS, join_host_port
 from claude_box.policy.taint import only_certain
-from claude_box.session.changes import copies
 from claude_box.session.untaint import untaint_ended
 from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import Record, State
@@ -25,6 +24,8 @@ _STOP_TIME, _EXIT_TIME, _POLL = 60.0, 10.0, 0.03
 
 
 def ls(as_json: bool) -> int:
+    from claude_box.session.changes import copies  # It would slow `attach` and `exec` by a third.
+
     records, folders = _store().list(), Folders.of_user()
     states = {record.id: copies.state(record, folders) for record in records}
     if as_json:
@@ -82,6 +83,8 @@ def stop(session: str) -> int:
 
 
 def rm(session: str) -> int:
+    from claude_box.session.changes import copies
+
     record = _store().find(session)
     # A supervisor has a last screen to save after it has reported its exit.
     deadline = time.monotonic() + _EXIT_TIME
