@@ -32,6 +32,8 @@ class Writer:
         }
         self._staged: dict[str, str] = {}
         """Where each path's new content waits: in the nearest folder that exists already."""
+        self._renamed: set[str] = set()
+        """These steps are done, even if the path changes again, as `git status` does an index."""
         self._syncs_singly = len(steps) <= _MOST_SYNCED_SINGLY
         for number, step in enumerate(steps):
             if step.new and not step.new.is_folder:
@@ -81,7 +83,8 @@ class Writer:
                 with _unless_overtaken(), self._parent_of(step.path) as (parent, name):
                     if alike(live.entry_in(parent, name), step.old):
                         (os.rmdir if step.old.is_folder else os.unlink)(name, dir_fd=parent)
-        for step in self._steps:
+        # Until it has a HEAD, a restored git folder is not one, so the host's git leaves it alone.
+        for step in sorted(self._steps, key=_is_head):
             if step.new:
                 with _unless_overtaken(), self._parent_of(step.path) as (parent, name):
                     self._put(step, parent, name)
@@ -90,7 +93,8 @@ class Writer:
             if new and new.is_folder:
                 with _unless_overtaken(), self._parent_of(path) as (parent, name):
                     nofollow.set_folder_mode(parent, name, new.mode)
-        return [path for path, _, new in self._steps if not alike(live.entry(self._top, path), new)]
+        doubtful = (step for step in self._steps if step.path not in self._renamed)
+        return [path for path, _, new in doubtful if not alike(live.entry(self._top, path), new)]
 
     def _put(self, step: Change, parent: int, name: str) -> None:
         if is_folder(step.new):
@@ -102,6 +106,7 @@ class Writer:
                     replaced = os.stat(name, dir_fd=parent, follow_symlinks=False)
                     _give_to_owner_of(replaced, waiting, staged)
                 os.rename(staged, name, src_dir_fd=waiting, dst_dir_fd=parent)
+                self._renamed.add(step.path)
 
     def _write(self, parent: int, name: str, entry: Entry) -> None:
         if not entry.is_file:
@@ -128,6 +133,10 @@ class Writer:
                 yield parent, name
         except OSError as error:
             raise OSError(error.errno, error.strerror, self._folder / (shown or path)) from None
+
+
+def _is_head(step: Change) -> bool:
+    return os.path.basename(step.path) == "HEAD" and not is_folder(step.new)
 
 
 @contextlib.contextmanager
