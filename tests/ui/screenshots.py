@@ -12,11 +12,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from claude_box.folders import Folders
 from tests.support.isolation import enter_loopback_only_network
 from tests.support.launcher import DOTENV, launching
 from tests.support.machine import Machine, bundled_claude
 from tests.support.model import Call, Model, bash
-from tests.support.monitor import Viewer
+from tests.support.monitor import Viewer, monitoring
 
 KEY = "-----BEGIN {0}-----\n{1}\n-----END {0}-----\n".format("OPENSSH PRIVATE KEY", "bWFk" * 17)
 PROFILE = """\
@@ -26,6 +27,34 @@ network:
   hosts: {docs.shop.test: 127.0.0.1}
 claude: {prompt: Add retries to the payment client}
 """
+PAYMENTS = """\
+import time
+
+from shop.gateway import Declined, Unreachable, post
+
+RETRIES = 0
+
+
+def charge(order):
+    return post("/charges", amount=order.total, card=order.card)
+"""
+RETRYING = """\
+import time
+
+from shop.gateway import Declined, Unreachable, post
+
+RETRIES = 3
+
+
+def charge(order):
+    for attempt in range(RETRIES + 1):
+        try:
+            return post("/charges", amount=order.total, key=order.id)
+        except Unreachable:
+            time.sleep(2**attempt)
+    raise Declined("the gateway did not answer")
+"""
+RETRIES, BREAKER = "Retry with a backoff", "Try a circuit breaker"
 
 
 def save_png(app, file, forbidden=()):
@@ -43,9 +72,10 @@ def save_png(app, file, forbidden=()):
 
 def furnish(machine):
     sources = {f"src/{name}.py": "" for name in ("cart", "orders", "stock")}
-    files = {"src/payments.py": "RETRIES = 0\n", ".gitignore": ".env\ndeploy/\n", **sources}
+    files = {"src/payments.py": PAYMENTS, ".gitignore": ".env\ndeploy/\n", **sources}
     shop = machine.folder("code/shop", {".env": DOTENV, "deploy/id_ed25519": KEY, **files})
-    machine.shell("git init -q && git add .", cwd=shop)
+    commit = "git -c user.name=Ada -c user.email=ada@shop.test commit -qm first"
+    machine.shell(f"git init -q && git add . && {commit}", cwd=shop)
     npmrc = "//packages.shop.test/:_authToken=t8Kc2Wx6Pn4Zs9Gv1Mq7\n"
     machine.folder("reference", {"api.md": "Charges can be retried.\n", ".npmrc": npmrc})
     machine.folder("notes", {"ideas.md": ""})
@@ -58,13 +88,23 @@ def furnish(machine):
 
 
 def script(model):
+    test = "def test_a_charge_is_retried(gateway):\n    assert gateway.calls == 2\n"
+    model.script(
+        Call("Read", file_path="/workspace/src/payments.py"),
+        Call("Write", file_path="/workspace/src/payments.py", content=RETRYING),
+        Call("Write", file_path="/workspace/tests/test_retries.py", content=test),
+        bash("printf 'test:\\n\\tpytest -q\\n' > Makefile; rm src/stock.py"),
+        "Done.",
+        when=RETRIES,
+    )
+    model.script(bash("seq 31 > src/breaker.py"), "Done.", when=BREAKER)
     model.script(
         Call("Read", file_path="/mnt/reference/api.md"),
         bash("curl -s docs.shop.test/retries"),
         bash("for try in 1 2 3; do curl -sf https://tracker.example.net; done; true"),
         Call("Read", file_path="/etc/shadow"),
         Call("Read", file_path="/workspace/src/payments.py"),
-        Call("Write", file_path="/workspace/src/payments.py", content="RETRIES = 3\n"),
+        Call("Write", file_path="/workspace/src/payments.py", content=RETRYING),
         ["Retries are in. I will check the changelog.", bash("curl -s https://cdn.example.org")],
     )
 
@@ -96,6 +136,23 @@ async def photograph(machine, shop, save):
         save(user.app, "activity")
 
 
+async def photograph_changes(machine, shop, save, env):
+    """Two agents work on copies of the project, and one's work is about to be applied."""
+    for label, prompt in (("breaker", BREAKER), ("retries", RETRIES)):
+        done = machine.run("--copy", "--label", label, "-p", prompt, cwd=shop, env=env)
+        assert done.returncode == 0, done.stderr
+    async with monitoring(Folders.of_user(), size=(120, 32)) as viewer:
+        await viewer.see("> retries", "unapplied")
+        await viewer.press("c")
+        await viewer.see("M src/payments.py")
+        await viewer.press("j")
+        await viewer.see("+RETRIES = 3")
+        save(viewer.app, "changes")
+    for label in ("breaker", "retries"):
+        machine.run("discard", "--yes", label)
+        machine.run("rm", label)
+
+
 def main(target):
     enter_loopback_only_network()
     with contextlib.closing(Machine()) as machine:
@@ -109,7 +166,9 @@ def main(target):
         def save(app, name):
             save_png(app, target / f"{name}.png", private)
 
-        asyncio.run(photograph(machine, furnish(machine), save))
+        shop = furnish(machine)
+        asyncio.run(photograph_changes(machine, shop, save, model.env))
+        asyncio.run(photograph(machine, shop, save))
 
 
 if __name__ == "__main__":

@@ -46,10 +46,10 @@ async def test_a_missing_credential_is_offered_a_login_that_does_not_start_unask
 async def test_a_missing_image_is_built_only_on_a_yes(shop, monkeypatch):
     ran, real_launch = [], daemon.launch
 
-    def lacking_an_image(plan, folders):
+    def lacking_an_image(plan, folders, **options):
         if not ran:
             raise ImageMissing(EngineName.PODMAN)
-        return real_launch(plan, folders)
+        return real_launch(plan, folders, **options)
 
     monkeypatch.setattr(daemon, "launch", lacking_an_image)
     monkeypatch.setattr(launch, "_build", lambda _, engine: ran.append(engine) or 0)

@@ -82,7 +82,7 @@ async def test_corrupt_record_is_listed_and_can_be_removed(stage, spoil):
     async with monitoring(stage.folders, "bbbbbb") as viewer:
         await viewer.see("> bbbbbb", "corrupt")
         await viewer.see("a.test")
-        await viewer.press("]", "]")
+        await viewer.press("]", "]", "]")
         await viewer.press("d", "y")
         await viewer.see("> aaaaaa", "exit 0")
         assert not broken.folder.exists()
@@ -143,7 +143,7 @@ async def test_what_a_box_chooses_stays_text(stage):
         await viewer.see("secret from", shown)
         await viewer.press("]")
         await viewer.see("allow", shown, "/workspace/app/[id]")
-        await viewer.press("]")
+        await viewer.press("]", "]")
         await viewer.see("rw", shown)
         await viewer.press("s")
         await viewer.see(f"Stop {shown}?")

@@ -9,7 +9,7 @@ from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Question
-from claude_box.store.record import Activity, FindingRecord, MountRecord, State
+from claude_box.store.record import Activity, EndReason, FindingRecord, MountRecord, State
 from claude_box.ui.app import ClaudeBoxApp
 from tests.support.monitor import NOON, Viewer, egress, egress_end, stamp, tool
 
@@ -122,3 +122,40 @@ def test_no_sessions(app, snap_compare):
 def test_no_color(app, busy_day, snap_compare, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     assert snap_compare(app(), terminal_size=(80, 24), run_before=showing(*VIEWS["selected"]))
+
+
+FIRST_TURN = """
+sed -i 's/^7$/RETRIES = 3/; s/^9$/\tlog("支払いを再試行します")/' src/pay.py; rm notes.md
+mkdir -p .github/workflows 文書 vendor/an/exceedingly/long/path/that/goes/on/and/on/for/ever
+echo 'on: push' > .github/workflows/ci.yml; echo 説明 > 文書/支払いの再試行についての長い説明書.md
+printf '\\0' > vendor/an/exceedingly/long/path/that/goes/on/and/on/for/ever/logo.png
+"""
+CHANGES = {
+    "changes": (("j", "j"), "+RETRIES = 3"),
+    "turn": (("t", "G"), "git's own state, added"),
+    "undo": (("U",), "Undo Cancel"),
+    "apply": (("a",), "Apply Cancel"),
+}
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
+@pytest.mark.parametrize("view", CHANGES)
+def test_changes(view, size, app, stage, recorded, snap_compare):
+    doubt = (Taint(Label.SECRET, "/workspace/.env", certain=False),)
+    ended = {"state": State.EXITED, "exit_code": 137, "started": NOON - 60, "taint": doubt}
+    stage.session("r5t6hb", label="監査のやり直し", end_reason=EndReason.OUT_OF_MEMORY, **ended)
+    recorded.start(copy=view != "undo")
+    recorded.work(FIRST_TURN)
+    recorded.work("git branch side; mkdir 表; cd 表; for n in {10..49}; do seq $n > $n; done", True)
+    recorded.shell("echo mine > src/pay.py" if view == "undo" else "true")
+
+    async def before(pilot):
+        await showing(("c",), "+on: push")(pilot)
+        viewer, (keys, text) = Viewer(pilot), CHANGES[view]
+        await viewer.until(lambda: viewer.panes.sessions.table.copies or view == "undo")
+        for key in keys:
+            await viewer.press(key)
+            await viewer.see("Turn 2" if key == "t" else "")
+        await viewer.see(text)
+
+    assert snap_compare(app(), terminal_size=size, run_before=before)

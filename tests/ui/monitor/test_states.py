@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
@@ -36,3 +38,12 @@ async def test_odd_times_and_numbers_in_a_log_leave_the_monitor_working(stage):
     stage.session("aaaaaa", *odd, egress_end(1, 1, 1), *huge, *last)
     async with monitoring(stage.folders, "aaaaaa") as user:
         await user.see("usual.test")
+
+
+@pytest.mark.parametrize("width", [80, 100, 120])
+async def test_a_long_state_and_the_kind_of_taint_are_never_cut(stage, width):
+    doubt = (Taint(Label.UNTRUSTED, "WebFetch", certain=False),)
+    ended = {"state": State.EXITED, "exit_code": 137, "end_reason": EndReason.OUT_OF_MEMORY}
+    stage.session("aaaaaa", label="a-rather-long-label", taint=doubt, **ended)
+    async with monitoring(stage.folders, size=(width, 24)) as viewer:
+        await viewer.see("> a-rather", "out of memory", "untrusted?")

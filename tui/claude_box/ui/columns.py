@@ -1,7 +1,8 @@
 """Fits a table's cells to the width that there is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from textual.content import Content
 
@@ -30,6 +31,18 @@ class Column:
         if self.right:
             return cell.right(width, ellipsis=True)
         return cell.truncate(width, ellipsis=True, pad=True)
+
+
+def needing_room(columns: Sequence[Column], by_importance: Sequence[str]) -> list[Column]:
+    """Makes each column need the width that it and the more important ones take together."""
+    widths = {column.title: column.width + len(GAP) for column in columns}
+    optional = [title for title in by_importance if title in widths]
+    totals = dict(zip(optional, accumulate(map(widths.pop, optional)), strict=True))
+    always = sum(widths.values()) - len(GAP)
+    return [
+        replace(column, needs=always + totals[column.title]) if column.title in totals else column
+        for column in columns
+    ]
 
 
 def lay_out(columns: Sequence[Column], cells: Sequence[Content], width: int) -> Content:

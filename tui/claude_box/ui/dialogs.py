@@ -68,24 +68,54 @@ class Confirm(Dialog[bool]):
         Binding("y", "confirm", "yes", tooltip="Answer a question with yes"),
         Binding("n", "cancel", "no", tooltip="Answer a question with no"),
         Binding("left,right,h,l", "app.focus_next", show=False),
+        Binding("down,j", "scroll(1)", "scroll", key_display="↓ ↑"),
+        Binding("up,k", "scroll(-1)", show=False),
     ]
 
     def __init__(self, title: str, *lines: str, verb: str) -> None:
         super().__init__(title)
         self._lines = lines
         self._verb = verb
+        self._page = Page(can_focus=False)
 
     def body(self) -> ComposeResult:
-        yield Static(as_text(self._lines))
+        with self._page:
+            yield Static(as_text(self._lines))
         with Horizontal(classes="buttons"):
             yield Button(Content(self._verb), id="confirm", compact=True)
             yield Button("Cancel", id="cancel", compact=True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "scroll" or self._page.max_scroll_y > 0
+
+    def action_scroll(self, lines: int) -> None:
+        self._page.scroll_relative(y=lines, animate=False)
 
     def action_confirm(self) -> None:
         self.dismiss(True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.id == "confirm" or None)
+
+
+class Busy(Dialog[None]):
+    """Takes the keys during work that cannot be called off, and says how far it is."""
+
+    def __init__(self, title: str, doing: str) -> None:
+        super().__init__(title)
+        self._doing = Static(as_text([doing]))
+
+    def body(self) -> ComposeResult:
+        yield self._doing
+
+    def say(self, doing: str) -> None:
+        self._doing.update(as_text([doing]))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return False
+
+    def action_cancel(self) -> None:
+        self.app.bell()
 
 
 class Notice(Dialog[None]):

@@ -37,13 +37,19 @@ class LineView(ScrollView, can_focus=True):
         self._sticks = from_end
         self._from_end = from_end
 
-    def show(self, lines: Sequence[Content]) -> None:
+    def show(self, lines: Sequence[Content], width: int | None = None) -> None:
+        """Given the `width` of the longest line, it reads only the lines that it draws."""
         self.lines = lines
-        self.virtual_size = Size(max((line.cell_length for line in lines), default=0), len(lines))
-        self.on_resize()
+        if width is None:
+            width = max((line.cell_length for line in lines), default=0)
+        self.virtual_size = Size(width, len(lines))
+        self._stick()
         self.refresh()
 
     def on_resize(self) -> None:
+        self._stick()
+
+    def _stick(self) -> None:
         if self._sticks:
             self.scroll_to(y=self.max_scroll_y, animate=False, force=True)
 

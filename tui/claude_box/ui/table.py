@@ -38,6 +38,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
+        self.columns: Sequence[Column] = self.COLUMNS
         self.rows: Sequence[Row] = ()
         self.cursor: int | None = None
         self.when_empty = ""
@@ -45,6 +46,13 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     def cells(self, row: Row) -> Sequence[Content]:
         """One for each column."""
         raise NotImplementedError
+
+    def heading(self, width: int) -> Content:
+        titles = [Content.styled(column.title, MUTED) for column in self.columns]
+        return lay_out(self.columns, titles, width)
+
+    def line(self, row: Row, width: int) -> Content:
+        return lay_out(self.columns, self.cells(row), width)
 
     def action_open(self) -> None:
         """What enter or a double click does with the selected row."""
@@ -108,10 +116,9 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         if not self.rows:
             line = Content.styled(self.when_empty if y == 1 else "", MUTED)
         elif y == 0:
-            titles = [Content.styled(column.title, MUTED) for column in self.COLUMNS]
-            line = lay_out(self.COLUMNS, titles, width - 3)
+            line = self.heading(width - 3)
         elif index < len(self.rows):
-            line = lay_out(self.COLUMNS, self.cells(self.rows[index]), width - 3)
+            line = self.line(self.rows[index], width - 3)
             if index == self.cursor:
                 style, mark = self._cursor_style(), "> "
         return draw(self, mark + line, width, style)

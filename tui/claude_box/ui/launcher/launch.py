@@ -9,39 +9,28 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from textual.app import ComposeResult
-from textual.widgets import Static
-
 from claude_box.agents.errors import NoCredential
 from claude_box.agents.table import load_agent
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.launch import sharing
 from claude_box.launch.planning import make_plan
 from claude_box.launch.retry import with_offers
 from claude_box.policy.plan import Plan, Runs
+from claude_box.policy.profile import Snapshot
 from claude_box.policy.request import Request
-from claude_box.session import daemon
+from claude_box.progress import in_words
+from claude_box.session import daemon, unrecorded
 from claude_box.session.login_box import start_login_box, trusted_path
+from claude_box.session.unrecorded import NoSnapshot
 from claude_box.text import plain
 from claude_box.ui.base import BaseApp
-from claude_box.ui.dialogs import Confirm, Dialog
+from claude_box.ui.dialogs import Busy, Confirm
 from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.preflight.report import Report
-
-
-class Launching(Dialog[None]):
-    """Blocks the keyboard while the box is made, because that cannot be cancelled."""
-
-    def body(self) -> ComposeResult:
-        yield Static("Making the box…")
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return False
-
-    def action_cancel(self) -> None:
-        self.app.bell()
+from claude_box.ui.prompts import Choice, Choose, Menu
 
 
 async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
@@ -50,12 +39,14 @@ async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
         if not await app.push_screen_wait(doubt):
             return
     try:
+        if (chosen := await _beside_other_agents(app, draft)) is None:
+            return
         record, notes = await with_offers(
-            partial(_start_behind_dialog, app, draft.request),
+            partial(_start, app, chosen),
             build=partial(_offer_build, app, draft),
             log_in=partial(_offer_login, app, draft),
         )
-    except (ImageMissing, NoCredential):  # The user has seen it, in the offer.
+    except (ImageMissing, NoCredential, NoSnapshot):  # The user has seen it, in the offer.
         return
     except ClaudeBoxError as error:
         app.tell("Could not launch", *advice(error))
@@ -84,16 +75,44 @@ async def _offer(app: BaseApp, question: Confirm, work: Callable[[], int]) -> bo
     return bool(app.lend_terminal(partial(_attended, work), "Could not launch"))
 
 
-async def _start_behind_dialog(app: BaseApp, request: Request) -> daemon.Launched:
-    await app.push_screen(Launching("Launch"))
+async def _beside_other_agents(app: BaseApp, draft: Draft) -> Draft | None:
+    """Offer a copy if an agent is already working in place there. None calls the launch off."""
+    plan = await asyncio.to_thread(_plan, draft.request, app.folders)
+    others = await asyncio.to_thread(sharing.agents_in_place, plan, app.folders)
+    if not others:
+        return draft
+    choices = (
+        Choice(draft.copying(True), "Give this one a copy", "you apply its work afterwards"),
+        Choice(draft, "Share the folder", "their changes are mixed in diff and undo"),
+    )
+    menu = Menu(choices, [sharing.warning(plan, others)])
+    return await app.push_screen_wait(Choose("Another agent is working here", lambda: menu))
+
+
+async def _start(app: BaseApp, draft: Draft) -> daemon.Launched:
     try:
-        return await asyncio.to_thread(_start, request, app.folders)
+        return await _start_behind_dialog(app, draft.request)
+    except NoSnapshot as error:
+        question = Confirm("No snapshot", *error.lines, "", unrecorded.QUESTION, verb="Start")
+        if not await app.push_screen_wait(question):
+            raise
+    return await _start_behind_dialog(app, draft.with_flags(snapshot=Snapshot.NEVER).request)
+
+
+async def _start_behind_dialog(app: BaseApp, request: Request) -> daemon.Launched:
+    busy, loop = Busy("Launch", "Making the box…"), asyncio.get_running_loop()
+
+    def progress(doing: str, done: int, total: int | None) -> None:
+        loop.call_soon_threadsafe(busy.say, f"Making the box… {in_words(doing, done, total)}")
+
+    def start() -> daemon.Launched:
+        return daemon.launch(_plan(request, app.folders), app.folders, progress=progress)
+
+    await app.push_screen(busy)
+    try:
+        return await asyncio.to_thread(start)
     finally:
         await app.pop_screen()
-
-
-def _start(request: Request, folders: Folders) -> daemon.Launched:
-    return daemon.launch(_plan(request, folders), folders)
 
 
 def _plan(request: Request, folders: Folders) -> Plan:

@@ -31,7 +31,7 @@ from claude_box.ui.launcher.preflight import client
 from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.launcher.settings import SETTINGS
 from claude_box.ui.monitor.model.session_list import SessionList
-from claude_box.ui.monitor.sessions import state_counts
+from claude_box.ui.monitor.words import state_counts
 from claude_box.ui.theme import KEY
 
 _TO_SESSIONS = Content.assemble("  ", ("esc", KEY), " sessions")
@@ -52,7 +52,7 @@ class LauncherScreen(Screen[None]):
         Binding("C", "use_copy(True)", "on a copy", tooltip="Give the box a copy of the workspace"),
         Binding("C", "use_copy(False)", "in place", tooltip="Let the box work in your folder"),
         Binding("s", "save", "save", priority=True, tooltip="Save it all as a profile"),
-        Binding("c", "copy", "command", tooltip="Copy the command line"),
+        Binding("c", "copy", "clipboard", tooltip="Copy the command line"),
         Binding("R", "recheck", show=False, tooltip="Scan and probe again now"),
         Binding("1", "go('mounts')", show=False, tooltip="Go to the mounts"),
         Binding("2", "go('secrets')", show=False, tooltip="Go to the secret-shaped files"),

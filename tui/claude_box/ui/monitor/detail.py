@@ -1,12 +1,14 @@
-"""The pane with the selected session's screen, activity and mounts."""
+"""The pane with the selected session's screen, activity, changes and mounts."""
 
 from typing import ClassVar
 
 from textual.app import ComposeResult
 
+from claude_box.folders import Folders
 from claude_box.store.record import Record
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.activity import Activity
+from claude_box.ui.monitor.changes.tab import ChangesTab
 from claude_box.ui.monitor.model.history import History
 from claude_box.ui.monitor.mounts import Mounts
 from claude_box.ui.monitor.preview import Preview
@@ -17,21 +19,24 @@ class DetailPane(TabbedPane):
     TABS: ClassVar[dict[str, str]] = {
         "screen": "Screen",
         "activity": "Activity",
+        "changes": "Changes",
         "mounts": "Mounts",
     }
 
-    def __init__(self, *, id: str) -> None:
+    def __init__(self, folders: Folders, *, id: str) -> None:
         super().__init__(id=id)
         self.preview = Preview(id="screen")
         self.activity = Activity(id="activity")
+        self.changes = ChangesTab(folders, id="changes")
         self.mounts = Mounts(id="mounts")
 
     def compose(self) -> ComposeResult:
-        yield from (self.preview, self.activity, self.mounts)
+        yield from (self.preview, self.activity, self.changes, self.mounts)
 
     def show(self, record: Record | None, history: History | None, *, in_view: bool) -> None:
-        """A screen that nobody can see is not fetched."""
+        """What nobody can see is not fetched."""
         self.preview.watch_session(record if in_view and self.tab == "screen" else None)
+        self.changes.watch_session(record, in_view=in_view and self.tab == "changes")
         if self.tab == "activity":
             nothing = "Nothing has happened yet."
             self.activity.when_empty = words.no_rows(record, history, self.activity.filter, nothing)

@@ -87,7 +87,7 @@ class EgressPane(TabbedPane):
         if record and host:
             self.target = Target.selected(record, host)
         if self.target:
-            name, offers = _naming(self.target), _offers(self.target)
+            name, offers = _naming(self.target), _offers(self.target, self._taken_keys())
             fits = name.cell_length + offers.cell_length + 5 <= self.screen.size.width - 2
             lines.append(name + ("  " if fits else "\n") + offers)
         elif host:
@@ -108,6 +108,11 @@ class EgressPane(TabbedPane):
 
     def unsettle(self) -> None:
         self._held_since = self.table.shifted = time.monotonic()
+
+    def _taken_keys(self) -> set[str]:
+        """The keys to which the focused widget gives a meaning of its own."""
+        bindings = self.screen.active_bindings
+        return {key for key in bindings if bindings[key].node is not self.screen}
 
     def _selected_host(self) -> Host | None:
         row = self.table.selected if self.screen.focused is self.table else None
@@ -140,10 +145,11 @@ def _naming(target: Target) -> Content:
     return Content.assemble(("HELD ", words.ATTENTION), host, (remark, MUTED))
 
 
-def _offers(target: Target) -> Content:
+def _offers(target: Target, taken_keys: set[str]) -> Content:
     offers = []
     for choice in target.choices:
         key, meaning = _OFFERS[choice]
         offer = Content.assemble((key, KEY), " ", meaning)
-        offers.append(clickable(offer, f"screen.choose('{choice}')"))
+        if key not in taken_keys:
+            offers.append(clickable(offer, f"screen.choose('{choice}')"))
     return Content("  ").join(offers)

@@ -7,6 +7,7 @@ KEYS: list[BindingType] = [
     Binding("n", "new", "new", tooltip="Start a new session"),
     Binding("s", "stop", "stop", tooltip="Stop the session"),
     Binding("d", "remove", "remove", tooltip="Remove an ended session and its log"),
+    Binding("c", "go('changes')", "changes", tooltip="Show what the session changed"),
     Binding("y", "choose('once')", show=False, tooltip="Allow the held or selected host once"),
     Binding("a", "choose('session')", show=False, tooltip="Allow the host for this session"),
     Binding(
@@ -20,7 +21,7 @@ KEYS: list[BindingType] = [
     Binding("left_square_bracket", "turn(-1)", show=False, tooltip="Show the previous tab"),
     Binding("plus", "zoom", "zoom", tooltip="Give the pane the whole screen, or undo that"),
     Binding("1", "pane(1)", show=False, tooltip="Go to the sessions"),
-    Binding("2", "pane(2)", show=False, tooltip="Go to the screen, activity and mounts"),
+    Binding("2", "pane(2)", show=False, tooltip="Go to the screen, activity, changes and mounts"),
     Binding("3", "pane(3)", show=False, tooltip="Go to the egress"),
     Binding("tab", "next_pane(1)", show=False, tooltip="Go to the next pane"),
     Binding("shift+tab", "next_pane(-1)", show=False),

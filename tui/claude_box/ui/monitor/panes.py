@@ -7,6 +7,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
+from claude_box.folders import Folders
 from claude_box.store.record import Record
 from claude_box.text import plain
 from claude_box.ui.chrome import NARROW, Pane
@@ -23,10 +24,10 @@ _TALL = 30
 
 
 class Panes(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, folders: Folders) -> None:
         super().__init__()
         self.sessions = SessionsPane(id="sessions")
-        self.detail = DetailPane(id="detail")
+        self.detail = DetailPane(folders, id="detail")
         self.egress = EgressPane(id="egress")
         self.all: tuple[Pane, ...] = (self.sessions, self.detail, self.egress)
         self.current: Pane = self.sessions
@@ -60,6 +61,8 @@ class Panes(Vertical):
 
     def enter(self, widget: Widget) -> None:
         """Make the pane and the tab that hold this widget the current ones."""
+        if widget.parent is self.detail.changes:
+            widget = self.detail.changes
         pane = next(pane for pane in self.all if widget.parent is pane)
         self.current = pane
         if pane is not self.egress:
@@ -81,6 +84,8 @@ class Panes(Vertical):
             pane.display = self.in_view(pane)
         self._upper_row.display = self.sessions.display or self.detail.display
         self.sessions.set_class(self.detail.display, "-beside")
+        is_reviewing = self.detail.display and self.detail.tab == "changes"
+        self.set_class(is_reviewing and self.current is not self.egress, "-reviewing")
 
     def _label(self, record: Record | None) -> None:
         sessions, detail = Content("1 Sessions"), "2 " + self.detail.tab_names()

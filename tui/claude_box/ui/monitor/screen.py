@@ -14,18 +14,20 @@ from textual.widgets import Input
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.session.changes import copies
 from claude_box.store.record import Record, State
-from claude_box.store.sessions import Store
 from claude_box.text import plain, tilde
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.dialogs import Confirm, Notice
+from claude_box.ui.latest import Latest
 from claude_box.ui.monitor.filter import FilterLine
 from claude_box.ui.monitor.keys import KEYS
 from claude_box.ui.monitor.messages import AttachSession, NewSession
+from claude_box.ui.monitor.model.copy_states import CopyStates
 from claude_box.ui.monitor.model.feed import Feed
 from claude_box.ui.monitor.model.target import Choice
 from claude_box.ui.monitor.panes import Panes
-from claude_box.ui.monitor.sessions import state_counts
+from claude_box.ui.monitor.words import state_counts
 
 
 class MonitorScreen(Screen[None]):
@@ -41,8 +43,10 @@ class MonitorScreen(Screen[None]):
         self._alerts: dict[str, int] = {}
         self._masthead = Masthead("sessions")
         self._filter = FilterLine()
-        self.panes = Panes()
+        self.panes = Panes(folders)
         self.feed = Feed(folders, self._show_sessions, self._show)
+        self._copies = CopyStates()
+        self._copy_reads = Latest[CopyStates](self, self._show_copies)
 
     @property
     def record(self) -> Record | None:
@@ -76,8 +80,19 @@ class MonitorScreen(Screen[None]):
                 message = f"{plain(record.name)} raised an alert. See its Activity tab."
                 self.notify(message, severity="warning", markup=False)
         self._alerts = {record.id: record.alerts for record in records}
+        self._look_at_copies()
         self._show()
         self.refresh_bindings()
+
+    def _look_at_copies(self) -> None:
+        records = self.feed.session_list.records
+        if not self._copy_reads.is_busy and self._copies.are_stale(records, self._folders):
+            self._copy_reads.request(partial(self._copies.refreshed, records, self._folders))
+
+    def _show_copies(self, found: CopyStates | ClaudeBoxError) -> None:
+        if isinstance(found, CopyStates):
+            self._copies, self.panes.sessions.table.copies = found, found.states
+            self._show_sessions()
 
     def _show(self) -> None:
         if not self._is_quitting:
@@ -87,6 +102,12 @@ class MonitorScreen(Screen[None]):
     def _tick(self) -> None:
         self.panes.sessions.table.tick()
         self.panes.egress.aim(self.record)
+        self.panes.detail.changes.tick()
+        self._look_at_copies()
+
+    def on_changes_tab_finished(self) -> None:
+        self.panes.egress.unsettle()  # A second `y` for the dialog must not allow a host.
+        self.feed.look_now()
 
     def on_table_moved(self) -> None:
         self._show()
@@ -124,7 +145,8 @@ class MonitorScreen(Screen[None]):
         if action == "remove":
             return record is not None and not running
         if action == "choose":
-            return record is not None and self.panes.in_view(self.panes.egress)
+            # A `y` that was typed ahead for a dialog can arrive here after the dialog has opened.
+            return record is not None and self.panes.in_view(self.panes.egress) and self.is_active
         if action == "follow":
             return record is not None and parameters != (self.panes.stream.following,)
         return record is not None or action != "filter"
@@ -132,7 +154,8 @@ class MonitorScreen(Screen[None]):
     def action_go(self, view: str | None) -> None:
         widget = self.query_one(f"#{view}")
         self.panes.enter(widget)
-        self.set_focus(widget, scroll_visible=False)
+        changes = self.panes.detail.changes
+        self.set_focus(changes.files if widget is changes else widget, scroll_visible=False)
         self._show()
 
     def action_pane(self, number: int) -> None:
@@ -200,8 +223,8 @@ class MonitorScreen(Screen[None]):
 
     def action_remove(self) -> None:
         if record := self.record:
-            effect = "Its log and kept output are deleted. Its conversation is kept."
-            self._confirm("Remove", record, effect, partial(Store(self._folders).remove, record))
+            effect = "Its log, kept output and snapshots are deleted. Its conversation is kept."
+            self._confirm("Remove", record, effect, partial(copies.remove, record, self._folders))
 
     def action_choose(self, name: str) -> None:
         egress, choice = self.panes.egress, Choice(name)

@@ -2,44 +2,48 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.geometry import clamp
 from textual.widgets import Static
 
+from claude_box.session.changes.copies import CopyState
 from claude_box.store.record import EndReason, Record, State
 from claude_box.text import age, counted, plain, tilde
 from claude_box.ui.chrome import Pane
-from claude_box.ui.columns import Column
+from claude_box.ui.columns import Column, needing_room
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.model.history import History
 from claude_box.ui.monitor.model.session_list import SessionList
 from claude_box.ui.table import Table
-from claude_box.ui.theme import BAD, MUTED
+from claude_box.ui.theme import BAD, MUTED, WARNING
+
+_MOST_IMPORTANT_FIRST = ("COPY", "TAINT", "DENIED", "AGE", "WORKSPACE")
+_NAME_WIDTHS = (8, 12)
+"""The range of the room that is kept for names. A wide table gives them more."""
 
 
 class SessionTable(Table[Record]):
-    COLUMNS = (
-        Column("NAME", 8, share=1),
-        Column("WORKSPACE", 9, share=1, needs=66),
-        Column("STATE", 9),
-        Column("AGE", 4, right=True),
-        Column("DENIED", 6, right=True),
-        Column("TAINT", 18, share=2),
-    )
+    """A column is as wide as its words, and gives way to more important ones."""
+
+    COLUMNS = ()
+    copies: Mapping[str, CopyState] = {}
     _ages: Sequence[str] = ()
 
     def cells(self, row: Record) -> Sequence[Content]:
-        return (
-            words.text(row.name),
-            words.text(os.path.basename(row.workspace)),
-            words.state(row),
-            words.text("" if row.problem else age(time.time() - row.started), MUTED),
-            words.tally(row.denied, BAD),
-            words.taint_badge(row.taint),
-        )
+        cells = {
+            "NAME": words.text(row.name),
+            "WORKSPACE": words.text(os.path.basename(row.workspace)),
+            "STATE": words.state(row),
+            "COPY": _copy_state(self.copies.get(row.id), row),
+            "AGE": words.text("" if row.problem else age(time.time() - row.started), MUTED),
+            "DENIED": words.tally(row.denied, BAD),
+            "TAINT": words.taint_badge(row.taint),
+        }
+        return [cells[column.title] for column in self.columns]
 
     def tick(self) -> None:
         """Redraw only the rows in view whose age has changed."""
@@ -58,9 +62,28 @@ class SessionTable(Table[Record]):
         places = (index for index, record in enumerate(records) if record.id == select)
         cursor = next(places, min(self.cursor or 0, len(records) - 1)) if records else None
         moved, self.cursor = cursor != self.cursor, cursor
+        self.columns = self._columns(records)
         self.set_rows(records)
         if moved:
             self.reveal()
+
+    def _columns(self, records: Sequence[Record]) -> list[Column]:
+        def widest(cells: Iterable[Content]) -> int:
+            return max((cell.cell_length for cell in cells), default=0)
+
+        name = clamp(widest(words.text(each.name) for each in records), *_NAME_WIDTHS)
+        copy = widest(_copy_state(self.copies.get(each.id), each) for each in records)
+        kinds = widest(words.taint_kind(taint) for each in records for taint in each.taint)
+        columns = (
+            Column("NAME", name, share=1),
+            Column("WORKSPACE", 9, share=1),
+            Column("STATE", max(len("needs you"), widest(map(words.state, records)))),
+            Column("COPY", copy),
+            Column("AGE", 4, right=True),
+            Column("DENIED", 6, right=True),
+            Column("TAINT", kinds + 1 if kinds else len("TAINT"), share=2 * bool(kinds)),
+        )
+        return needing_room([each for each in columns if each.width], _MOST_IMPORTANT_FIRST)
 
 
 class SessionsPane(Pane):
@@ -81,6 +104,8 @@ class SessionsPane(Pane):
 
     def describe(self, record: Record | None, history: History | None, *, brief: bool) -> None:
         lines = _warnings(record, history) if record else []
+        if record and (state := self.table.copies.get(record.id)):
+            lines.insert(0, _about_copy(state, record))
         if record and not record.problem and not (brief and lines):
             facts = (record.id, record.command, f"profile {tilde(record.profile)}", record.engine)
             usual = [words.text(tilde(record.workspace)), words.text(" · ".join(facts), MUTED)]
@@ -110,11 +135,17 @@ def _warnings(record: Record, history: History | None) -> list[Content]:
     return lines
 
 
-def state_counts(records: Sequence[Record]) -> Content:
-    """How many sessions are in each state, and how many wait for the user."""
-    counts = ((sum(record.state is state for record in records), state) for state in State)
-    parts = [words.text(f"{count:,} {state}", MUTED) for count, state in counts if count]
-    if waiting := sum(map(words.needs_you, records)):
-        verb = "needs" if waiting == 1 else "need"
-        parts.insert(0, words.text(f"{waiting} {verb} you", words.ATTENTION))
-    return Content.styled(", ", MUTED).join(parts)
+def _copy_state(state: CopyState | None, record: Record) -> Content:
+    """Is empty for a session that works in place."""
+    if state is CopyState.APPLIED and not (record.changes and record.changes.files):
+        return words.text("unchanged", MUTED)
+    return words.text(state or "", WARNING if state is CopyState.UNAPPLIED else MUTED)
+
+
+def _about_copy(state: CopyState, record: Record) -> Content:
+    if state is CopyState.UNAPPLIED:
+        return words.text("Its copy has unapplied work: press c.", WARNING)
+    if state is CopyState.DISCARDED:
+        return words.text("Its copy has been discarded.", MUTED)
+    verb = "works" if record.state is State.RUNNING else "worked"
+    return words.text(f"It {verb} on a copy of this folder.", MUTED)

@@ -49,6 +49,16 @@ def state(record: Record) -> Content:
     return text(record.activity or "running", "" if record.activity is Activity.IDLE else GOOD)
 
 
+def state_counts(records: Sequence[Record]) -> Content:
+    """How many sessions are in each state, and how many wait for the user."""
+    counts = ((sum(record.state is state for record in records), state) for state in State)
+    parts = [text(f"{count:,} {state}", MUTED) for count, state in counts if count]
+    if waiting := sum(map(needs_you, records)):
+        verb = "needs" if waiting == 1 else "need"
+        parts.insert(0, text(f"{waiting} {verb} you", ATTENTION))
+    return Content.styled(", ", MUTED).join(parts)
+
+
 def taint_style(kind: str) -> str:
     return ALARM if kind == Label.SECRET else ATTENTION
 

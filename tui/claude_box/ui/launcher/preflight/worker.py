@@ -15,6 +15,7 @@ from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.guards.notes import on_secrets
 from claude_box.guards.survey import Survey, survey
+from claude_box.launch import sharing
 from claude_box.launch.blueprint import Blueprint, prepare
 from claude_box.launch.child_process import Parent
 from claude_box.launch.planning import make_plan
@@ -78,7 +79,9 @@ class Preflight:
             report = replace(report, base=base)
             self._watched += [file.parent for file in files]
             plan = make_plan(self._request, self._folders, os.environ, terminal=True)
-            report = replace(report, plan=plan, notes=plan.notes)
+            others = sharing.agents_in_place(plan, self._folders)
+            shared = (f"{sharing.warning(plan, others)}. Press C for a copy",) if others else ()
+            report = replace(report, plan=plan, notes=(*shared, *plan.notes))
             send(replace(report, stage=Stage.SCANNING))
             progress = _throttled(lambda files: send(Report(plan=plan, files=files)))
             started = time.monotonic()
@@ -93,7 +96,11 @@ class Preflight:
             report = replace(
                 report,
                 engine=blueprint.engine.name,
-                notes=(*blueprint.notes, *(each.reason for each in blueprint.engine.shortfalls)),
+                notes=(
+                    *shared,
+                    *blueprint.notes,
+                    *(each.reason for each in blueprint.engine.shortfalls),
+                ),
                 shortfalls=tuple(each.name for each in blueprint.engine.shortfalls),
                 grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
             )
