@@ -50,10 +50,9 @@ def test_a_dead_user_manager_costs_the_memory_limit_and_not_the_launch(host):
     assert done.returncode == 0, done.stderr
     assert 10 < int(done.stdout) < 30
     assert "no memory limit" in done.stderr
-    assert host.machine.is_container or f"systemctl restart user@{host.machine.uid}" in done.stderr
+    assert f"systemctl restart user@{host.machine.uid}" in done.stderr
 
 
-@pytest.mark.parametrize("host", ["bubblewrap-user"], indirect=True)
 def test_a_kill_for_memory_is_named_and_no_other_kill_is(host):
     login, machine = host.log_in(), host.machine
     done = login.run(*LIMITS, "--exec", f"exec {ALLOCATE.format(160)}", shop(machine))

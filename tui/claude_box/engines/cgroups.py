@@ -23,7 +23,6 @@ _HOLD_SCOPE = (
     '(trap "" HUP INT QUIT TERM; read -r _ <"$1") >&- 2>&- 3>&- 4>&- & '
     'shift; exec /usr/bin/env -i "$@"'
 )
-_NO_ANSWER = "systemd's user manager does not answer. Start it: sudo systemctl restart user@{}"
 _KILL_COUNT_FILES = ("memory.events", "memory.oom_control")
 _SWAP_FILES = ("memory.memsw.limit_in_bytes", "memory.swap.max")
 _V1_FILES = {
@@ -71,6 +70,12 @@ def foreseen(limits: Limits, untrusted: Sequence[Path]) -> tuple[Shortfall, ...]
     )
 
 
+def dead_manager() -> str:
+    """Why a limit is lacking, and the fix."""
+    fix = f"sudo systemctl restart user@{os.getuid()}"
+    return f"systemd's user manager does not answer. Start it: {fix}"
+
+
 def _wanted(limits: Limits) -> dict[str, int]:
     values = {"memory": limits.memory, "pids": limits.pids}
     return {controller: value for controller, value in values.items() if value}
@@ -95,7 +100,7 @@ def _has_rlimit(controller: str) -> bool:
 def _lacking(controller: str, has_scopes: bool) -> Shortfall:
     why = f"this user has no {controller} cgroup here"
     if not has_scopes and os.getuid() != 0 and _is_unified() and systemd.has_manager_socket():
-        why = _NO_ANSWER.format(os.getuid())
+        why = dead_manager()
     return Shortfall(f"{controller}-limit", f"no {controller} limit: {why}")
 
 

@@ -70,6 +70,10 @@ def has_manager_socket() -> bool:
     return bool(_runtime_folders())
 
 
+def is_manager_dead(untrusted: Sequence[Path]) -> bool:
+    return has_manager_socket() and find_manager(untrusted) is None
+
+
 def outlasts_scopes(pid: int, untrusted: Sequence[Path]) -> bool:
     """Whether a logout could end this process if it moved to a scope, and cannot where it is."""
     if _scopes_last() or f"/user@{os.getuid()}.service/" in _cgroups(pid):

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claude_box.engines import namespaces, seccomp, system
-from claude_box.engines.cgroups import NO_SWAP_LIMIT
+from claude_box.engines.cgroups import NO_SWAP_LIMIT, dead_manager
 from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.interface import Shortfall
 from claude_box.errors import BoxError
+from claude_box.host import systemd
 from claude_box.policy.plan import Limits
 from claude_box.policy.profile import EngineName
 
@@ -30,6 +31,8 @@ class Abilities:
     """Which of "memory", "swap" and "pids" it has a cgroup for."""
     selinux: bool
     """It labels containers, and SELinux is enforcing."""
+    has_dead_manager: bool = False
+    """It would ask the user's systemd manager for a cgroup, and that does not answer."""
 
     @property
     def user(self) -> tuple[int, int]:
@@ -50,10 +53,11 @@ class Abilities:
 
     def shortfalls(self, limits: Limits) -> tuple[Shortfall, ...]:
         who = f"rootless {self.engine}" if self.rootless else self.engine
+        no_memory = dead_manager() if self.has_dead_manager else f"{who} has no memory cgroup here"
         lacks = {
             "memory-limit": limits.memory
             and "memory" not in self.limits
-            and f"no memory limit: {who} has no memory cgroup here",
+            and f"no memory limit: {no_memory}",
             "swap-limit": limits.memory
             and self.limits & {"memory", "swap"} == {"memory"}
             and NO_SWAP_LIMIT.reason,
@@ -100,11 +104,14 @@ def _podman(client: Client) -> Abilities:
     rootless = host["security"]["rootless"]
     # Otherwise rootless podman lists controllers that it cannot use, and then ignores the limits.
     is_delegated = (host["cgroupVersion"], host["cgroupManager"]) == ("v2", "systemd")
-    limits = set(host["cgroupControllers"] or ()) if is_delegated or not rootless else set()
+    is_dead = rootless and is_delegated and systemd.is_manager_dead(client.untrusted)
+    has_cgroups = not rootless or (is_delegated and not is_dead)
+    limits = set(host["cgroupControllers"] or ()) if has_cgroups else set()
     if any(_CGROUPS.glob("*/memory.swap.max")) or any(_CGROUPS.glob("memory/memory.memsw.*")):
         limits.add("swap")
     selinux = host["security"]["selinuxEnabled"] and _is_enforcing()
-    return Abilities(client.name, info["version"]["Version"], rootless, frozenset(limits), selinux)
+    version = info["version"]["Version"]
+    return Abilities(client.name, version, rootless, frozenset(limits), selinux, is_dead)
 
 
 def _docker(client: Client) -> Abilities:

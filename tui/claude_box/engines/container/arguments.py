@@ -44,6 +44,8 @@ def run_arguments(
     words = ["run", f"--name={container_name(spec)}", *_ALWAYS]
     if abilities.engine is EngineName.PODMAN:
         words += _PODMAN
+    if abilities.has_dead_manager:  # Or the runtime asks the system's manager, which refuses.
+        words.insert(0, "--cgroup-manager=cgroupfs")
     words += _user(abilities)
     words += _limits(spec.limits, abilities)
     if min(spec.ports, default=1024) < 1024:

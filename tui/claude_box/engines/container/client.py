@@ -16,11 +16,11 @@ ANSWER_SECONDS = 60
 class Client:
     def __init__(self, name: EngineName, untrusted: tuple[Path, ...]) -> None:
         self.name = name
-        self._untrusted = untrusted
+        self.untrusted = untrusted
 
     @cached_property
     def program(self) -> str:
-        if found := find_program(self.name, self._untrusted):
+        if found := find_program(self.name, self.untrusted):
             return str(found)
         raise BoxError(f"{self.name} is not installed")
 
@@ -34,7 +34,7 @@ class Client:
             and not any(
                 is_within(route, str(folder))
                 for route in (os.path.normpath(entry), os.path.realpath(entry))
-                for folder in self._untrusted
+                for folder in self.untrusted
             )
         ]
         return {**os.environ, "PATH": ":".join(dict.fromkeys(trusted))}
