@@ -70,6 +70,7 @@ async def test_quitting_while_a_screen_opens_is_no_error(shop, stage, first, tur
     assert app.return_code == 0
 
 
+@pytest.mark.box
 def test_no_color_sends_no_colour_and_still_shows_the_cursor(one_machine, terminals):
     def styles(env):
         terminal = terminals(one_machine, cwd=one_machine.folder("shop"), env=env)

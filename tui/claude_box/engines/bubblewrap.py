@@ -15,7 +15,7 @@ from pathlib import Path
 from claude_box.engines import cgroups, children, namespaces, seccomp, sysfs
 from claude_box.engines.bwrap_options import Options, environment, options, other_routes
 from claude_box.engines.cgroups import Limiter
-from claude_box.engines.children import Child, Handle
+from claude_box.engines.children import ChildHandle, Handle
 from claude_box.engines.diagnosis import INSTALL, explain, naming_a_full_table
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.pausing import Pauser
@@ -162,7 +162,9 @@ class BubblewrapBox:
             handed = [errors, gate.detach(), os.dup(stdio.stderr)]
             handed += map(_in_memory, (listed, *self._options.inputs))
             try:
-                self._bwrap = Child(children.start(command, (stdio.stdin, stdio.stdout, *handed)))
+                self._bwrap = ChildHandle(
+                    children.start(command, (stdio.stdin, stdio.stdout, *handed))
+                )
             finally:
                 for descriptor in handed:
                     os.close(descriptor)

@@ -85,7 +85,7 @@ class Handle:
             signal.pidfd_send_signal(self._descriptor, number)
 
 
-class Child(Handle):
+class ChildHandle(Handle):
     _status: int | None = None
 
     async def wait(self) -> int:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from claude_box.engines import seccomp
 from claude_box.engines.cgroups import Limiter
-from claude_box.engines.children import Child, Handle, reset_signals, shell_status
+from claude_box.engines.children import ChildHandle, Handle, reset_signals, shell_status
 from claude_box.engines.interface import Stdio
 from claude_box.engines.namespaces import Namespaces, checked, libc
 from claude_box.errors import EXIT_NO_BOX, BoxError
@@ -27,7 +27,7 @@ class _Filter(ctypes.Structure):
 class Joined:
     """The command, and the parent that waits for it outside the box."""
 
-    parent: Child
+    parent: ChildHandle
     command: Handle | None
 
     async def wait(self) -> int:
@@ -60,7 +60,7 @@ class Joiner:
             finally:
                 os._exit(EXIT_NO_BOX)
         os.close(writer)
-        parent = Child(pid)
+        parent = ChildHandle(pid)
         with open(reader) as pipe:
             reply = pipe.read()
         if not reply.isdigit():

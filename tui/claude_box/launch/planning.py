@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from claude_box.agents.table import agent_flags, load_agent
-from claude_box.config.lookup import ProfileLookup, names_a_file
+from claude_box.config.loading import load_for_launch
+from claude_box.config.lookup import names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.certificates import ca_file
@@ -51,7 +52,7 @@ SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 
 def resolve(request: Request, folders: Folders) -> Profile:
     """Loads the request's profile, with its flags laid on top."""
-    return _load(request.profile, folders)[0].merged(request.overrides)
+    return load_for_launch(request.profile, folders)[0].merged(request.overrides)
 
 
 def make_plan(
@@ -61,7 +62,7 @@ def make_plan(
 
     `terminal` says that the caller has a terminal, or that one will attach.
     """
-    base, files = _load(request.profile, folders)
+    base, files = load_for_launch(request.profile, folders)
     flags = request.overrides
     profile = base.merged(flags)
     home = checked_home(environ)
@@ -104,14 +105,6 @@ def make_plan(
     notes += network_notes + env_notes
     notes += _rewritable(plan, files, ca_file(network, environ))
     return replace(plan, notes=tuple(dict.fromkeys(notes)))
-
-
-def _load(reference: str, folders: Folders) -> tuple[Profile, tuple[Path, ...]]:
-    if ProfileLookup(folders).sets_nothing(reference):
-        return Profile(), ()
-    from claude_box.config.profiles import Profiles  # YAML is slow to import.
-
-    return Profiles(folders).for_launch(reference)
 
 
 def _filled(part: type[Part], profile: Profile, /, **computed: Any) -> Part:

@@ -9,9 +9,7 @@ from pathlib import Path
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, write_atomically
 from claude_box.store.folder_lock import delete_folder, is_locked
-from claude_box.store.record import FILE_NAME, Activity, Record, State, decode, encode
-
-__all__ = ["Activity", "Record", "State", "Store", "new_id"]
+from claude_box.store.record import FILE_NAME, Record, State, decode, encode
 
 KEEP_DAYS = 30
 """A session that has not changed for this long, and is not running, is pruned at a launch."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from claude_box.engines import system
 from claude_box.engines.container.abilities import Abilities
 from claude_box.engines.container.image import Image
-from claude_box.engines.container.mounts import Mounts
+from claude_box.engines.container.mounts import ContainerMounts
 from claude_box.engines.interface import BoxSpec
 from claude_box.errors import BoxError
 from claude_box.policy.layout import TOOLS, Bind, Scratch, is_within
@@ -39,7 +39,7 @@ def container_name(spec: BoxSpec) -> str:
 
 
 def run_arguments(
-    spec: BoxSpec, mounts: Mounts, abilities: Abilities, image: Image, *, relabel: bool
+    spec: BoxSpec, mounts: ContainerMounts, abilities: Abilities, image: Image, *, relabel: bool
 ) -> list[str]:
     words = ["run", f"--name={container_name(spec)}", *_ALWAYS]
     if abilities.engine is EngineName.PODMAN:

@@ -23,7 +23,7 @@ from claude_box.engines.container.abilities import Abilities
 from claude_box.engines.container.arguments import SOCKET, container_name
 from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.container.connection import InitConnection, PendingCall
-from claude_box.engines.container.mounts import Mounts, mount_points
+from claude_box.engines.container.mounts import ContainerMounts, mount_points
 from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
 from claude_box.engines.namespaces import Namespaces, read_link
 from claude_box.engines.pausing import Pauser
@@ -41,7 +41,7 @@ class Recipe:
     """All that one container is made from."""
 
     spec: BoxSpec
-    mounts: Mounts
+    mounts: ContainerMounts
     env: Mapping[str, str]
     arguments: list[str]
     meeting: Path

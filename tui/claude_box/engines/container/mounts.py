@@ -22,7 +22,7 @@ _SHARED = ("/", "/opt", "/var")
 
 
 @dataclass(frozen=True)
-class Mounts:
+class ContainerMounts:
     mounted: tuple[Bind | Scratch, ...]
     """By the engine. Parents first."""
     inside: tuple[File | Link, ...]
@@ -38,7 +38,9 @@ class Mounts:
         return [mount for mount in self.mounted if isinstance(mount, Bind)]
 
 
-def arrange(placements: Iterable[Placement], folder: Path, host_mounts: Iterable[str]) -> Mounts:
+def arrange(
+    placements: Iterable[Placement], folder: Path, host_mounts: Iterable[str]
+) -> ContainerMounts:
     mounted: dict[str, Bind | Scratch] = {}
     inside: list[File | Link] = []
     files: dict[Path, File] = {}
@@ -76,7 +78,7 @@ def arrange(placements: Iterable[Placement], folder: Path, host_mounts: Iterable
 
     submounts = _submounts(mounted, tuple(host_mounts))
     by_depth = sorted((*mounted.values(), *submounts), key=lambda each: each.target.count("/"))
-    return Mounts(tuple(by_depth), tuple(inside), files, links, tuple(unlinked))
+    return ContainerMounts(tuple(by_depth), tuple(inside), files, links, tuple(unlinked))
 
 
 def mount_above(path: str, mounted: Mapping[str, Bind | Scratch]) -> Bind | Scratch | None:

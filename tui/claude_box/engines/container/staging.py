@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from claude_box.engines.container.mounts import Mounts, mount_above
+from claude_box.engines.container.mounts import ContainerMounts, mount_above
 from claude_box.errors import BoxError
 from claude_box.policy.layout import Bind, is_within
 from claude_box.text import tilde
@@ -13,7 +13,7 @@ from claude_box.text import tilde
 _FOLDER = os.O_PATH | os.O_DIRECTORY
 
 
-def stage(mounts: Mounts) -> None:
+def stage(mounts: ContainerMounts) -> None:
     for path, file in mounts.files.items():
         path.write_bytes(file.content)
         path.chmod((0o555 if file.executable else 0o444) | (0o200 if file.writable else 0))
@@ -58,7 +58,7 @@ def _make(name: str, folder: int, is_folder: bool) -> None:
             os.mknod(name, dir_fd=folder)
 
 
-def confirm(mounts: Mounts, root: int, points: Iterable[str]) -> None:
+def confirm(mounts: ContainerMounts, root: int, points: Iterable[str]) -> None:
     """Check that each mount is the planned file, and read-only where planned.
 
     The engine follows symlinks, and a daemon may see other files than the user does.

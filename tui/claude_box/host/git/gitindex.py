@@ -26,7 +26,7 @@ _Entries = list[tuple[bytes, Entry | None]]
 
 
 def read_index(git_folder: str, id_size: int = 20) -> dict[str, Entry]:
-    """What git tracks, by path. An index that is missing or malformed tracks nothing.
+    """Return the tracked files, by path. A missing or malformed index tracks nothing.
 
     Nor does `git add -N`, which stores no content. A folder that a sparse index has folded is
     one entry, whose path ends in a slash.

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from claude_box.config.command_line import command_line
-from claude_box.config.profiles import Profiles, names_a_file
+from claude_box.config.loading import load_for_launch
+from claude_box.config.lookup import names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.patterns import literal
@@ -62,7 +63,7 @@ class Draft:
         if names_a_file(request.profile):
             request = replace(request, profile=str(here / os.path.expanduser(request.profile)))
         try:
-            base = Profiles(folders).for_launch(request.profile)[0]
+            base = load_for_launch(request.profile, folders)[0]
         except UsageError:
             base = Profile()  # The preflight meets the same error, and reports it.
         return cls(request, base, here)

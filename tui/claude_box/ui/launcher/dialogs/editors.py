@@ -8,7 +8,7 @@ from textual.content import Content
 
 from claude_box.agents.table import load_agent
 from claude_box.config import values
-from claude_box.config.profiles import Profiles
+from claude_box.config.loading import open_profiles
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName, NetworkMode, Snapshot
@@ -50,7 +50,7 @@ def _profile(draft: Draft, folders: Folders) -> Dialog[Draft]:
                     each.description,
                     current=each.name == draft.given.profile,
                 )
-                for each in Profiles(folders).list()
+                for each in open_profiles(folders).list()
             ],
             [f"Your own are in {tilde(folders.profiles)}."],
         )

@@ -6,7 +6,7 @@ from functools import partial
 
 from claude_box.agents.table import agent_flags
 from claude_box.config import values
-from claude_box.config.profiles import Profiles
+from claude_box.config.loading import open_profiles
 from claude_box.errors import UsageError
 from claude_box.policy.profile import Profile
 from claude_box.text import tilde
@@ -24,7 +24,7 @@ class Saving:
         self._app = app
         self._draft = draft
         self._saved = saved
-        self._profiles = Profiles(app.folders)
+        self._profiles = open_profiles(app.folders)
         own = [each.name for each in self._profiles.list() if not each.builtin]
         self._own = draft.given.profile if draft.given.profile in own else None
         """The user's profile that the draft started from. Saving to it adds to it."""

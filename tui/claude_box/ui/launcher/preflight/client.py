@@ -8,7 +8,6 @@ from claude_box.folders import Folders
 from claude_box.launch import child_process
 from claude_box.policy.request import Request
 from claude_box.ui.launcher.preflight.report import Report, Stage
-from claude_box.ui.launcher.preflight.worker import run_preflight
 
 _GRACE_SECONDS = 5
 _ENDED = ("the scan and the probes ended unexpectedly", "Press R to run them again.")
@@ -17,7 +16,7 @@ _ENDED = ("the scan and the probes ended unexpectedly", "Press R to run them aga
 async def reports(request: Request, folders: Folders) -> AsyncGenerator[Report, None]:
     """Yields reports on this request, and on each change on disk, until the generator is closed."""
     loop = asyncio.get_running_loop()
-    child = child_process.start(run_preflight, request, folders)
+    child = child_process.start(_preflight, request, folders)
     try:
         async for report in child.progress():
             yield report
@@ -26,6 +25,13 @@ async def reports(request: Request, folders: Folders) -> AsyncGenerator[Report, 
     finally:
         child.close()  # This tells it to clear up and go, as it does if the TUI is killed.
         loop.run_in_executor(None, _reap, child.process)
+
+
+def _preflight(parent: child_process.Parent, request: Request, folders: Folders) -> None:
+    """Runs in the child, which alone imports the guards and engines."""
+    from claude_box.ui.launcher.preflight.worker import run_preflight
+
+    run_preflight(parent, request, folders)
 
 
 def _reap(child: Popen[bytes]) -> None:
