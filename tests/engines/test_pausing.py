@@ -261,3 +261,17 @@ def test_box_of_an_engine_without_pause_is_ended_instead():
     with pytest.raises(BoxError, match="could not be paused, so it was ended"):
         box.pause()
     assert box.killed
+
+
+@on_bubblewrap
+def test_a_mount_in_a_paused_box_prints_nothing(engine_machine):
+    """The mount forks, and Python then calls into every thread object, the tracer included."""
+    scenario = """
+        grow("main")
+        sys.unraisablehook = lambda _: (work / "raised").touch()
+        box.pause()
+        box.cover(work / "timer.py", "/work/timer.py")
+        box.resume()
+        assert not (work / "raised").exists()
+    """
+    drive(engine_machine, writer("main"), scenario)
