@@ -14,6 +14,7 @@ from claude_box.text import size
 
 STOP_SECONDS = 5
 """How long a command has between the signal to stop and SIGKILL."""
+_MEMORY_SECONDS = 1.0
 
 
 class Outcome(NamedTuple):
@@ -30,6 +31,8 @@ class Shutdown:
         self._plan, self._journal = plan, journal
         self._box: Box | None = None
         self._kill_timer: asyncio.TimerHandle | None = None
+        self._memory_timer: asyncio.TimerHandle | None = None
+        self._reported_memory = False
         self._status: int | None = None
         """What the session exits with, in place of the command's own status."""
         self._end_reason: EndReason | None = None
@@ -46,12 +49,19 @@ class Shutdown:
 
     async def wait(self, box: Box) -> int:
         """Return the command's own exit status. Later requests to stop have no effect."""
-        status = await box.wait()
+        self._watch_memory(box)
+        try:
+            status = await box.wait()
+        finally:
+            if self._memory_timer:
+                self._memory_timer.cancel()
         self._box = None
         if self._kill_timer:
             self._kill_timer.cancel()
         if box.out_of_memory:
-            self._report_out_of_memory(status)
+            why = self._report_out_of_memory()
+            if status == 128 + signal.SIGKILL and not self._end_reason:
+                self._end_reason, self._explanation = EndReason.OUT_OF_MEMORY, why
         return status
 
     def outcome(self, status: int) -> Outcome:
@@ -98,14 +108,23 @@ class Shutdown:
             self._status, self._end_reason, self._explanation = EXIT_NO_BOX, end_reason, why
             self._journal.alert(rule, why)
 
-    def _report_out_of_memory(self, status: int) -> None:
-        """The kernel may have killed only a child of the command, which then went on."""
+    def _watch_memory(self, box: Box) -> None:
+        """The kernel may kill only a child of the command, which then goes on."""
+        if box.out_of_memory:
+            self._report_out_of_memory()
+        else:
+            loop = asyncio.get_running_loop()
+            self._memory_timer = loop.call_later(_MEMORY_SECONDS, self._watch_memory, box)
+
+    def _report_out_of_memory(self) -> str:
+        """Raise the alert, once, and return its text."""
         limit = self._plan.limits.memory
         why = "the kernel killed a process in the box, because " + (
             f"the box reached its memory limit of {size(limit)}. Raise the limit with --memory"
             if limit
             else "the host ran out of memory"
         )
-        self._journal.alert("out-of-memory", why)
-        if status == 128 + signal.SIGKILL and not self._end_reason:
-            self._end_reason, self._explanation = EndReason.OUT_OF_MEMORY, why
+        if not self._reported_memory:
+            self._reported_memory = True
+            self._journal.alert("out-of-memory", why)
+        return why
