@@ -10,11 +10,14 @@ class Bounds(NamedTuple):
     proxy_connections: int = 2048
     broker_connections: int = 128
     port_connections: int = 256
+    exec_commands: int = 48
+    """Fewer than the control socket's clients, so that `stop` and `attach` still get in."""
 
     # So many connections are possible however few file descriptors the other listeners leave.
     proxy_reserved: int = 16
     broker_reserved: int = 32
     port_reserved: int = 2
+    exec_reserved: int = 2
 
     head_size: int = 64 << 10
     head_time: float = 30

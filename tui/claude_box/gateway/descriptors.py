@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from claude_box.errors import BoxError
 
 SUPERVISOR_RESERVE = 192
-"""For the guards, the log, the control socket's clients, `exec` and a login's renewal."""
+"""For the guards, the log, the control socket's clients and a login's renewal."""
 
 _PER_CONNECTION = 2
 """One socket to the box, and one to the outside."""
@@ -22,7 +22,9 @@ _ROOMY_LIMIT = 16384
 class Quota:
     """Counts one listener's open connections. It always has room for `reserved` of them."""
 
-    def __init__(self, reserved: int, limit: int) -> None:
+    def __init__(self, reserved: int, limit: int, descriptors: int = _PER_CONNECTION) -> None:
+        self.descriptors = descriptors
+        """How many each connection holds."""
         self.reserved = min(reserved, limit)
         self.limit = limit
         self.pool = _Pool(0)
@@ -33,16 +35,16 @@ class Quota:
         if self._open >= self.limit:
             return f"{self.limit} are open"
         if self._open >= self.reserved:
-            if self.pool.free == 0:
+            if self.pool.free < self.descriptors:
                 return "the session has no open files to spare: raise `ulimit -Hn` for more"
-            self.pool.free -= 1
+            self.pool.free -= self.descriptors
         self._open += 1
         return None
 
     def give_back(self) -> None:
         self._open -= 1
         if self._open >= self.reserved:
-            self.pool.free += 1
+            self.pool.free += self.descriptors
 
 
 class _Pool:
@@ -57,7 +59,7 @@ def share_descriptors(quotas: Sequence[Quota], fixed: int) -> None:
     """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed = len(os.listdir("/proc/self/fd")) + SUPERVISOR_RESERVE + fixed
-    needed += _PER_CONNECTION * sum(quota.reserved for quota in quotas)
+    needed += sum(quota.descriptors * quota.reserved for quota in quotas)
     if hard < needed:
         raise BoxError(
             f"the limit on open files is {hard}, and this session needs at least {needed}",
@@ -66,6 +68,6 @@ def share_descriptors(quotas: Sequence[Quota], fixed: int) -> None:
         )
     limit = max(soft, min(needed + _ROOMY_LIMIT, hard))
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
-    pool = _Pool((limit - needed) // _PER_CONNECTION)
+    pool = _Pool(limit - needed)
     for quota in quotas:
         quota.pool = pool

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from claude_box.gateway.proxy.server import ProxyServer
 
 _FIXED_DESCRIPTORS = MAX_CLIENTS + LOOKUP_DESCRIPTORS + RELAY_DESCRIPTORS
+_PER_EXEC = 8
+"""Both ends of three pipes while the command starts, and handles on its processes."""
 
 
 class _Service(NamedTuple):
@@ -71,6 +73,8 @@ class Gateway:
         approvals = Approvals(log, on_questions, bounds)
         egress = initial_egress(network, upstream, direct)
         self._firewall = Firewall(egress, log, approvals, before_send)
+        self.exec_quota = Quota(bounds.exec_reserved, bounds.exec_commands, _PER_EXEC)
+        """For the supervisor's `exec` commands, which draw on the same descriptors."""
         self._relay: Relay | None = None
         self._listeners: list[Listener] = []
         self._published: dict[int, socket.socket] = {}
@@ -85,7 +89,8 @@ class Gateway:
                 self._published[port] = publish(port)
             self._relay = Relay()
             services = list(self._services(listeners, new_socket, self._relay))
-            share_descriptors([service.quota for service in services], _FIXED_DESCRIPTORS)
+            quotas = [self.exec_quota, *(service.quota for service in services)]
+            share_descriptors(quotas, _FIXED_DESCRIPTORS)
         except BaseException:
             await self.close()
             raise

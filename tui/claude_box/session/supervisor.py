@@ -5,7 +5,7 @@ import contextlib
 import gc
 import signal
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -176,6 +176,15 @@ class Supervisor:
 
     def answer(self, connection: int, answer: Answer) -> None:
         self._gateway.answer(connection, answer)
+
+    @contextlib.contextmanager
+    def room_for_exec(self) -> Iterator[None]:
+        if reason := self._gateway.exec_quota.take():
+            raise BoxError(f"no room for another `exec`, because {reason}", "End one first.")
+        try:
+            yield
+        finally:
+            self._gateway.exec_quota.give_back()
 
     async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
         return await self._box.spawn(command, stdio)

@@ -53,7 +53,8 @@ async def _carry_out(
             size = (columns, rows)
             return await console.serve(connection, size, suspends=handlers.suspends_client)
         case messages.Exec():
-            return await run_exec_command(request, connection, handlers, console)
+            with handlers.room_for_exec():
+                return await run_exec_command(request, connection, handlers, console)
         case _:
             raise messages.BadMessage(f"it takes no {type(request).__name__} now")
     return connection.send(messages.Done())

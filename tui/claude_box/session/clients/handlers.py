@@ -1,5 +1,6 @@
 """The calls that a client of the control socket can make on a supervisor."""
 
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from claude_box.engines.interface import Process, Stdio
@@ -25,5 +26,8 @@ class Handlers(Protocol):
         """Clear the possible taint, and return what was cleared."""
 
     def answer(self, connection: int, answer: Answer) -> None: ...
+
+    def room_for_exec(self) -> AbstractContextManager[None]:
+        """Set aside the file descriptors of one `exec`, for the block."""
 
     async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process: ...
