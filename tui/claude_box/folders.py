@@ -75,6 +75,11 @@ def shipped(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parents[1] / name
 
 
+def is_noexec(folder: Path) -> bool:
+    """Whether the folder's file system is mounted so that no program in it can be run."""
+    return bool(os.statvfs(folder).f_flag & os.ST_NOEXEC)
+
+
 def private_folder(path: Path) -> Path:
     """Make the folder and its missing parents, for this user alone."""
     if not path.parent.exists():

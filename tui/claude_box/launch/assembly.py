@@ -3,16 +3,18 @@
 import contextlib
 import errno
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.agents.briefing import briefing
 from claude_box.engines.interface import Box, BoxSpec, Stdio, with_defaults
 from claude_box.errors import BoxError
-from claude_box.folders import private_folder
+from claude_box.folders import is_noexec, private_folder
 from claude_box.gateway.grant import ports
 from claude_box.guards.guard_set import GuardSet
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.events import Emit
+from claude_box.policy.layout import File
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import OnTaint
 from claude_box.policy.verdict import Question
@@ -110,17 +112,17 @@ def assemble(
         with as_box_error("prepare the session's files"):
             for folder in blueprint.folders.all:
                 private_folder(folder)
-            folder_lock = LockedFolder(blueprint.folders.running / session_id)
-            cleanup.callback(folder_lock.close)
-            cleanup.callback(delete_folder, folder_lock.folder)
-            staging = private_folder(folder_lock.folder / "guards")
+            own = for_engine = _temporary(blueprint.folders.running / session_id, cleanup)
+            if is_noexec(own):  # The box runs scripts that the engine stages there.
+                for_engine = _temporary(blueprint.folders.runtime / f"{session_id}-engine", cleanup)
+            staging = private_folder(own / "guards")
             guard_set = GuardSet(plan, blueprint.survey, staging, emit, taint, end)
             cleanup.callback(guard_set.close)
             guards = guard_set.stage(blueprint.grants)
             grants = (*blueprint.grants, guards)
             spec = BoxSpec(
                 name=session_id,
-                folder=private_folder(folder_lock.folder / "engine"),
+                folder=private_folder(for_engine / "engine"),
                 home=str(plan.home),
                 workdir=plan.workspace.target if workload.has_project else str(plan.home),
                 placements=blueprint.placements(guards),
@@ -130,4 +132,23 @@ def assemble(
                 limits=plan.limits,
                 ports=(*ports(plan.network), HOOK_PORT),
             )
-        yield Assembly(blueprint, spec, guard_set, emit, (*blueprint.notes, *guards.notes))
+            notes = (*blueprint.notes, *guards.notes, *_scripts_that_cannot_run(spec))
+        yield Assembly(blueprint, spec, guard_set, emit, notes)
+
+
+def _temporary(folder: Path, cleanup: contextlib.ExitStack) -> Path:
+    locked = LockedFolder(folder)
+    cleanup.callback(locked.close)
+    cleanup.callback(delete_folder, locked.folder)
+    return locked.folder
+
+
+def _scripts_that_cannot_run(spec: BoxSpec) -> Iterator[str]:
+    scripts = [
+        each.target for each in spec.placements if isinstance(each, File) and each.executable
+    ]
+    if scripts and is_noexec(spec.folder):
+        yield (
+            f"the box cannot run {', '.join(scripts)}, because claude-box's state folder is "
+            "mounted noexec: set XDG_RUNTIME_DIR or XDG_STATE_HOME to a folder that is not"
+        )

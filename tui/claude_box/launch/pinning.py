@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import claude_box
-from claude_box.folders import SHIPPED, Folders, private_folder, shipped
+from claude_box.folders import SHIPPED, Folders, is_noexec, private_folder, shipped
 
 KEPT_COPIES = 3
 """Several installations may be in use, and each would otherwise delete the others' copies."""
@@ -41,6 +41,8 @@ def pin_code(folders: Folders) -> None:
     if package.parent.parent == folders.code:  # A helper process, started by `module_command`.
         _lock(package.parent, fcntl.LOCK_SH)
         return
+    if is_noexec(private_folder(folders.code)):
+        raise OSError("no compiled library can be loaded from a noexec mount")
     copy = folders.code / _fingerprint(package)
     try:
         _lock(copy, fcntl.LOCK_SH)
