@@ -18,7 +18,9 @@ from typing import NamedTuple
 from claude_box.cli.grammar import SESSION_OPTIONS, read, to_request
 from claude_box.cli.words import Option, Words
 from claude_box.config import values
+from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName
+from claude_box.store.leftovers import delete_leftovers
 
 
 class Command(NamedTuple):
@@ -169,6 +171,7 @@ def carry_out(name: str, words: Words) -> int:
     command = COMMANDS[name]
     function = next((f for flag, f in command.instead.items() if words.has(flag)), command.function)
     given = list(arguments_of(name, words))
+    delete_leftovers(Folders.of_user())
     return load(function)(*given)
 
 
