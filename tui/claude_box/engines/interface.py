@@ -89,7 +89,7 @@ class BasicBox(Process, Protocol):
         """What a symlink in the box points to, or None. No parent of `path` is a symlink."""
 
     def cover(self, source: Path, target: str) -> None:
-        """Bind a host file or folder, read-only, in the running box. Raises BoxError."""
+        """Bind a host file, folder or symlink, read-only, in the running box. Raises BoxError."""
 
     def kill(self) -> None:
         """End every process in the box now."""

@@ -9,7 +9,6 @@ import errno
 import fcntl
 import os
 import socket
-import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -182,9 +181,12 @@ def _handle(path: str | Path) -> int:
 
 
 def _open_path(source: Path) -> bytes:
-    """A /proc name for the file. A path through a symlink, which a box may plant, is refused."""
+    """A /proc name for the file. A path through a symlink, which a box may plant, is refused.
+
+    A symlink at the path's end is named itself. Once mounted, it is resolved inside the box.
+    """
     descriptor = _handle(source)
     name = f"/proc/self/fd/{descriptor}"
-    if os.readlink(name) != str(source) or stat.S_ISLNK(os.fstat(descriptor).st_mode):
+    if os.readlink(name) != str(source):
         raise OSError(f"{source} is reached through a symlink")
     return name.encode()

@@ -72,6 +72,8 @@ class GuardSet:
         self._poll: asyncio.TimerHandle | None = None
         self._checkpoint: asyncio.TimerHandle | None = None
         self._cleanup = contextlib.ExitStack()
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called at each step of the guards' work, which can hold up the event loop's timers."""
 
     def stage(self, granted: Iterable[Grant] = ()) -> Grant:
         """Make the stand-ins and copies. Raises BoxError or OSError."""
@@ -85,7 +87,7 @@ class GuardSet:
         self._cleanup.callback(sources.close)
         self._restorer = Restorer(survey, sources, self._idleness.has_run, self._report_gap)
         self._cleanup.callback(self._restorer.watches.close)
-        sources.on_mounted = self._restorer.watch_source
+        sources.on_mounted = self._on_mounted
         placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
         for guard in survey.guards:
             placements.append(Bind(sources.of(guard), guard.path, guard.access is Access.WRITE))
@@ -94,7 +96,13 @@ class GuardSet:
                 repointed = gitview.repointed(mounts, path)
                 placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
         git_files = tuple(sources.git_files(gitview.ignore_list(granted, self._plan.home)))
-        self._audit = Audit(survey, str(self._plan.home), self._alert, self._restorer.is_guarded)
+        self._audit = Audit(
+            survey,
+            str(self._plan.home),
+            self._alert,
+            self._restorer.is_guarded,
+            self._has_stayed_read_only,
+        )
         return Grant(
             "guards",
             placements=(*placements, *git_files),
@@ -180,6 +188,14 @@ class GuardSet:
     def close(self) -> None:
         """Scan the mounts a last time, if the box ran. Safe to call twice."""
         self._cleanup.close()
+
+    def _on_mounted(self, guard: Guard, source: str) -> None:
+        self._restorer.watch_source(guard, source)
+        self.on_progress()
+
+    def _has_stayed_read_only(self, host: str) -> bool:
+        self.drain()  # A guard's fall may still be in the queue.
+        return self._restorer.has_stayed_read_only(host)
 
     def _finish(self, mount_watcher: MountWatcher) -> None:
         self._let_go_of_box()
@@ -271,6 +287,11 @@ class GuardSet:
     def _report_gap(self, guard: Guard) -> None:
         doing = "read" if guard.is_sensitive else "changed"
         reason = f"{guard.path} was replaced on the host, and may have been {doing} by the box"
-        self._alert("guard-gap", guard.path, f"{reason} before its guard was in place")
+        advice = (
+            "If it was your own program that opened it, run `claude-box untaint`"
+            if guard.is_sensitive
+            else "Check its content"
+        )
+        self._alert("guard-gap", guard.path, f"{reason} before its guard was in place. {advice}")
         for label in [Label.SECRET] if guard.access is Access.HIDE else sorted(guard.labels):
             self._taint(label, guard.path, False)

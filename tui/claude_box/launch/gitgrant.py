@@ -165,10 +165,7 @@ class _Builder:
             return
         is_used = gitlfs.is_used(work_tree, common)
         if is_used and "pre-push" not in on_host and work_tree != git_folder:
-            self._notes.append(
-                f"{tilde(work_tree)} uses Git LFS and has no pre-push hook, which a box cannot "
-                "add; run `git lfs update` there before you push from the host"
-            )
+            self._notes.append(gitlfs.missing_hook(work_tree))
         real, names = (inside[0], tuple(on_host)) if inside and on_host else ("", ())
         if (real, names) not in self._places:
             target = self._places[real, names] = f"{gitconfig.FOLDER}/hooks-{len(self._places)}"

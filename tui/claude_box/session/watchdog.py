@@ -17,6 +17,7 @@ import os
 import select
 import signal
 import socket
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -61,6 +62,8 @@ class Watchdog:
                 _run(box, supervisor, theirs, temporary)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._socket, self._on_pause)
+        self._last_beat = time.monotonic()
+        guard_set.on_progress = self._beat_if_due
         self._timer = self._loop.call_later(BEAT_SECONDS, self._beat_regularly)
 
     def stand_by(self) -> None:
@@ -68,6 +71,7 @@ class Watchdog:
         self._send(_STANDBY)
 
     def beat(self) -> None:
+        self._last_beat = time.monotonic()
         self._send(_BEAT)
 
     def close(self) -> None:
@@ -77,6 +81,10 @@ class Watchdog:
         os.kill(self._pid, signal.SIGKILL)
         os.waitpid(self._pid, 0)
         self._socket.close()
+
+    def _beat_if_due(self) -> None:
+        if time.monotonic() - self._last_beat > BEAT_SECONDS:
+            self.beat()
 
     def _beat_regularly(self) -> None:
         self.beat()

@@ -19,6 +19,7 @@ from claude_box.guards.enforcement.guard_watches import (
     WRITTEN,
     GuardWatches,
 )
+from claude_box.guards.enforcement.links import guards_for_target
 from claude_box.guards.enforcement.states import GuardedPath, State
 from claude_box.guards.guard import ChangedDuringLaunch, Guard, guards_for_copy
 from claude_box.guards.survey import Survey
@@ -39,6 +40,9 @@ _COMPARED_BYTES = 64 << 10
 class Mounter(Protocol):
     def restore(self, guard: Guard) -> None:
         """Mount a guard without opening its file. Raises BoxError or OSError."""
+
+    def pin_link(self, guard: Guard) -> None:
+        """Keep the box from replacing the symlink that is now at a guard's path."""
 
     def refresh(self, guard: Guard) -> None:
         """Bring a mounted guard up to date with its file, which it may open."""
@@ -97,6 +101,17 @@ class Restorer:
 
     def is_guarded(self, host: str) -> bool:
         return host in self._paths and any(g.is_sensitive for g in self._paths[host].guards)
+
+    def has_stayed_read_only(self, host: str) -> bool:
+        """Whether a mount has kept the box from writing this path ever since the launch."""
+        entries = [self._paths[path] for path in ancestors(host) if path in self._paths]
+        guards = next((entry.guards for entry in reversed(entries) if entry.guards), [])
+        return (
+            self.watches.blind is None
+            and not any(entry.was_replaced for entry in entries)
+            and len(guards) == len(routes(self._policy.mounts, host)) > 0
+            and all(guard.access is Access.READ for guard in guards)
+        )
 
     def confirm(self) -> None:
         """Raise ChangedDuringLaunch if a path was replaced while the engine was mounting it.
@@ -206,6 +221,7 @@ class Restorer:
         if entry.is_unguarded and not (entry.is_copy and mask & inotify.LEFT):
             entry.used(mask)
             self._gaps.suspect(entry)
+        entry.was_replaced |= bool(mask & inotify.LEFT)
         if entry.is_copy and mask & inotify.LEFT:
             self._moved = self._paths.pop(path)
             for guard in entry.guards:
@@ -298,7 +314,7 @@ class Restorer:
         if entry.is_copy or not entry.guards:
             return None
         if not all(guard.is_sensitive for guard in entry.guards):
-            raise BoxError("it is now reached through a symlink, which the box could replace")
+            return self._protect_link(path, entry)
         target = follow(self._policy.mounts, path)
         if not target or not os.path.exists(target) or any(map(self.is_guarded, ancestors(target))):
             return None
@@ -307,6 +323,22 @@ class Restorer:
         linked = self._add(target, is_folder=False)
         linked.guards = guards_for_copy(self._policy, target, path)
         self._arrived_unseen(target)
+        self._watch(each for each in ancestors(target) if each in self._paths)
+        return target
+
+    def _protect_link(self, path: str, entry: GuardedPath) -> str | None:
+        """Pin a protected path that is now a symlink. Return its target, if that needs a guard."""
+        folder = os.path.dirname(path)
+        if real_path(folder) != folder or any(guard.is_sensitive for guard in entry.guards):
+            raise BoxError("it is now reached through a symlink, which the box could replace")
+        for guard in entry.guards:
+            self._mounter.pin_link(guard)
+        guards = guards_for_target(self._policy.mounts, entry.guards[0], self._paths)
+        if not guards:
+            return None
+        linked = self._add(target := str(guards[0].host_path), guards[0].is_folder)
+        linked.guards = guards
+        linked.arrived(inotify.MOVED_TO)
         self._watch(each for each in ancestors(target) if each in self._paths)
         return target
 

@@ -82,6 +82,11 @@ class Sources:
         self.watch(guard)
         self.box.cover(source, guard.path)
 
+    def pin_link(self, guard: Guard) -> None:
+        """Mount the symlink at a guard's path onto itself, so that the box cannot replace it."""
+        if self.box and guard.access is not Access.WRITE:
+            self.box.cover(guard.host_path, guard.path)
+
     def refresh(self, guard: Guard) -> None:
         """Replace a file's copy with a new one. If that fails, the old one is still a guard."""
         is_copy = guard.label or is_own_config(str(guard.host_path))
@@ -201,5 +206,6 @@ class Sources:
         before = self._git_files
         for file in self.git_files(self._users_lists):
             if self.box and before.get(file.target, file) != file:
-                (place := self._place()).write_bytes(file.content)
+                (place := self._place(in_memory=file.executable)).write_bytes(file.content)
+                place.chmod(0o555 if file.executable else 0o444)
                 self.box.cover(place, file.target)

@@ -44,6 +44,8 @@ class GuardedPath:
     guards: list[Guard] = field(default_factory=list)
     state: State = State.UP
     is_copy: bool = False
+    was_replaced: bool = False
+    """It has been replaced or removed since the launch, so its guard has not always been up."""
     identity: tuple[int, int] | None = None
     links: int = 1
     failure: str | None = None
@@ -68,7 +70,7 @@ class GuardedPath:
         self.had_content = self.is_unguarded and (self.maybe_read or self.maybe_changed)
         self.is_being_made = bool(mask & inotify.CREATE)
         self.maker_opens = int(self.is_being_made)
-        self.maybe_held = False
+        self.maybe_held, self.was_replaced = False, True
         if self.state is not State.CANDIDATE:
             self.state = State.DOWN
 

@@ -14,6 +14,7 @@ from claude_box.guards.scan.walk import Sightings
 from claude_box.guards.survey import Survey
 from claude_box.guards.watching import references
 from claude_box.guards.watching.fingerprints import Snapshot, snapshot
+from claude_box.host.git import gitlfs
 from claude_box.host.git.gitindex import GITLINK
 from claude_box.host.git.repository import Tracking, common_folder, git_folder_of
 from claude_box.host.untrusted import follow, real_path
@@ -35,9 +36,13 @@ class Audit:
         home: str,
         alert: Alerts,
         is_guarded: Callable[[str], bool] = lambda host: False,
+        has_stayed_read_only: Callable[[str], bool] = lambda host: False,
     ) -> None:
-        """`is_guarded` says whether a host path has got a guard since the launch."""
-        self._is_guarded = is_guarded
+        """`is_guarded` says whether a host path has got a guard since the launch.
+
+        `has_stayed_read_only` says whether the box has been unable to write it all along.
+        """
+        self._is_guarded, self._has_stayed_read_only = is_guarded, has_stayed_read_only
         self._survey, self._home, self._alert = survey, home, alert
         self._mounts = survey.policy.mounts
         # The audit opens nothing in a labelled path, since that could taint the session.
@@ -54,6 +59,7 @@ class Audit:
         self.host_run: list[HostRun] = []
         self.snapshot = self._take_snapshot(survey.host_run.values())
         self._at_launch = self.snapshot.files
+        self._linked_at_launch = set(filter(_has_other_names, self._at_launch))
         self._named_at_launch = {item.path for item in self.host_run}
         self._in_git = {str(each.host_path) for each in survey.scan.findings if each.tracked}
         self._roots = {mount: _identity(mount.tree) for mount in self._mounts}
@@ -61,6 +67,11 @@ class Audit:
             folder: (root, _identity(f"{folder}/index", changes=True))
             for root in (os.path.dirname(path) for path in self.landmarks if path[-5:] == "/.git")
             if (folder := git_folder_of(root))
+        }
+        self._without_lfs = {
+            folder
+            for folder, (root, _) in self._indexes.items()
+            if not gitlfs.is_used(root, common_folder(folder))
         }
         self._repositories = {
             real_path(item.path) for item in self.host_run if item.kind == hostrun.REPOSITORY
@@ -95,7 +106,7 @@ class Audit:
             path = routes(self._mounts, host)[0]
             what = "a unix socket" if kind == SOCKET else f"a secret-shaped file ({kind})"
             reason = f"{path} is {what} that appeared after launch, and is not hidden from this box"
-            self._alert("new-secret", path, reason)
+            self._alert("new-secret", path, f"{reason}: move it away, or launch again to hide it")
 
     def check_host_run(self) -> None:
         self.landmarks = set(filter(os.path.lexists, self.landmarks))
@@ -105,6 +116,8 @@ class Audit:
         for host, (item, fingerprint) in sorted(self.snapshot.files.items()):
             before = self._at_launch.get(host)
             if (before and before[1] == fingerprint) or any(is_within(host, each) for each in new):
+                continue
+            if self._is_hosts_own_change(host):
                 continue
             if before is None:
                 if self._is_newly_named(item):
@@ -144,12 +157,38 @@ class Audit:
                 for name, entry in tracking.index(folder).items()
                 if entry.mode == GITLINK and ".." not in name.split("/")
             )
+            if folder in self._without_lfs:
+                self._check_lfs_hook(root, common_folder(folder))
         for guard in self._survey.guards if changed else ():
             if guard.rule == Why.SECRET and guard not in self._survey.tracked:
                 entry = tracking.entry(str(guard.host_path))
                 if entry and self._survey.hidden_files.doubts(guard.host_path, entry):
                     reason = f"the stand-in for {guard.path} was added to git"
                     self._alert("stand-in-staged", guard.path, f"{reason}: `git rm --cached` it")
+
+    def _check_lfs_hook(self, root: str, common: str) -> None:
+        """Without its pre-push hook, a push sends pointers to objects that the server lacks."""
+        hooks = (
+            item.path
+            for item in self._survey.host_run.values()
+            if item.kind == hostrun.GIT_HOOKS
+            and (item.anchor == common or is_within(item.path, root))
+        )
+        paths = routes([mount for mount in self._mounts if not mount.copy], root)
+        if (
+            paths
+            and gitlfs.is_used(root, common)
+            and not any("pre-push" in gitlfs.active_hooks(folder) for folder in hooks)
+        ):
+            self._alert("lfs-hook-missing", paths[0], gitlfs.missing_hook(root))
+
+    def _is_hosts_own_change(self, host: str) -> bool:
+        """Return whether the box had no way to write this file, by any name."""
+        return (
+            self._has_stayed_read_only(host)
+            and real_path(host) == host
+            and not (host in self._linked_at_launch or _has_other_names(host))
+        )
 
     def _take_snapshot(self, protected: Iterable[HostRun]) -> Snapshot:
         """Fingerprint these files, the alert-only ones, and the files that any of them name."""
@@ -232,6 +271,13 @@ class Audit:
         common = common_folder(git_folder) if git_folder else None
         in_place = os.path.dirname(git_folder or "") == f"{common}/worktrees"
         return in_place and common in self._repositories
+
+
+def _has_other_names(path: str) -> bool:
+    try:
+        return os.lstat(path).st_nlink > 1
+    except OSError:
+        return False
 
 
 def _identity(path: str | Path, changes: bool = False) -> tuple[int, int] | None:

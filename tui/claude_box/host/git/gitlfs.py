@@ -13,6 +13,7 @@ from claude_box.host.toolfinder import SYSTEM
 from claude_box.host.untrusted import names_in, read_start
 from claude_box.policy.layout import TOOLS, Bind, File, Placement, Scratch, is_within
 from claude_box.policy.mounts import Mount, routes, untrusted_folders
+from claude_box.text import tilde
 
 HOOKS = ("pre-push", "post-checkout", "post-commit", "post-merge")
 
@@ -67,6 +68,13 @@ def is_used(work_tree: str, common_folder: str) -> bool:
     files = (f"{work_tree}/.gitattributes", f"{common_folder}/info/attributes")
     return bool(names_in(f"{common_folder}/lfs/objects")) or any(
         b"filter=lfs" in (read_start(file, _MOST_BYTES) or b"") for file in files
+    )
+
+
+def missing_hook(work_tree: str) -> str:
+    return (
+        f"{tilde(work_tree)} uses Git LFS and has no pre-push hook, which a box cannot "
+        "add; run `git lfs update` there before you push from the host"
     )
 
 
