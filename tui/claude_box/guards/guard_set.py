@@ -257,8 +257,8 @@ class GuardSet:
                 self._pause.enter_context(self._idleness.paused(self._take_events))
             except BoxError as error:
                 self.end(f"{failures[0][0].path} has no guard ({failures[0][1]}), and {error}")
-                return
-            for guard, failure in self._failures():
+        for guard, failure in self._failures():
+            if self._restorer.is_lost(guard):
                 reason = f"{guard.path} changed on the host and is no longer guarded: {failure}"
                 waiting = f"The box is paused until it is, for up to {RETRY_SECONDS:g} s"
                 self._alert("guard-lost", guard.path, f"{reason}. {waiting}")

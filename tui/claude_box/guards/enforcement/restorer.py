@@ -99,6 +99,10 @@ class Restorer:
         entries = (self._paths[path] for path in sorted(self._unsettled & self._paths.keys()))
         return [(guard, e.failure) for e in entries if e.failure for guard in e.guards]
 
+    def is_lost(self, guard: Guard) -> bool:
+        """Whether a guard's failure stands, and did not come of a race with the next save."""
+        return self._paths[str(guard.host_path)].state is State.FAILED
+
     def is_guarded(self, host: str) -> bool:
         return host in self._paths and any(g.is_sensitive for g in self._paths[host].guards)
 
@@ -289,7 +293,7 @@ class Restorer:
         ]
 
     def _put_back(self, path: str) -> str | None:
-        """Mount a path's guards. If it now leads to another file, return that one to guard."""
+        """Mount a path's guards. Return the path to guard next, if it now leads to another file."""
         if (entry := self._paths.get(path)) is None:
             return None
         entry.failure = None
@@ -307,6 +311,8 @@ class Restorer:
                 self._mounter.restore(guard)
         except (BoxError, OSError) as error:
             entry.failure = str(error)
+            if (now := _status(path)) and entry.identify(now) != entry.identity:
+                return path
         return None
 
     def _follow_link(self, path: str, entry: GuardedPath) -> str | None:
