@@ -35,7 +35,7 @@ class Manager(NamedTuple):
     untrusted: tuple[Path, ...]
 
     def scope_command(self, description: str, properties: Sequence[str] = ()) -> list[str]:
-        """What to put before a command to run it in a new scope. Empty if that cannot be done."""
+        """Return the words that run a command in a new scope, or none if that cannot be done."""
         env, run = (find_program(name, self.untrusted) for name in ("env", "systemd-run"))
         if not (env and run):
             return []
@@ -93,7 +93,7 @@ def _scopes_last() -> bool:
 
 
 def _runtime_folders() -> list[Path]:
-    """Those with a manager's socket. `sudo -u`, cron and `env -i` leave XDG_RUNTIME_DIR unset."""
+    """Find the folders with a manager's socket. `sudo -u` and cron leave XDG_RUNTIME_DIR unset."""
     uid = os.getuid()
     named = Path(os.environ.get("XDG_RUNTIME_DIR", ""))
     folders = dict.fromkeys((named, _RUN / f"user/{uid}") if uid else (_RUN,))
@@ -133,7 +133,7 @@ def _kills_at_logout(untrusted: Sequence[Path]) -> bool:
 
 
 def _busctl(arguments: Sequence[str], untrusted: Sequence[Path], env: dict[str, str]) -> str | None:
-    """Its output, or None if it failed."""
+    """Run busctl. Return its output, or None if it failed."""
     if program := find_program("busctl", untrusted):
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             return subprocess.check_output(
