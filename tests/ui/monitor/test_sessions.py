@@ -59,9 +59,9 @@ async def test_only_keys_that_apply_are_offered(stage):
     stage.session("aaaaaa", terminal=True, started=NOON + 1)
     stage.session("bbbbbb", **ENDED)
     async with monitoring(stage.folders) as viewer:
-        await viewer.see("enter attach n new s stop / filter")
+        await viewer.see("enter attach n new s stop c changes / filter")
         await viewer.press("d", "j")
-        await viewer.see("n new d remove / filter")
+        await viewer.see("n new d remove c changes / filter")
         assert "attach" not in viewer.lines[-1]
 
 

@@ -40,7 +40,9 @@ def needing_room(columns: Sequence[Column], by_importance: Sequence[str]) -> lis
     totals = dict(zip(optional, accumulate(map(widths.pop, optional)), strict=True))
     always = sum(widths.values()) - len(GAP)
     return [
-        replace(column, needs=always + totals[column.title]) if column.title in totals else column
+        replace(column, needs=max(column.needs, always + totals[column.title]))
+        if column.title in totals
+        else column
         for column in columns
     ]
 

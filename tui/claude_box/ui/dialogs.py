@@ -9,7 +9,7 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
-from textual.events import Click
+from textual.events import Click, Resize
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
@@ -17,6 +17,9 @@ from claude_box.text import plain
 from claude_box.ui.chrome import KeyBar, Pane
 
 Result = TypeVar("Result")
+
+_AROUND_A_QUESTION = 7
+"""The lines that the frame, the buttons and the key bar take."""
 
 
 def as_text(lines: Iterable[str]) -> Content:
@@ -84,6 +87,10 @@ class Confirm(Dialog[bool]):
         with Horizontal(classes="buttons"):
             yield Button(Content(self._verb), id="confirm", compact=True)
             yield Button("Cancel", id="cancel", compact=True)
+
+    def on_resize(self, event: Resize) -> None:
+        self._page.styles.max_height = max(1, event.size.height - _AROUND_A_QUESTION)
+        self.call_after_refresh(self.refresh_bindings)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "scroll" or self._page.max_scroll_y > 0

@@ -107,7 +107,7 @@ class MonitorScreen(Screen[None]):
 
     def on_changes_tab_finished(self) -> None:
         self.panes.egress.unsettle()  # A second `y` for the dialog must not allow a host.
-        self.feed.look_now()
+        self._tick()
 
     def on_table_moved(self) -> None:
         self._show()

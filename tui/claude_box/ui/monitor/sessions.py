@@ -11,7 +11,7 @@ from textual.geometry import clamp
 from textual.widgets import Static
 
 from claude_box.session.changes.copies import CopyState
-from claude_box.store.record import EndReason, Record, State
+from claude_box.store.record import Activity, EndReason, Record, State
 from claude_box.text import age, counted, plain, tilde
 from claude_box.ui.chrome import Pane
 from claude_box.ui.columns import Column, needing_room
@@ -22,7 +22,7 @@ from claude_box.ui.table import Table
 from claude_box.ui.theme import BAD, MUTED, WARNING
 
 _MOST_IMPORTANT_FIRST = ("COPY", "TAINT", "DENIED", "AGE", "WORKSPACE")
-_NAME_WIDTHS = (8, 12)
+_NAME_WIDTHS = (8, 10)
 """The range of the room that is kept for names. A wide table gives them more."""
 
 
@@ -71,12 +71,13 @@ class SessionTable(Table[Record]):
         def widest(cells: Iterable[Content]) -> int:
             return max((cell.cell_length for cell in cells), default=0)
 
-        name = clamp(widest(words.text(each.name) for each in records), *_NAME_WIDTHS)
+        longest = widest(words.text(each.name) for each in records)
+        name = clamp(longest, *_NAME_WIDTHS)
         copy = widest(_copy_state(self.copies.get(each.id), each) for each in records)
         kinds = widest(words.taint_kind(taint) for each in records for taint in each.taint)
         columns = (
-            Column("NAME", name, share=1),
-            Column("WORKSPACE", 9, share=1),
+            Column("NAME", name, share=int(longest > name)),
+            Column("WORKSPACE", 9, share=1, needs=66),
             Column("STATE", max(len("needs you"), widest(map(words.state, records)))),
             Column("COPY", copy),
             Column("AGE", 4, right=True),
@@ -137,6 +138,9 @@ def _warnings(record: Record, history: History | None) -> list[Content]:
 
 def _copy_state(state: CopyState | None, record: Record) -> Content:
     """Is empty for a session that works in place."""
+    is_between_checkpoints = record.state is State.RUNNING and record.activity is not Activity.IDLE
+    if state is CopyState.APPLIED and is_between_checkpoints:
+        return words.text("in use", MUTED)
     if state is CopyState.APPLIED and not (record.changes and record.changes.files):
         return words.text("unchanged", MUTED)
     return words.text(state or "", WARNING if state is CopyState.UNAPPLIED else MUTED)

@@ -1,5 +1,6 @@
 """What each key of the Changes tab asks and does. The rules are those that the CLI calls."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -63,7 +64,7 @@ class Operations(NamedTuple):
     def _take(self, review: Review, offer: Offer, ask: Ask, verb: str) -> Result | None:
         if offer.conflicts:
             return Result("Nothing was changed", _paragraphs(offer.conflicts, offer.notes))
-        lines = _paragraphs([offer.question], offer.lines, offer.notes)
+        lines = _paragraphs([offer.question], offer.notes, offer.lines)
         if offer.question and not ask(Question(_sentence(offer.heading), lines, verb)):
             return None
         left = applying.carry_out(review, offer, self.folders)
@@ -104,7 +105,8 @@ def _sentence(words: str) -> str:
 
 
 def _paragraphs(*parts: Iterable[str]) -> list[str]:
-    return [line for part in parts if part for line in ("", *part)][1:]
+    """Drops the padding that aligns a terminal's columns, which would wrap in a dialog."""
+    return [re.sub(" {3,}", "  ", line) for part in parts if part for line in ("", *part)][1:]
 
 
 def _left_alone(conflicts: Sequence[str]) -> list[str]:
