@@ -110,9 +110,9 @@ def test_a_sparse_file_stays_sparse_and_a_fifo_is_not_opened(tmp_path):
     (source := tmp_path / "project").mkdir()
     os.mkfifo(source / "pipe")
     with open(source / "disk", "wb") as disk:
-        disk.seek(200 << 20)
+        disk.seek(20 << 20)
         disk.write(b"middle")
-        disk.truncate(400 << 20)
+        disk.truncate(40 << 20)
     tree = copy_of(source)
     assert (tree / "pipe").is_fifo()
     assert (tree / "disk").stat().st_blocks < 1000

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.folders import private_folder
-from claude_box.host.git.gitindex import Entry
+from claude_box.host.git.gitindex import IndexEntry
 from claude_box.host.git.repository import blob_id
 from claude_box.host.untrusted import read_start
 
@@ -30,7 +30,7 @@ class HiddenFiles(NamedTuple):
         for path in committed:
             self._mark(path).unlink(missing_ok=True)
 
-    def doubts(self, path: Path, entry: Entry) -> bool:
+    def doubts(self, path: Path, entry: IndexEntry) -> bool:
         """Whether the file was hidden before, and git has staged other content for it."""
         if not os.path.lexists(self._mark(path)):
             return False

@@ -26,7 +26,7 @@ _SAVE_NANOSECONDS = 2_000_000_000
 
 
 class Substitute(Enum):
-    """What the copy has in place of a hidden path."""
+    """The kind of file that the copy has in place of a hidden path."""
 
     MOUNT_POINT = auto()
     """An empty file or folder under the usual guard: a rule names it, or git tracks it."""
@@ -48,7 +48,7 @@ class LeftOut:
             if guard.access is Access.HIDE and self._in_copy(str(guard.host_path))
         }
         self._substitutes = {host: self._substitute(each) for host, each in self._hidden.items()}
-        self._passages = self._ways_through_hidden_folders()
+        self._ways_through = self._find_ways_through_hidden_folders()
         self._dropped: defaultdict[str, set[str]] = defaultdict(set)
         self.fingerprints: set[tuple[int, int]] = set()
         self.labelled: set[int] = set()
@@ -56,7 +56,7 @@ class LeftOut:
             with contextlib.suppress(OSError):
                 self.labelled.update([guard.host_path.lstat().st_ino] if guard.labels else [])
         for host, substitute in self._substitutes.items():
-            if substitute is not Substitute.CONFIG and host not in self._passages:
+            if substitute is not Substitute.CONFIG and host not in self._ways_through:
                 self._dropped[os.path.dirname(host)].add(os.path.basename(host))
                 with contextlib.suppress(OSError):
                     status = os.lstat(host)
@@ -64,8 +64,8 @@ class LeftOut:
 
     def choose(self, folder: str, names: Collection[str]) -> Collection[str]:
         """Returns the names in a host folder that may be copied."""
-        if folder in self._passages:
-            names = [name for name in names if name in self._passages[folder]]
+        if folder in self._ways_through:
+            names = [name for name in names if name in self._ways_through[folder]]
         if folder in self._dropped:
             names = [name for name in names if name not in self._dropped[folder]]
         return names
@@ -161,17 +161,17 @@ class LeftOut:
             return Substitute.MOUNT_POINT
         return Substitute.CONFIG if is_own_config(host) else Substitute.STAND_IN
 
-    def _ways_through_hidden_folders(self) -> dict[str, set[str]]:
+    def _find_ways_through_hidden_folders(self) -> dict[str, set[str]]:
         """Returns, for each hidden folder, the names that lead to what a deeper rule shows."""
-        passages: defaultdict[str, set[str]] = defaultdict(set)
+        ways_through: defaultdict[str, set[str]] = defaultdict(set)
         for guard in self._survey.guards:
             for path in ancestors(str(guard.host_path)) if guard.access is not Access.HIDE else ():
                 folder, name = os.path.split(path)
                 if self._in_copy(folder) and self._is_hidden(folder, is_folder=True):
-                    passages[folder].add(name)
+                    ways_through[folder].add(name)
         if self._layout.source in self._hidden:
-            passages.setdefault(self._layout.source, set())
-        return dict(passages)
+            ways_through.setdefault(self._layout.source, set())
+        return dict(ways_through)
 
     def _is_hidden(self, host: str, is_folder: bool = False) -> bool:
         return self._survey.policy.by_any_route(host, is_folder).access is Access.HIDE

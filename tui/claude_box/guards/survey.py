@@ -15,13 +15,13 @@ from claude_box.guards.guard import Guard as Guard
 from claude_box.guards.guard import Pin, lay_out
 from claude_box.guards.hidden_files import HiddenFiles
 from claude_box.guards.scan.findings import Finding, ScanReport, report
-from claude_box.guards.scan.walk import Progress, Walk
+from claude_box.guards.scan.walk import OnFilesSeen, Walk
 from claude_box.host.git.repository import Tracking
 from claude_box.policy import paths
 from claude_box.policy.layout import Grant, is_within
 from claude_box.policy.mounts import mount_of
 from claude_box.policy.paths import PathPolicy, Protection, Why
-from claude_box.policy.patterns import NOWHERE, State
+from claude_box.policy.patterns import NOWHERE, MatchState
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
 
@@ -29,9 +29,9 @@ Treatment = Literal["hidden", "watched", "shown", "in git"]
 
 
 class Inherited(NamedTuple):
-    """What the survey of a copy takes over from that of the user's folder, by host path."""
+    """The results, by host path, that a copy's survey takes over from the user's folder."""
 
-    states: Mapping[str, State] = {}
+    states: Mapping[str, MatchState] = {}
     protections: Mapping[str, Sequence[Protection]] = {}
     marked: Mapping[str, bool] = {}
     """The paths to lay guards on, and whether each is a folder."""
@@ -106,7 +106,10 @@ class Survey(NamedTuple):
 
 
 def survey(
-    plan: Plan, folders: Folders, progress: Progress | None = None, inherited: Inherited = _NOTHING
+    plan: Plan,
+    folders: Folders,
+    progress: OnFilesSeen | None = None,
+    inherited: Inherited = _NOTHING,
 ) -> Survey:
     began = time.time_ns()
     granted = worktrees.git_folders(plan.mounts)

@@ -85,7 +85,7 @@ def virtualenvs(plan: Plan) -> Grant:
 
 
 def _is_mounted(entry: str, plan: Plan) -> bool:
-    """As an active virtualenv is. The box has a link to each mount from its path on the host."""
+    """Tell whether a path is in a mount, as a virtualenv may be. A link in the box leads there."""
     spellings = (path for mount in plan.mounts for path in (mount.source, mount.spelled) if path)
     return any(is_within(os.path.normpath(entry), str(path)) for path in spellings)
 

@@ -26,6 +26,8 @@ _NO_LINKS = ("/proc", "/dev", "/sys", "/etc")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Blueprint:
+    """A plan, with all that was read from the host to make its box."""
+
     plan: Plan
     folders: Folders
     environ: Mapping[str, str]

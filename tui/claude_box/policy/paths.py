@@ -16,7 +16,7 @@ from typing import NamedTuple
 from claude_box.policy import patterns
 from claude_box.policy.layout import is_within
 from claude_box.policy.mounts import Mount, mount_of
-from claude_box.policy.patterns import NOWHERE, State
+from claude_box.policy.patterns import NOWHERE, MatchState
 from claude_box.policy.profile import Access, Label, PathRule
 
 _STRICTNESS = (Access.WRITE, Access.READ, Access.HIDE)
@@ -68,7 +68,7 @@ def ancestors(path: str) -> Iterator[str]:
     yield path
 
 
-def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[str, State]:
+def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[str, MatchState]:
     """The state of pattern matching at each mount's host path."""
     shown_at = {rule.pattern: place for place, rule in enumerate(rules) if rule.show}
     # A flag that shows a file overrides the profile that watches it.
@@ -78,7 +78,7 @@ def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[
         if rule.label is not Label.SECRET or shown_at.get(rule.pattern, -1) <= place
     ]
     root = _start(rules)
-    states: dict[str, State] = {}
+    states: dict[str, MatchState] = {}
     for mount in mounts:
         state = root
         above: list[PathRule] = []
@@ -86,7 +86,7 @@ def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[
             above = patterns.matched(state, is_folder=True) or above
             state = patterns.step(state, name)
         if above and not patterns.matched(state, is_folder=True):
-            state |= {patterns.Node(narrows=False, rules=above)}
+            state |= {patterns.PatternNode(narrows=False, rules=above)}
         for link in {str(mount.source), str(mount.spelled or mount.source)}:
             if mount_of(mounts, link) is None:  # The box has the mount by its host path too.
                 state |= _through(link, rules)
@@ -94,11 +94,11 @@ def starting_states(mounts: Sequence[Mount], rules: Sequence[PathRule]) -> dict[
     return states
 
 
-def _start(rules: Sequence[PathRule]) -> State:
+def _start(rules: Sequence[PathRule]) -> MatchState:
     return patterns.start(filter(_narrows, rules), (rule for rule in rules if not _narrows(rule)))
 
 
-def _through(link: str, rules: Sequence[PathRule]) -> State:
+def _through(link: str, rules: Sequence[PathRule]) -> MatchState:
     """The state of matching at a host path, for the patterns that begin with that path."""
     spelled = [rule for rule in rules if is_within(rule.pattern, link)]
     state = _start(spelled) if spelled else NOWHERE
@@ -117,7 +117,7 @@ def _access(rule: PathRule) -> Access | None:
 
 class PathPolicy(NamedTuple):
     mounts: tuple[Mount, ...]
-    states: Mapping[str, State]
+    states: Mapping[str, MatchState]
     """Where patterns start, by host path: at mounts, and where a named symlink leads."""
     protections: Mapping[str, Sequence[Protection]]
     copies: Mapping[str, str] = {}

@@ -1,6 +1,6 @@
 """Path patterns in gitignore's syntax, matched one name at a time.
 
-All patterns share one tree. A `State` is where a path has got to in it, so a walk carries one
+All patterns share one tree. A `MatchState` is where a path has got to in it, so a walk carries one
 state for each folder, looks a plain name up in a table, and stops where the state is empty.
 """
 
@@ -15,21 +15,21 @@ _WILD = re.compile(r"(?:[^\\*?\[]|\\.)*[*?\[]", re.DOTALL)
 
 
 @dataclass(eq=False)
-class Node:
+class PatternNode:
     """One step in the tree of path patterns."""
 
     narrows: bool
     """Its rules only take access away."""
     repeats: bool = False
     """It stands for `**`."""
-    names: dict[str, "Node"] = field(default_factory=dict)
-    globs: dict[re.Pattern[str], "Node"] = field(default_factory=dict)
-    any_depth: "Node | None" = None
+    names: dict[str, "PatternNode"] = field(default_factory=dict)
+    globs: dict[re.Pattern[str], "PatternNode"] = field(default_factory=dict)
+    any_depth: "PatternNode | None" = None
     rules: list[PathRule] = field(default_factory=list)
 
 
-State = frozenset[Node]
-NOWHERE: State = frozenset()
+MatchState = frozenset[PatternNode]
+NOWHERE: MatchState = frozenset()
 
 
 def literal(path: str) -> str:
@@ -75,34 +75,34 @@ def _segment(step: str) -> str | re.Pattern[str]:
 _ANY_DEPTH = "/**/"  # No file has this name.
 
 
-def start(narrowing: Iterable[PathRule], widening: Iterable[PathRule]) -> State:
+def start(narrowing: Iterable[PathRule], widening: Iterable[PathRule]) -> MatchState:
     """The state at the box's root."""
     roots = []
     for narrows, rules in ((True, narrowing), (False, widening)):
-        roots.append(root := Node(narrows))
+        roots.append(root := PatternNode(narrows))
         for rule in rules:
             _add(root, rule)
     return _entered(roots)
 
 
-def _add(node: Node, rule: PathRule) -> None:
+def _add(node: PatternNode, rule: PathRule) -> None:
     for segment in segments(rule.pattern):
         if segment == _ANY_DEPTH:
             if not node.repeats:
-                node.any_depth = node.any_depth or Node(node.narrows, repeats=True)
+                node.any_depth = node.any_depth or PatternNode(node.narrows, repeats=True)
                 node = node.any_depth
         elif isinstance(segment, str):
-            node = node.names.setdefault(segment, Node(node.narrows))
+            node = node.names.setdefault(segment, PatternNode(node.narrows))
         else:
-            node = node.globs.setdefault(segment, Node(node.narrows))
+            node = node.globs.setdefault(segment, PatternNode(node.narrows))
     node.rules.append(rule)
 
 
-def _entered(nodes: list[Node]) -> State:
+def _entered(nodes: list[PatternNode]) -> MatchState:
     return frozenset((*nodes, *(node.any_depth for node in nodes if node.any_depth)))
 
 
-def step(state: State, name: str) -> State:
+def step(state: MatchState, name: str) -> MatchState:
     """The state of the entry called `name`, in a folder with this state."""
     reached = []
     for node in state:
@@ -117,18 +117,18 @@ def step(state: State, name: str) -> State:
     return _entered(reached) if reached else NOWHERE
 
 
-def matched(state: State, is_folder: bool) -> list[PathRule]:
+def matched(state: MatchState, is_folder: bool) -> list[PathRule]:
     """The rules that match the path itself, not one of its parents."""
     return [
         rule for node in state for rule in node.rules if is_folder or not rule.pattern.endswith("/")
     ]
 
 
-def goes_deeper(state: State) -> bool:
+def goes_deeper(state: MatchState) -> bool:
     return any(node.names or node.globs for node in state)
 
 
-def through_link(before: State, after: State) -> State:
+def through_link(before: MatchState, after: MatchState) -> MatchState:
     """What passes from a symlink that a pattern names to the path that it leads to.
 
     A box can plant a symlink, so a rule that gives access never passes through one.

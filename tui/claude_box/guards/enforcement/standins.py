@@ -8,7 +8,7 @@ from pathlib import Path
 
 from claude_box.guards.guard import Guard
 from claude_box.guards.scan.signatures import has_git_login
-from claude_box.host.git.gitindex import GITLINK, Entry
+from claude_box.host.git.gitindex import GITLINK, IndexEntry
 from claude_box.host.git.repoconfig import MOST_BYTES
 from claude_box.host.git.repository import Tracking, is_own_config
 from claude_box.host.untrusted import read_for_box, real_path
@@ -41,8 +41,10 @@ def make_mount_points(folder: Path, guard: Guard, inside: Sequence[Guard]) -> No
             point.touch()
 
 
-def tracked_files(guard: Guard, inside: Sequence[Guard], tracking: Tracking) -> dict[str, Entry]:
-    """What the guard hides of the repository around it, by host path."""
+def tracked_files(
+    guard: Guard, inside: Sequence[Guard], tracking: Tracking
+) -> dict[str, IndexEntry]:
+    """Return the tracked files that the guard hides, by host path."""
     host = str(guard.host_path)
     if not guard.is_folder:
         entry = tracking.entry(host)
@@ -57,7 +59,9 @@ def tracked_files(guard: Guard, inside: Sequence[Guard], tracking: Tracking) -> 
     }
 
 
-def make(place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, Entry]) -> None:
+def make(
+    place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, IndexEntry]
+) -> None:
     host = str(guard.host_path)
     if guard.is_folder:
         _make_folder(place, guard, inside, tracked)
@@ -70,7 +74,7 @@ def make(place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, 
 
 
 def _make_folder(
-    place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, Entry]
+    place: Path, guard: Guard, inside: Sequence[Guard], tracked: dict[str, IndexEntry]
 ) -> None:
     place.mkdir()
     make_mount_points(place, guard, inside)
@@ -97,7 +101,7 @@ def _is_own_link(host: str) -> bool:
     return os.path.islink(host) and real_path(os.path.dirname(host)) == os.path.dirname(host)
 
 
-def _make_like(place: Path, host: str, entry: Entry) -> None:
+def _make_like(place: Path, host: str, entry: IndexEntry) -> None:
     """Make a stand-in of the index's size and mode, or git would call the file changed."""
     with open(place, "xb") as file:
         file.write(notice(host).ljust(_PADDED_BYTES, b"\n"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claude_box.guards.scan.signatures import CONFIRM_BYTES, signatures_for
-from claude_box.guards.scan.walk import Progress, Sightings, Walk
+from claude_box.guards.scan.walk import OnFilesSeen, Sightings, Walk
 from claude_box.host.git.repository import Tracking, common_folder, is_own_config, pointed_at
 from claude_box.host.untrusted import NotRegularFile, follow, open_regular
 from claude_box.policy.layout import is_within
@@ -47,7 +47,7 @@ class ScanReport:
 
 
 def scan(
-    mounts: Sequence[Mount], *, everything: bool = False, progress: Progress | None = None
+    mounts: Sequence[Mount], *, everything: bool = False, progress: OnFilesSeen | None = None
 ) -> ScanReport:
     return report(mounts, Walk(mounts, everything=everything).run(progress), Tracking())
 

@@ -10,7 +10,7 @@ from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS
 from claude_box.host.untrusted import follow
 from claude_box.policy import patterns
 from claude_box.policy.mounts import Mount
-from claude_box.policy.patterns import NOWHERE, State
+from claude_box.policy.patterns import NOWHERE, MatchState
 from claude_box.policy.profile import PathRule
 from claude_box.policy.tool_files import TOOL_FILES
 
@@ -28,7 +28,7 @@ A guard is mounted by path, and a path holds 4,096 bytes. The rest is room for a
 for the prefix under which an engine assembles the box.
 """
 
-Progress = Callable[[int], None]
+OnFilesSeen = Callable[[int], None]
 """The walk calls this with the number of files seen so far. It may raise to end the walk."""
 
 _PROGRESS_FOLDERS = 100
@@ -58,7 +58,7 @@ class Walk:
     def __init__(
         self,
         mounts: Sequence[Mount],
-        states: Mapping[str, State] | None = None,
+        states: Mapping[str, MatchState] | None = None,
         *,
         everything: bool = False,
         leave_out: Container[str] = (),
@@ -73,10 +73,10 @@ class Walk:
         longer_in_box = (_size(mount.target) - _size(str(mount.tree)) for mount in mounts)
         self._longest = LONGEST_FOLDER_PATH - max([0, *longer_in_box])
         self._scanned_roots: set[str] = set()
-        self._pending: list[tuple[str, State, bool]] = []
-        self._linked: list[tuple[str, State]] = []
+        self._pending: list[tuple[str, MatchState, bool]] = []
+        self._linked: list[tuple[str, MatchState]] = []
 
-    def run(self, progress: Progress | None = None) -> Sightings:
+    def run(self, progress: OnFilesSeen | None = None) -> Sightings:
         count = itertools.count()
         for root in sorted(self._roots):  # Outer ones first, which pass through the inner ones.
             if root in self._scanned_roots:
@@ -100,7 +100,7 @@ class Walk:
         below, self._pending = self._pending, []
         return [path for path, _, _ in below]
 
-    def _read(self, folder: str, state: State, scanned: bool) -> None:
+    def _read(self, folder: str, state: MatchState, scanned: bool) -> None:
         # A character has at most four bytes, so most paths need no encoding.
         if len(folder) * 4 > self._longest and _size(folder) > self._longest:
             self.seen.unreadable.append(folder)
@@ -118,7 +118,7 @@ class Walk:
         except OSError:
             self.seen.unreadable.append(folder)
 
-    def _scan(self, folder: str, entries: list[os.DirEntry[str]], state: State) -> None:
+    def _scan(self, folder: str, entries: list[os.DirEntry[str]], state: MatchState) -> None:
         seen, files = self.seen, 0
         seen.folders.append(folder)
         holds_keys = folder.endswith(KEY_FOLDERS)
@@ -142,7 +142,7 @@ class Walk:
                 seen.sockets.append(entry.path)
         seen.files += files
 
-    def _match(self, entries: list[os.DirEntry[str]], before: State, scanned: bool) -> None:
+    def _match(self, entries: list[os.DirEntry[str]], before: MatchState, scanned: bool) -> None:
         for entry in entries:
             state = patterns.step(before, entry.name)
             if entry.is_dir(follow_symlinks=False):
@@ -152,7 +152,7 @@ class Walk:
             elif passed := patterns.through_link(before, state):
                 self._follow(entry.path, passed)
 
-    def _enter(self, entry: os.DirEntry[str], state: State, scanned: bool) -> None:
+    def _enter(self, entry: os.DirEntry[str], state: MatchState, scanned: bool) -> None:
         path = entry.path
         scanned = scanned and entry.name not in self._skipped
         if path in self._roots:
@@ -161,7 +161,7 @@ class Walk:
             self._scanned_roots.add(path)
         self._reach(path, state, is_folder=True, scanned=scanned)
 
-    def _reach(self, path: str, state: State, is_folder: bool, scanned: bool) -> None:
+    def _reach(self, path: str, state: MatchState, is_folder: bool, scanned: bool) -> None:
         if state and (rules := patterns.matched(state, is_folder)):
             self.seen.matches[path] = is_folder
             self.seen.used_rules.update(rules)
@@ -170,7 +170,7 @@ class Walk:
             if scanned or deeper:
                 self._pending.append((path, state if deeper else NOWHERE, scanned))
 
-    def _follow(self, link: str, state: State) -> None:
+    def _follow(self, link: str, state: MatchState) -> None:
         target = follow(self._mounts, link)
         if target is None or not os.path.lexists(target) or os.path.islink(target):
             return

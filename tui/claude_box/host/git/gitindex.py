@@ -16,16 +16,16 @@ _INTENT_TO_ADD = 0x2000
 _LONGEST_NAME = 4096
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: int
     size: int
     object_id: bytes
 
 
-_Entries = list[tuple[bytes, Entry | None]]
+_Entries = list[tuple[bytes, IndexEntry | None]]
 
 
-def read_index(git_folder: str, id_size: int = 20) -> dict[str, Entry]:
+def read_index(git_folder: str, id_size: int = 20) -> dict[str, IndexEntry]:
     """Return the tracked files, by path. A missing or malformed index tracks nothing.
 
     Nor does `git add -N`, which stores no content. A folder that a sparse index has folded is
@@ -85,7 +85,7 @@ def _parse(data: bytes | None, id_size: int) -> tuple[_Entries, bytes]:
         if len(name) > _LONGEST_NAME:
             raise ValueError("name too long")
         entries.append(
-            (name, None if more_flags & _INTENT_TO_ADD else Entry(mode, size, object_id))
+            (name, None if more_flags & _INTENT_TO_ADD else IndexEntry(mode, size, object_id))
         )
     while at + 8 <= len(data) - id_size:
         extension, size = struct.unpack_from(">4sI", data, at)

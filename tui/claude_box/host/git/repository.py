@@ -8,7 +8,7 @@ import os
 from typing import NamedTuple
 
 from claude_box.host.git import gitindex, repoconfig
-from claude_box.host.git.gitindex import Entry
+from claude_box.host.git.gitindex import IndexEntry
 from claude_box.host.untrusted import read_start, real_path
 
 
@@ -76,7 +76,7 @@ class Tracking:
     def __init__(self) -> None:
         self._repositories: dict[str, Repository | None] = {}
         self._contents: dict[str, bytes] = {}
-        self._indexes: dict[str, dict[str, Entry]] = {}
+        self._indexes: dict[str, dict[str, IndexEntry]] = {}
 
     def repository(self, folder: str) -> Repository | None:
         """The innermost one whose work tree holds this folder."""
@@ -93,19 +93,19 @@ class Tracking:
         self._repositories.update(dict.fromkeys(climbed, self._repositories[folder]))
         return self._repositories[folder]
 
-    def index(self, git_folder: str) -> dict[str, Entry]:
+    def index(self, git_folder: str) -> dict[str, IndexEntry]:
         if git_folder not in self._indexes:
             sha256 = settings_of(git_folder).get("extensions.objectformat") == "sha256"
             self._indexes[git_folder] = gitindex.read_index(git_folder, 32 if sha256 else 20)
         return self._indexes[git_folder]
 
-    def entry(self, path: str) -> Entry | None:
+    def entry(self, path: str) -> IndexEntry | None:
         repository = self.repository(os.path.dirname(path))
         if repository is None or not self._may_hold(repository, path, b"\0"):
             return None
         return self.index(repository.git_folder).get(repository.relative(path))
 
-    def entries_below(self, folder: str) -> dict[str, Entry]:
+    def entries_below(self, folder: str) -> dict[str, IndexEntry]:
         """Return the index's entries below a folder, by their path from it."""
         repository = self.repository(folder)
         if repository is None:
