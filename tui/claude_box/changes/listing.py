@@ -10,6 +10,7 @@ from claude_box.changes.review import Review
 from claude_box.changes.selection import Selection
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Change, Entry, Omission
+from claude_box.host.git.repository import Tracking
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.text import counted, plain
@@ -96,7 +97,11 @@ def changed_files(review: Review, root: Root, changes: Iterable[Change]) -> list
 def patch(
     review: Review, selection: Selection, turn: int | None = None, *, binary: bool = True
 ) -> bytes:
-    """Paths start at the mount's top. If several mounts changed, `mnt/NAME/` marks the others."""
+    """Paths start at the mount's top. If several mounts changed, `mnt/NAME/` marks the others.
+
+    For a mount inside a repository they start at the repository's top, as `git diff`'s do, since
+    `git apply` silently passes over any others.
+    """
     by_root = {
         root: _of_work_tree(root, changes)
         for root, changes in zip(review.roots, _chosen(review, selection, turn), strict=True)
@@ -106,6 +111,7 @@ def patch(
     for root, changes in by_root.items():
         top = _mount(root) if len(mounts) == 1 or _mount(root) == WORKSPACE else ""
         prefix = f"{root.target}/"[len(top) + 1 :]
+        prefix = _in_repository(root, prefix) if top else prefix
         named = [change._replace(path=prefix + change.path) for change in changes]
         patches.append(review.git.patch(named, binary=binary))
     return b"".join(patches)
@@ -118,6 +124,12 @@ def readable_lines(patch: bytes) -> Iterator[tuple[LineKind, str]]:
         in_header = line.startswith("diff ") or (in_header and not line.startswith("@"))
         kind = "header" if in_header else _LINE_KINDS.get(line[:1], "context")
         yield kind, "\t".join(map(plain, line.split("\t")))
+
+
+def _in_repository(root: Root, prefix: str) -> str:
+    mount = f"{root.source}/".removesuffix(prefix).rstrip("/")
+    repository = Tracking().repository(mount or "/")
+    return repository.relative(f"{root.source}/") if repository else prefix
 
 
 def _mount(root: Root) -> str:
