@@ -113,11 +113,12 @@ class Review:
         for number, root in enumerate(self.roots):
             is_chosen = self._chooser(number, selection, turn)
             with nofollow.top_folder(root.tree) as top:
-                changes = undo.between(
-                    self.objects, root, top, self.present[number], earlier[number], is_chosen
-                )
-                fits.append(undo.fit(self.objects, root, top, changes, "the session ended"))
-        history = self._with_undo(fits)._replace(expected=self._laid_over(self.present, fits))
+                now = self.objects, root, top, self.present[number]
+                changes = undo.between(*now, earlier[number], is_chosen)
+                fits.append(undo.fit(*now, changes, "the session ended"))
+        # What is only out of the way, as after `git stash`, can come back and be undone then.
+        taken = [fit._replace(settled=fit.steps) for fit in fits]
+        history = self._with_undo(fits)._replace(expected=self._laid_over(self.present, taken))
         return Proposal(tuple(root.tree for root in self.roots), tuple(fits), history)
 
     def propose_redo(self) -> Proposal:
@@ -187,7 +188,10 @@ class Review:
 
     def carry_out(self, proposal: Proposal) -> list[Path]:
         """Returns the paths that changed at the last moment, and so were left alone."""
-        edits = (*map(Edits, proposal.folders, self._stored(proposal.fits)), *proposal.additions)
+        written = (
+            trees.write_changes(self.objects, fit.written or fit.steps) for fit in proposal.fits
+        )
+        edits = (*map(Edits, proposal.folders, written), *proposal.additions)
         intent = Intent(
             self._session, edits, proposal.moves, self.base, self.present, self.untrusted
         )
@@ -268,10 +272,13 @@ class Review:
         self, taken: Ids, folders: Sequence[Path], selection: Selection, since: str
     ) -> tuple[Fit, ...]:
         fits = []
-        for root, folder, stored in zip(self.roots, folders, taken, strict=True):
+        for root, folder, tree, stored in zip(
+            self.roots, folders, self.present, taken, strict=True
+        ):
             changes = undo.reversal(self.objects, root, stored, partial(selection.covers, root))
             with nofollow.top_folder(folder) as top:
-                fits.append(undo.fit(self.objects, root, top, changes, since))
+                now = self.objects, root, top, tree
+                fits.append(undo.fit(*now, undo.with_objects(*now, changes), since))
         return tuple(fits)
 
     def _with_undo(

@@ -22,6 +22,14 @@ class Fit(NamedTuple):
     """The wanted changes that the steps bring about, or that were there already."""
     conflicts: dict[str, str]
     """The reason, by path."""
+    written: list[Change] | None = None
+    """What is done on the disk in place of the steps, where git now stores their refs otherwise."""
+
+
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    """Returns the last change of each path, a folder before what it holds."""
+    by_path = {change.path: change for change in changes}
+    return sorted(by_path.values(), key=lambda change: change.path.split("/"))
 
 
 def selected(changes: Sequence[Change], is_chosen: Callable[[str], bool]) -> list[Change]:

@@ -1,21 +1,33 @@
 """Works out the steps that take one root back to an earlier tree.
 
-git's own state is restored as files, with three rules that keep a repository whole:
+git's own state is restored as files, with these rules that keep a repository whole:
 
 - An object is never deleted from a repository that remains, since later commits may need it.
 - Every object of the earlier state comes back if it is missing, even if a later `git gc` took it.
 - Two indexes are the same if they stage the same content. `git status` rewrites the file.
+- A ref is the same if it has the same value, whether or not `git gc` has packed it.
+- If HEAD or its branch has moved since, both stay, and so does the index.
+- A repository that the session made goes whole or, if it has later work in it, stays whole.
+- A reflog or other bookkeeping that git has written since stays, and is no conflict.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from claude_box.changes import live, steps
+from claude_box.changes.packed_refs import Repacked
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.objects import Objects
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Change, Entry
 from claude_box.host.git.gitindex import staged_content
+from claude_box.policy.layout import is_within
+
+_BOOKKEEPING = re.compile(
+    r"(?:.*/)?(?:logs/(?:HEAD|refs/(?!stash\Z).*)|COMMIT_EDITMSG|ORIG_HEAD"
+    r"|info/refs|objects/info/(?:packs|commit-graph))"
+)
 
 
 def between(
@@ -33,12 +45,21 @@ def between(
         if not (change.new and change.new.omission) and not _is_refresh(objects, root, change)
     ]
     chosen = [each for each in steps.selected(every, is_chosen) if each.new or not each.omission]
-    wanted = {change.path: change for change in _sparing_objects(root, chosen)}
-    for folder in {root.git_folder(path) for path in wanted}:
-        if folder is not None:
-            missing = _missing_objects(objects, root, top, earlier, folder)
-            wanted |= {change.path: change for change in missing}
-    return sorted(wanted.values(), key=lambda change: change.path.split("/"))
+    return with_objects(objects, root, top, earlier, _sparing_objects(root, chosen))
+
+
+def with_objects(
+    objects: Objects, root: Root, top: int, tree: bytes, changes: Sequence[Change]
+) -> list[Change]:
+    """Adds the tree's objects that are missing from a repository which is changed and remains."""
+    deleted = {change.path for change in changes if change.new is None}
+    missing = (
+        change
+        for folder in {root.git_folder(change.path) for change in changes}
+        if folder is not None and trees.join(folder, "HEAD") not in deleted
+        for change in _missing_objects(objects, root, top, tree, folder)
+    )
+    return steps.in_order([*changes, *missing])
 
 
 def reversal(
@@ -49,8 +70,11 @@ def reversal(
     return _sparing_objects(root, steps.selected(changes, is_chosen))
 
 
-def fit(objects: Objects, root: Root, top: int, changes: Sequence[Change], since: str) -> steps.Fit:
+def fit(
+    objects: Objects, root: Root, top: int, expected: bytes, changes: Sequence[Change], since: str
+) -> steps.Fit:
     """`since` says after what a path must not have changed, such as "the session ended"."""
+    changed = f"it has changed since {since}"
 
     def resolve(change: Change, now: Entry | None) -> Change | str:
         if change.omission:
@@ -61,9 +85,55 @@ def fit(objects: Objects, root: Root, top: int, changes: Sequence[Change], since
             if any(_stages_the_same(objects, side, content) for side in (change.old, change.new)):
                 objects.add(content)
                 return change._replace(old=now)
-        return f"it has changed since {since}"
+        return changed
 
-    return steps.fit(top, changes, resolve)
+    refs = Repacked(objects, root, top, expected, changes)
+    fitted = steps.fit(top, refs.others, resolve)
+    conflicts = {
+        path: why
+        for path, why in (fitted.conflicts | dict.fromkeys(refs.conflicts, changed)).items()
+        if not _BOOKKEEPING.fullmatch(root.in_git_folder(path) or "")
+    }
+    held = _held_checkouts(root, top, changes, conflicts)
+    for folder in _used_repositories(root, top, changes, fitted, conflicts):
+        conflicts = {path: why for path, why in conflicts.items() if not is_within(path, folder)}
+        conflicts[folder] = f"the repository has been used since {since}"
+        held.add(folder)
+    fitted = steps.Fit(
+        steps.without(fitted.steps, held), steps.without(fitted.settled, held), conflicts
+    )
+    return refs.added_to(fitted, lambda path: any(is_within(path, each) for each in held))
+
+
+def _held_checkouts(
+    root: Root, top: int, changes: Sequence[Change], conflicts: Container[str]
+) -> set[str]:
+    """Returns HEAD, its branch and the index, for each checkout in which the user has gone on."""
+    held: set[str] = set()
+    places = {root.git_folder(change.path) for change in changes}
+    places |= {os.path.dirname(each.path) for each in changes if _is_index(root, each.path)}
+    for place in (each for each in places if each is not None):
+        head = trees.join(place, "HEAD")
+        if (entry := live.entry(top, head, hashed=False)) and entry.is_file:
+            shared = re.sub(r"(?:^|/)worktrees/[^/]+\Z", "", place)
+            branch = os.fsdecode(live.content(top, head)).removeprefix("ref:").strip()
+            if head in conflicts or trees.join(shared, branch) in conflicts:
+                held |= {head, trees.join(shared, branch), trees.join(place, "index")}
+    return held
+
+
+def _used_repositories(
+    root: Root, top: int, changes: Sequence[Change], fitted: steps.Fit, conflicts: Iterable[str]
+) -> Iterator[str]:
+    """Yields each git folder that would lose its objects while later work needs them."""
+    going = {step.path for step in fitted.steps if step.new is None}
+    for change in changes:
+        folder, name = os.path.split(change.path)
+        if folder and name == "objects" and not change.new and folder == root.git_folder(folder):
+            refs = f"{folder}/refs"
+            keeps_refs = refs not in going and live.entry(top, refs) is not None
+            if keeps_refs or any(is_within(path, folder) for path in conflicts):
+                yield folder
 
 
 def _missing_objects(
