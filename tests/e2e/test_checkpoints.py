@@ -116,11 +116,12 @@ def test_stuck_checkpoint_holds_up_neither_the_agent_nor_the_supervisor(one_mach
     assert one_machine.sessions()[0]["changes"]["turns"] == 2
 
 
-def test_changes_of_a_killed_supervisor_can_still_be_undone(one_machine):
+def test_changes_of_a_killed_supervisor_and_worker_can_still_be_undone(one_machine):
     shop = one_machine.folder("shop", {"a": "old"})
     box = LiveBox(one_machine, "--snapshot", "--label", "lost", shop)
     box.run("echo new > a")
     worker = worker_of(box.process.pid)
+    os.kill(worker, signal.SIGKILL)
     box.process.kill()
     wait_for(lambda: listed(one_machine, "lost")["state"] == "lost")
     wait_for(lambda: not os.path.exists(f"/proc/{worker}/cwd"))

@@ -3,11 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from claude_box.changes import display, listing
 from claude_box.changes.listing import Listing
-from claude_box.changes.review import Review
+from claude_box.changes.review import Proposal, Review
 from claude_box.changes.selection import Selection, select
 from claude_box.cli import proposals
 from claude_box.cli.coloured import print_patch, print_rows
@@ -40,7 +40,7 @@ def diff(session: str, paths: Sequence[str], turn: int | None, stat: bool, as_js
     if not stat:
         marked = [file.path for file in listed.files if file.runs_outside]
         notes[:0] = (f"{display.RUNS_OUTSIDE}: {display.short(path)}" for path in marked)
-        notes[:0] = ["no file has changed"] * (not listed.files)
+        notes[:0] = [f"no file has changed{_at(paths)}"] * (not listed.files)
     for note in notes:
         say(note)
     return 0
@@ -68,13 +68,13 @@ def undo(session: str, paths: Sequence[str], turn: int | None, redo: bool, yes: 
             proposals.confirm(f"Change {display.size_of(review, proposal)}?", yes)
         left = reviews.carry_out(review, proposal, folders)
         if proposal.has_steps:
-            back = f"claude-box undo {record.id}{'' if redo else ' --redo'}"
-            say(f"restored {display.size_of(review, proposal)}", f"To take that back: {back}")
+            back = [] if redo else [f"To take that back: claude-box undo {record.id} --redo"]
+            say(f"restored {display.size_of(review, proposal)}", *back)
         elif not proposal.conflicts:
-            say(f"there is nothing to {verb}")
+            say(f"there is nothing to {verb}{_at(paths)}")
     proposals.report_left(left)
     if proposal.conflicts:
-        say("each conflict was left as it is", f"Move it aside, and {verb} again.")
+        say("each conflict was left as it is", *_advice(review, proposal, verb))
     return 1 if proposal.conflicts or left else 0
 
 
@@ -85,6 +85,24 @@ def selected(review: Review, paths: Sequence[str]) -> Selection:
     except FileNotFoundError:
         cwd = os.environ.get("PWD", "/")
     return select(review.roots, paths, cwd)
+
+
+def _at(paths: Sequence[str]) -> str:
+    """Repeats the paths, so that a mistyped one shows."""
+    return f" at {display.named(paths)}" if paths else ""
+
+
+def _advice(review: Review, proposal: Proposal, verb: str) -> Iterator[str]:
+    """Moving one of git's own files aside would lose the user's commits."""
+    is_gits = {
+        os.path.isabs(path) or root.git_folder(path) is not None  # A branch's path is absolute.
+        for root, fit in zip(review.roots, proposal.fits, strict=True)
+        for path in fit.conflicts
+    }
+    if False in is_gits:
+        yield f"To replace a file too, move it aside and {verb} again."
+    if True in is_gits:
+        yield "What you have done in git since is kept. `git status` shows where that leaves you."
 
 
 def _as_object(review: Review, listed: Listing) -> dict[str, object]:

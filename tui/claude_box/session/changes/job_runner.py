@@ -1,5 +1,7 @@
 """Does the jobs of a checkpoint worker, and words their outcomes."""
 
+import contextlib
+import time
 from pathlib import Path
 
 from claude_box.changes import display, listing, recorder
@@ -14,7 +16,11 @@ from claude_box.folders import Folders
 from claude_box.launch.child_process import Parent
 from claude_box.session.changes import copies, storage
 from claude_box.session.changes.jobs import Job, Outcome, why_it_failed
+from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import ChangeCount
+
+_BOX_ENDS_SECONDS = 0.5
+"""A box ends by itself within this time of its supervisor."""
 
 
 def run_jobs(parent: Parent, folders: Folders, workspace: str, session: str) -> None:
@@ -26,11 +32,20 @@ def run_jobs(parent: Parent, folders: Folders, workspace: str, session: str) -> 
             outcome = _look(watch) if job is Job.LOOK else _checkpoint(store, session, watch, job)
         except (ClaudeBoxError, OSError) as error:
             outcome = Outcome(failure=why_it_failed(error))
-        parent.progress(outcome)
+        with contextlib.suppress(OSError):
+            parent.progress(outcome)
         if job is Job.END:
             copies.prune(folders)
             return storage.prune(folders, Path(workspace))
-    return None
+    return _end_if_killed(store, folders.sessions / session, session)
+
+
+def _end_if_killed(store: SnapshotStore, record_folder: Path, session: str) -> None:
+    """Records the end for a killed supervisor, or the user's later edits would be the session's."""
+    time.sleep(_BOX_ENDS_SECONDS)
+    if record_folder.exists() and not is_locked(record_folder):
+        with contextlib.suppress(ClaudeBoxError, OSError):
+            recorder.checkpoint(store, session, ended=True)
 
 
 def _look(watch: LossWatch) -> Outcome:

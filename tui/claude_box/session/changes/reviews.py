@@ -58,11 +58,13 @@ def open_review(record: Record, folders: Folders) -> Iterator[Review]:
 def propose_undo(
     opened: Review, folders: Folders, selection: Selection, turn: int | None = None
 ) -> Proposal:
-    return _unless_written(opened.propose_undo(selection, turn), folders)
+    with _naming_a_lost_folder(opened):
+        return _unless_written(opened.propose_undo(selection, turn), folders)
 
 
 def propose_redo(opened: Review, folders: Folders) -> Proposal:
-    return _unless_written(opened.propose_redo(), folders)
+    with _naming_a_lost_folder(opened):
+        return _unless_written(opened.propose_redo(), folders)
 
 
 def carry_out(opened: Review, proposal: Proposal, folders: Folders) -> list[Path]:
@@ -84,6 +86,23 @@ def refuse_while_written(changed: Iterable[Path], folders: Folders) -> None:
                     f"session {record.name} is running, and can write {_shown(folder, folders)}",
                     f"Stop it first: claude-box stop {record.id}",
                 )
+
+
+@contextlib.contextmanager
+def _naming_a_lost_folder(opened: Review) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        for root in opened.roots:
+            if not root.source.is_dir():
+                raise ClaudeBoxError(
+                    f"{tilde(root.source)} has been moved or deleted", "Put it back, and try again."
+                ) from error
+            if not root.tree.is_dir():
+                raise ClaudeBoxError(
+                    "the copy has been discarded, and nothing of it is applied"
+                ) from error
+        raise
 
 
 def _unless_written(proposal: Proposal, folders: Folders) -> Proposal:
