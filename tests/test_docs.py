@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from claude_box.cli.commands import COMMANDS, find_command
 from claude_box.cli.main import parse
+from claude_box.cli.parsing.table import COMMANDS, find_command
 from claude_box.config.profiles import Profiles
 from claude_box.folders import Folders
 from claude_box.policy.profile import Profile

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_box.cli.grammar import SESSION_OPTIONS
+from claude_box.cli.parsing.grammar import SESSION_OPTIONS
 from claude_box.config.command_line import command_line
 from claude_box.config.settings import SETTINGS
 from claude_box.errors import UsageError

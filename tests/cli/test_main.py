@@ -10,10 +10,10 @@ from types import GenericAlias
 import pytest
 
 from claude_box import __version__
-from claude_box.cli.commands import COMMANDS, arguments_of, load
-from claude_box.cli.help import help_for
 from claude_box.cli.main import main, parse
-from claude_box.cli.words import SHORT, Words
+from claude_box.cli.parsing.help import help_for
+from claude_box.cli.parsing.table import COMMANDS, arguments_of, load
+from claude_box.cli.parsing.words import SHORT, Words
 
 
 def command_of(*words):
@@ -120,8 +120,8 @@ def test_planning_a_default_launch_imports_nothing_heavy(one_machine):
     script = """
 import os, sys
 from claude_box.cli.main import parse
-from claude_box.cli.grammar import SESSION_OPTIONS, to_request
-from claude_box.cli.words import split
+from claude_box.cli.parsing.grammar import SESSION_OPTIONS, to_request
+from claude_box.cli.parsing.words import split
 from claude_box.folders import Folders
 from claude_box.launch.planning import make_plan
 request = to_request(split(["--exec", "true"], SESSION_OPTIONS))

@@ -8,7 +8,7 @@ import pytest
 import trustme
 import yaml
 
-from claude_box.cli.help import help_for
+from claude_box.cli.parsing.help import help_for
 from claude_box.config import values
 from claude_box.config.settings import SETTINGS, Shape
 from claude_box.errors import UsageError

@@ -1,7 +1,7 @@
 """The request that a session's command line makes."""
 
-from claude_box.cli.grammar import SESSION_OPTIONS, to_request
-from claude_box.cli.words import split
+from claude_box.cli.parsing.grammar import SESSION_OPTIONS, to_request
+from claude_box.cli.parsing.words import split
 
 
 def parse_request(arguments):

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from claude_box import __version__
-from claude_box.cli.commands import COMMANDS, carry_out, find_command, has_terminal, load
-from claude_box.cli.help import help_for, usage
-from claude_box.cli.words import Option, Words, split
+from claude_box.cli.parsing.help import help_for, usage
+from claude_box.cli.parsing.table import COMMANDS, carry_out, find_command, has_terminal, load
+from claude_box.cli.parsing.words import Option, Words, split
 from claude_box.config.values import nearest
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
 from claude_box.text import say

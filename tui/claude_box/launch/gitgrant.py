@@ -189,7 +189,7 @@ class _Builder:
         return self._places[content]
 
     def _included(self, git_folder: str, config: str) -> Iterator[bytes]:
-        """For the repository, and for the worktrees that a box adds to it."""
+        """Return the includes for the repository, and for the worktrees that a box adds."""
         for path in routes(self._mounts, git_folder):
             for pattern in (gitview.as_pattern(path), f"{gitview.as_pattern(path)}/worktrees/"):
                 condition = gitview.quoted(f"gitdir:{pattern}")[1:-1]

@@ -20,7 +20,7 @@ from claude_box.guards.enforcement.guard_watches import (
     GuardWatches,
 )
 from claude_box.guards.enforcement.links import guards_for_target
-from claude_box.guards.enforcement.states import GuardedPath, State
+from claude_box.guards.enforcement.states import GuardedPath, GuardState
 from claude_box.guards.guard import ChangedDuringLaunch, Guard, guards_for_copy
 from claude_box.guards.survey import Survey
 from claude_box.host import inotify
@@ -101,7 +101,7 @@ class Restorer:
 
     def is_lost(self, guard: Guard) -> bool:
         """Whether a guard's failure stands, and did not come of a race with the next save."""
-        return self._paths[str(guard.host_path)].state is State.FAILED
+        return self._paths[str(guard.host_path)].state is GuardState.FAILED
 
     def is_guarded(self, host: str) -> bool:
         return host in self._paths and any(g.is_sensitive for g in self._paths[host].guards)
@@ -243,7 +243,7 @@ class Restorer:
         if not (candidates := self._originals.candidates(path)):
             return set()
         if entry is None or mask & inotify.ARRIVED:
-            entry = GuardedPath(is_folder=False, state=State.CANDIDATE, is_copy=True)
+            entry = GuardedPath(is_folder=False, state=GuardState.CANDIDATE, is_copy=True)
             entry.arrived(mask if mask & inotify.ARRIVED else inotify.CREATE)
             self._candidates[path] = entry
             if len(self._candidates) > MOST_COPIES:
@@ -254,7 +254,7 @@ class Restorer:
             if self._detector.is_copy(path, candidate, mask):
                 entry.guards = guards_for_copy(self._policy, path, candidate.original)
                 if entry.guards:
-                    entry.state = State.DOWN
+                    entry.state = GuardState.DOWN
                     self._paths[path] = self._candidates.pop(path)
                     self._gaps.suspect(entry)
                     return {path}
@@ -353,9 +353,9 @@ class Restorer:
             return
         status = _status(path)
         if status is None or (not entry.failure and real_path(path) != path):
-            entry.state, entry.failure = State.GONE, None
+            entry.state, entry.failure = GuardState.GONE, None
             return
-        entry.state = State.FAILED if entry.failure else State.UP
+        entry.state = GuardState.FAILED if entry.failure else GuardState.UP
         # inotify does not report an open through another hard link, or through a symlink.
         has_new_name = not entry.is_folder and status.st_nlink > entry.links
         if has_new_name or stat.S_ISLNK(status.st_mode):
@@ -366,7 +366,7 @@ class Restorer:
 
     def _refresh(self, path: str) -> None:
         entry = self._paths.get(path)
-        for guard in entry.guards if entry and entry.state is State.UP else ():
+        for guard in entry.guards if entry and entry.state is GuardState.UP else ():
             self._mounter.refresh(guard)
 
 

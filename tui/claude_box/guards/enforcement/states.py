@@ -28,7 +28,7 @@ from claude_box.guards.guard import Guard
 from claude_box.host import inotify
 
 
-class State(Enum):
+class GuardState(Enum):
     UP = auto()
     CANDIDATE = auto()
     DOWN = auto()
@@ -42,7 +42,7 @@ class GuardedPath:
 
     is_folder: bool
     guards: list[Guard] = field(default_factory=list)
-    state: State = State.UP
+    state: GuardState = GuardState.UP
     is_copy: bool = False
     was_replaced: bool = False
     """It has been replaced or removed since the launch, so its guard has not always been up."""
@@ -64,15 +64,15 @@ class GuardedPath:
 
     @property
     def is_unguarded(self) -> bool:
-        return self.state in (State.CANDIDATE, State.DOWN, State.FAILED)
+        return self.state in (GuardState.CANDIDATE, GuardState.DOWN, GuardState.FAILED)
 
     def arrived(self, mask: int) -> None:
         self.had_content = self.is_unguarded and (self.maybe_read or self.maybe_changed)
         self.is_being_made = bool(mask & inotify.CREATE)
         self.maker_opens = int(self.is_being_made)
         self.maybe_held, self.was_replaced = False, True
-        if self.state is not State.CANDIDATE:
-            self.state = State.DOWN
+        if self.state is not GuardState.CANDIDATE:
+            self.state = GuardState.DOWN
 
     def used(self, mask: int) -> None:
         """Take in an event that happened while the path was unguarded."""

@@ -13,7 +13,7 @@ from claude_box.guards.scan.findings import SOCKET, confirm, unreadable_folders
 from claude_box.guards.scan.walk import Sightings
 from claude_box.guards.survey import Survey
 from claude_box.guards.watching import references
-from claude_box.guards.watching.fingerprints import Snapshot, snapshot
+from claude_box.guards.watching.fingerprints import Fingerprints, snapshot
 from claude_box.host.git import gitlfs
 from claude_box.host.git.gitindex import GITLINK
 from claude_box.host.git.repository import Tracking, common_folder, git_folder_of
@@ -190,7 +190,7 @@ class Audit:
             and not (host in self._linked_at_launch or _has_other_names(host))
         )
 
-    def _take_snapshot(self, protected: Iterable[HostRun]) -> Snapshot:
+    def _take_snapshot(self, protected: Iterable[HostRun]) -> Fingerprints:
         """Fingerprint these files, the alert-only ones, and the files that any of them name."""
         alert_only = hostrun.alert_only(self._mounts, sorted(self.landmarks))
         loaded = [item for item in (*protected, *alert_only) if not self._is_labelled(item.path)]
@@ -201,7 +201,7 @@ class Audit:
         sources = {path: item for path, (item, _) in (others.files | taken.files).items()}
         named = self._writable(references.named_by(sources, self._home, self._may_open))
         self.host_run += named
-        return Snapshot(snapshot(self._mounts, named).files | taken.files, taken.folders)
+        return Fingerprints(snapshot(self._mounts, named).files | taken.files, taken.folders)
 
     def _is_known(self, host: str) -> bool:
         return host in self._known or self._is_guarded(host)

@@ -28,7 +28,7 @@ _MOST_READ = 2000
 _SKIPPED = {".git", *DEPENDENCY_FOLDERS}
 
 
-class Snapshot(NamedTuple):
+class Fingerprints(NamedTuple):
     """The state of some host-run files at one moment, by host path."""
 
     files: dict[str, tuple[HostRun, object]]
@@ -37,8 +37,8 @@ class Snapshot(NamedTuple):
     """The folders that were listed. A new entry in one is a new host-run file."""
 
 
-def snapshot(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Snapshot:
-    taken = Snapshot({}, set())
+def snapshot(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Fingerprints:
+    taken = Fingerprints({}, set())
     for item in items:
         if item.kind != REPOSITORY:
             _add(mounts, item, taken)
@@ -47,7 +47,7 @@ def snapshot(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Snapshot:
     return taken
 
 
-def _add(mounts: Sequence[Mount], item: HostRun, taken: Snapshot) -> None:
+def _add(mounts: Sequence[Mount], item: HostRun, taken: Fingerprints) -> None:
     """Add a file, or all the files below a folder, following symlinks within the mounts."""
     may_be_folder = item.kind not in (GIT_POINTER, NAMED_FILE.name)
     pending, listed, count = deque([item.path]), set(), 0

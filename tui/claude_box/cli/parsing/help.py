@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Mapping
 
-from claude_box.cli.commands import COMMANDS
-from claude_box.cli.grammar import CLAUDE_OPTIONS, RUN_OPTIONS, options_of
-from claude_box.cli.words import SHORT, Option
+from claude_box.cli.parsing.grammar import CLAUDE_OPTIONS, RUN_OPTIONS, options_of
+from claude_box.cli.parsing.table import COMMANDS
+from claude_box.cli.parsing.words import SHORT, Option
 from claude_box.config.settings import SETTINGS
 
 OVERVIEW = """\

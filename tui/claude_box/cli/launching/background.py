@@ -1,8 +1,8 @@
 """Launches a session that has a supervisor of its own, and attaches to it or prints its id."""
 
-from claude_box.cli.attach import attach_terminal
-from claude_box.cli.progress import ProgressLine
-from claude_box.cli.proposals import agrees, can_ask
+from claude_box.cli.launching.attach import attach_terminal
+from claude_box.cli.output.progress import ProgressLine
+from claude_box.cli.output.proposals import agrees, can_ask
 from claude_box.errors import BoxError
 from claude_box.folders import Folders
 from claude_box.policy.plan import Plan

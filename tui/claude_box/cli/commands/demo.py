@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from claude_box.cli.commands import has_terminal
+from claude_box.cli.parsing.table import has_terminal
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders

@@ -4,9 +4,9 @@ import json
 import os
 import time
 
-from claude_box.cli.attach import attach_terminal
-from claude_box.cli.listing import as_object, table
-from claude_box.cli.logs import print_events, print_output
+from claude_box.cli.commands.logs import print_events, print_output
+from claude_box.cli.launching.attach import attach_terminal
+from claude_box.cli.output.listing import as_object, table
 from claude_box.control import client
 from claude_box.control.client_connection import NotRunning
 from claude_box.errors import ClaudeBoxError

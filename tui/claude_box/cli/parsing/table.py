@@ -15,8 +15,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from claude_box.cli.grammar import SESSION_OPTIONS, read, to_request
-from claude_box.cli.words import Option, Words
+from claude_box.cli.parsing.grammar import SESSION_OPTIONS, read, to_request
+from claude_box.cli.parsing.words import Option, Words
 from claude_box.config import values
 from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName
@@ -177,7 +177,7 @@ def carry_out(name: str, words: Words) -> int:
 
 def load(function: str) -> Callable[..., int]:
     module, _, name = function.partition(":")
-    loaded: Callable[..., int] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    loaded: Callable[..., int] = getattr(importlib.import_module(f"claude_box.cli.commands.{module}"), name)
     return loaded
 
 

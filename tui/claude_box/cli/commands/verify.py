@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict
 
-from claude_box.cli.build import offer_build
+from claude_box.cli.commands.build import offer_build
 from claude_box.diagnostics import verification
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import UsageError

@@ -1,6 +1,6 @@
 """`claude-box ui`, and `claude-box` with no arguments."""
 
-from claude_box.cli.commands import has_terminal
+from claude_box.cli.parsing.table import has_terminal
 from claude_box.errors import UsageError
 from claude_box.policy.request import Request
 from claude_box.ui.app import run_ui

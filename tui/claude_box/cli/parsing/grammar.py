@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from claude_box.agents.table import agent_flags
-from claude_box.cli.words import Option, Words
+from claude_box.cli.parsing.words import Option, Words
 from claude_box.config import values
 from claude_box.config.settings import PATH_FLAGS, SETTINGS, Setting, Shape
 from claude_box.errors import UsageError

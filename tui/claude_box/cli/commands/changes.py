@@ -9,8 +9,8 @@ from claude_box.changes import display, listing
 from claude_box.changes.listing import Listing
 from claude_box.changes.review import Proposal, Review
 from claude_box.changes.selection import Selection, select
-from claude_box.cli import proposals
-from claude_box.cli.coloured import print_patch, print_rows
+from claude_box.cli.output import proposals
+from claude_box.cli.output.coloured import print_patch, print_rows
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.session.changes import reviews

@@ -3,7 +3,7 @@
 import json
 import os
 
-from claude_box.cli.verify import one_host
+from claude_box.cli.commands.verify import one_host
 from claude_box.diagnostics.why import explain_connection, explain_path
 from claude_box.folders import Folders
 from claude_box.launch.blueprint import prepare

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from claude_box.cli import proposals
-from claude_box.cli.changes import selected
+from claude_box.cli.commands.changes import selected
+from claude_box.cli.output import proposals
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.session.changes import applying, branching, copies, reviews

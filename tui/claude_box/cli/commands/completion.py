@@ -7,8 +7,8 @@ paths better than we could. Each further line is a word that fits.
 import contextlib
 import sys
 
-from claude_box.cli.commands import COMMANDS, OPERANDS, find_command
-from claude_box.cli.words import SHORT, Option, split
+from claude_box.cli.parsing.table import COMMANDS, OPERANDS, find_command
+from claude_box.cli.parsing.words import SHORT, Option, split
 from claude_box.config.lookup import ProfileLookup
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders

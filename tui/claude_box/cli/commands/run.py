@@ -5,10 +5,10 @@ import shlex
 import sys
 from collections.abc import Iterator
 
-from claude_box.cli.build import offer_build
-from claude_box.cli.login import offer_login
-from claude_box.cli.progress import ProgressLine
-from claude_box.cli.second_agent import offer_copy
+from claude_box.cli.commands.build import offer_build
+from claude_box.cli.commands.login import offer_login
+from claude_box.cli.launching.second_agent import offer_copy
+from claude_box.cli.output.progress import ProgressLine
 from claude_box.folders import Folders
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint, prepare
@@ -47,7 +47,7 @@ def _plan(request: Request, folders: Folders) -> Plan:
 
 def _launch(plan: Plan, folders: Folders, detach: bool) -> int:
     if plan.terminal or detach:
-        from claude_box.cli.background import launch  # It is slow to import.
+        from claude_box.cli.launching.background import launch  # It is slow to import.
 
         return launch(plan, folders, detach)
     blueprint = prepare(plan, folders, os.environ)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from claude_box.cli.logformats import FORMATS
+from claude_box.cli.output.logformats import FORMATS
 from claude_box.control import client
 from claude_box.control.relay import output_to
 from claude_box.errors import ClaudeBoxError, UsageError

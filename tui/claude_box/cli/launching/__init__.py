@@ -1,0 +1,1 @@
+"""The steps of a launch that talk to the user or take over the terminal."""

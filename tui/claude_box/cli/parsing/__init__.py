@@ -1,0 +1,1 @@
+"""Turns arguments into a call: the table of commands, their options, and the help."""
