@@ -129,7 +129,7 @@ COMMANDS = {
          "--redo": Option(help="take back the last undo"),
          **_YES}),
     "apply": Command(
-        _CHANGES, "merge a --copy session's changes into your folder", "apply:apply",
+        _CHANGES, "merge the changes in a session's copy into your folder", "apply:apply",
         _SESSION_AND_PATHS,
         {"--branch": Option("NAME", help="bring its commits over, and leave your files alone"),
          **_YES}),
@@ -177,7 +177,9 @@ def carry_out(name: str, words: Words) -> int:
 
 def load(function: str) -> Callable[..., int]:
     module, _, name = function.partition(":")
-    loaded: Callable[..., int] = getattr(importlib.import_module(f"claude_box.cli.commands.{module}"), name)
+    loaded: Callable[..., int] = getattr(
+        importlib.import_module(f"claude_box.cli.commands.{module}"), name
+    )
     return loaded
 
 
