@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from claude_box.policy.events import Event, Kind
 from claude_box.store.eventlog import to_json
-from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.model.tail import CHUNK
 from claude_box.ui.monitor.model.traffic import PERIODS
 from tests.support.monitor import egress, egress_end, stamp, tool
@@ -29,7 +29,7 @@ def read_to_end(history):
 def history_of(tmp_path):
     def history_of(content):
         (tmp_path / "log").write_bytes(content)
-        return read_to_end(History(tmp_path / "log"))
+        return read_to_end(EventHistory(tmp_path / "log"))
 
     return history_of
 
@@ -108,7 +108,7 @@ def test_timeline_holds_every_kind_in_order(history_of):
 def test_half_written_line_appears_once_it_is_whole(tmp_path):
     log, line = tmp_path / "log", lines(egress(1, "a.test"))
     log.write_bytes(line[:40])
-    history = read_to_end(History(log))
+    history = read_to_end(EventHistory(log))
     assert runs(history) == []
     log.write_bytes(line)
     assert runs(read_to_end(history)) == [("a.test", "allow", 1, 1)]
@@ -152,7 +152,7 @@ def test_log_longer_than_one_read_loses_nothing(history_of):
 
 
 def test_missing_log_is_a_problem_until_it_appears(tmp_path):
-    history = read_to_end(History(tmp_path / "log"))
+    history = read_to_end(EventHistory(tmp_path / "log"))
     assert history.problem == "No such file or directory"
     (tmp_path / "log").touch()
     assert history.read()

@@ -19,8 +19,6 @@ from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
 from claude_box.text import tilde
 
-__all__ = ["DEFAULT", "Profiles", "listed_hosts", "names_a_file"]
-
 MAX_EXTENDS = 16
 
 

@@ -26,8 +26,6 @@ from claude_box.policy.verdict import Verdict
 from claude_box.store.sessions import new_id
 from claude_box.text import size
 
-__all__ = ["Verification", "verify"]
-
 PROBE_SECONDS = 120
 _SCRIPT = f"{TOOLS}/probe"
 _UNLISTED = "claude-box-verify.invalid"

@@ -7,7 +7,8 @@ import sys
 from dataclasses import replace
 
 from claude_box.agents.table import agent_flags
-from claude_box.config.profiles import DEFAULT, Profiles
+from claude_box.config.lookup import DEFAULT
+from claude_box.config.profiles import Profiles
 from claude_box.config.schema import Layer, write_layer
 from claude_box.errors import UsageError
 from claude_box.folders import Folders

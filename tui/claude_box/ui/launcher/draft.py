@@ -38,7 +38,7 @@ _NEXT = {"hidden": "shown", "shown": "watched", "watched": "hidden"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class MountEntry:
     """A directory that was asked for, whether or not it can be mounted."""
 
     target: str
@@ -87,14 +87,14 @@ class Draft:
         return self.profile.workspace or self.here
 
     @cached_property
-    def entries(self) -> tuple[Entry, ...]:
+    def entries(self) -> tuple[MountEntry, ...]:
         named = {os.path.realpath(mount.path) for mount in self.flags.mounts}
         inherited = {os.path.realpath(mount.path): mount for mount in self.base.mounts}
         others = (*(m for path, m in inherited.items() if path not in named), *self.flags.mounts)
         writable = self.profile.workspace_mode is not WorkspaceMode.READ_ONLY
         return (
-            Entry(WORKSPACE, MountRequest(self.workspace, writable)),
-            *(Entry(f"/mnt/{mount.name or mount.path.name}", mount) for mount in others),
+            MountEntry(WORKSPACE, MountRequest(self.workspace, writable)),
+            *(MountEntry(f"/mnt/{mount.name or mount.path.name}", mount) for mount in others),
         )
 
     @property
@@ -150,15 +150,15 @@ class Draft:
                 raise UsageError(f"{tilde(path)} is already at {entry.target}")
         return self.with_flags(mounts=(*self.flags.mounts, MountRequest(path, writable=False)))
 
-    def inherits(self, entry: Entry) -> bool:
+    def inherits(self, entry: MountEntry) -> bool:
         return any(os.path.realpath(mount.path) == entry.folder for mount in self.base.mounts)
 
-    def removing(self, entry: Entry) -> "Draft":
+    def removing(self, entry: MountEntry) -> "Draft":
         """A mount that only a flag names."""
         others = tuple(mount for mount in self.flags.mounts if mount != entry.mount)
         return self._forgetting(entry.target).with_flags(mounts=others)
 
-    def toggling(self, entry: Entry) -> "Draft":
+    def toggling(self, entry: MountEntry) -> "Draft":
         self._require_writable()
         writable = not entry.mount.writable
         if entry.target != WORKSPACE:
@@ -176,7 +176,7 @@ class Draft:
         is_inherited = self.base.snapshot is Snapshot.NEVER
         return draft.with_flags(snapshot=Snapshot.ALWAYS if is_inherited else None)
 
-    def renaming(self, entry: Entry, name: str) -> "Draft":
+    def renaming(self, entry: MountEntry, name: str) -> "Draft":
         if any(each != entry and each.target == f"/mnt/{name}" for each in self.entries):
             raise UsageError(f"/mnt/{name} is taken")
         mount = entry.mount._replace(name=None if name == entry.mount.path.name else name)
@@ -224,7 +224,7 @@ class Draft:
         kept = (r for r in self.flags.paths if not (r.pattern.startswith(below) and _opens(r)))
         return self.with_flags(paths=tuple(kept))
 
-    def _changing(self, entry: Entry, mount: MountRequest) -> "Draft":
+    def _changing(self, entry: MountEntry, mount: MountRequest) -> "Draft":
         mounts = [mount if each == entry.mount else each for each in self.flags.mounts]
         return self.with_flags(mounts=tuple(dict.fromkeys((*mounts, mount))))
 

@@ -9,16 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from claude_box.agents.table import agent_flags
-from claude_box.config.profiles import DEFAULT, Profiles, names_a_file
+from claude_box.config.lookup import DEFAULT, names_a_file
+from claude_box.config.profiles import Profiles
 from claude_box.config.schema import read_layer
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName, Profile
 from claude_box.text import tilde
-from claude_box.ui.launcher.draft import Draft, Entry
+from claude_box.ui.launcher.draft import Draft, MountEntry
 
 
-def without_inherited(draft: Draft, entry: Entry, folders: Folders) -> Draft:
+def without_inherited(draft: Draft, entry: MountEntry, folders: Folders) -> Draft:
     """Rebuilds the draft on the nearest extended profile that lacks the mount."""
     base, files = Profiles(folders).for_launch(draft.given.profile)
     for reference, flattened in _splits(files):

@@ -25,7 +25,7 @@ from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.launcher.dialogs.editors import EDITORS, rename
 from claude_box.ui.launcher.dialogs.picker import FolderPicker
 from claude_box.ui.launcher.dialogs.saving import Saving
-from claude_box.ui.launcher.draft import Draft, Entry
+from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.panes import Panes
 from claude_box.ui.launcher.preflight import client
 from claude_box.ui.launcher.preflight.report import Report, Stage
@@ -81,7 +81,7 @@ class LauncherScreen(Screen[None]):
         return cast(BaseApp, self.app)
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> MountEntry:
         return self.draft.entries[self.panes.mounts.cursor or 0]
 
     def compose(self) -> ComposeResult:

@@ -11,7 +11,7 @@ from claude_box.policy.layout import is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.text import plain, tilde
 from claude_box.ui.columns import Column
-from claude_box.ui.launcher.draft import Draft, Entry
+from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.preflight.report import Report, Secret, Stage
 from claude_box.ui.launcher.settings import SETTINGS
 from claude_box.ui.table import Table
@@ -63,16 +63,16 @@ class MountTable(Rows):
         entries = draft.entries
         self.fill([Row(_identity(each), _mount(each, entries, draft, report)) for each in entries])
 
-    def point_at(self, entry: Entry) -> None:
+    def point_at(self, entry: MountEntry) -> None:
         self.go_to(_identity(entry))
 
 
-def _identity(entry: Entry) -> Hashable:
+def _identity(entry: MountEntry) -> Hashable:
     return entry.mount.path, entry.target
 
 
 def _mount(
-    entry: Entry, entries: Sequence[Entry], draft: Draft, report: Report
+    entry: MountEntry, entries: Sequence[MountEntry], draft: Draft, report: Report
 ) -> tuple[Content, ...]:
     writable = entry.mount.writable and not draft.profile.read_only
     target, probed, secrets = Content(plain(entry.target)), _pending(report), _NOTHING

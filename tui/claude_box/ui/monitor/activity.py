@@ -9,14 +9,14 @@ from claude_box.policy.verdict import Verdict
 from claude_box.ui.columns import Column
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.model.history import MODEL, TimelineEntry
-from claude_box.ui.monitor.stream import Stream
+from claude_box.ui.monitor.stream import GrowingTable
 from claude_box.ui.theme import MUTED
 
 _WHY_NEEDS = 90
 _REFUSALS = (Verdict.ASK, Verdict.DENY)
 
 
-class Activity(Stream[TimelineEntry]):
+class ActivityTable(GrowingTable[TimelineEntry]):
     COLUMNS = (
         Column("TIME", 8),
         Column("VERDICT", 10),

@@ -8,14 +8,14 @@ from claude_box.policy.verdict import Verdict
 from claude_box.text import counted
 from claude_box.ui.columns import Column
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.model.traffic import PERIODS, Host, Run
-from claude_box.ui.monitor.stream import Stream
+from claude_box.ui.monitor.model.traffic import PERIODS, HostTraffic, Run
+from claude_box.ui.monitor.stream import GrowingTable
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _NONE = Content.styled("-", MUTED)
 
 
-class Connections(Stream[Run]):
+class Connections(GrowingTable[Run]):
     COLUMNS = (
         Column("TIME", 8),
         Column("VERDICT", 10),
@@ -58,7 +58,7 @@ class Connections(Stream[Run]):
         return "Connection", *filter(None, (*lines, row.ending))
 
 
-class Hosts(Stream[Host]):
+class Hosts(GrowingTable[HostTraffic]):
     COLUMNS = (
         Column("DESTINATION", 21, share=1, keeps_end=True),
         Column("ALLOWED", 7, right=True),
@@ -71,7 +71,7 @@ class Hosts(Stream[Host]):
 
     live = False
 
-    def cells(self, row: Host) -> Sequence[Content]:
+    def cells(self, row: HostTraffic) -> Sequence[Content]:
         traffic = words.sparkline([row.by_period.get(period, 0) for period in range(PERIODS)])
         return (
             _destination(row),
@@ -83,19 +83,19 @@ class Hosts(Stream[Host]):
             traffic if row.by_period else Content(),
         )
 
-    def searched(self, row: Host) -> str:
+    def searched(self, row: HostTraffic) -> str:
         return row.destination
 
-    def details(self, row: Host) -> tuple[str, ...]:
+    def details(self, row: HostTraffic) -> tuple[str, ...]:
         return (
-            "Host",
+            "HostTraffic",
             row.destination,
             f"{row.allowed:,} allowed, {row.denied:,} denied",
             _volume(row.sent, row.received, row.open * self.live),
         )
 
 
-def _destination(host: Host) -> Content:
+def _destination(host: HostTraffic) -> Content:
     return words.text(host.destination) if host.name else _NONE
 
 

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from claude_box.folders import Folders
 from claude_box.store.record import Record
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.activity import Activity
+from claude_box.ui.monitor.activity import ActivityTable
 from claude_box.ui.monitor.changes.tab import ChangesTab
-from claude_box.ui.monitor.model.history import History
-from claude_box.ui.monitor.mounts import Mounts
+from claude_box.ui.monitor.model.history import EventHistory
+from claude_box.ui.monitor.mounts import MountsView
 from claude_box.ui.monitor.preview import Preview
 from claude_box.ui.tabs import TabbedPane
 
@@ -18,22 +18,22 @@ from claude_box.ui.tabs import TabbedPane
 class DetailPane(TabbedPane):
     TABS: ClassVar[dict[str, str]] = {
         "screen": "Screen",
-        "activity": "Activity",
+        "activity": "ActivityTable",
         "changes": "Changes",
-        "mounts": "Mounts",
+        "mounts": "MountsView",
     }
 
     def __init__(self, folders: Folders, *, id: str) -> None:
         super().__init__(id=id)
         self.preview = Preview(id="screen")
-        self.activity = Activity(id="activity")
+        self.activity = ActivityTable(id="activity")
         self.changes = ChangesTab(folders, id="changes")
-        self.mounts = Mounts(id="mounts")
+        self.mounts = MountsView(id="mounts")
 
     def compose(self) -> ComposeResult:
         yield from (self.preview, self.activity, self.changes, self.mounts)
 
-    def show(self, record: Record | None, history: History | None, *, in_view: bool) -> None:
+    def show(self, record: Record | None, history: EventHistory | None, *, in_view: bool) -> None:
         """What nobody can see is not fetched."""
         self.preview.watch_session(record if in_view and self.tab == "screen" else None)
         self.changes.watch_session(record, in_view=in_view and self.tab == "changes")

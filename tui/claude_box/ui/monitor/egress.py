@@ -13,9 +13,9 @@ from claude_box.store.record import Record, State
 from claude_box.text import plain
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.connections import Connections, Hosts
-from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.model.target import Choice, Target
-from claude_box.ui.monitor.model.traffic import Host, Run
+from claude_box.ui.monitor.model.traffic import HostTraffic, Run
 from claude_box.ui.tabs import TabbedPane, clickable
 from claude_box.ui.theme import BAD, KEY, MUTED
 
@@ -60,7 +60,7 @@ class EgressPane(TabbedPane):
         since = self._held_since if self._selected_host() is None else self.table.shifted
         return time.monotonic() - since >= SETTLE_SECONDS
 
-    def show(self, record: Record | None, history: History | None) -> None:
+    def show(self, record: Record | None, history: EventHistory | None) -> None:
         table = self.table
         table.live = record is not None and record.state is State.RUNNING
         nothing = "Nothing was denied." if self.tab == "denied" else "No connections."
@@ -114,11 +114,11 @@ class EgressPane(TabbedPane):
         bindings = self.screen.active_bindings
         return {key for key in bindings if bindings[key].node is not self.screen}
 
-    def _selected_host(self) -> Host | None:
+    def _selected_host(self) -> HostTraffic | None:
         row = self.table.selected if self.screen.focused is self.table else None
         return row.host if isinstance(row, Run) else row
 
-    def _status(self, history: History | None) -> Content:
+    def _status(self, history: EventHistory | None) -> Content:
         if history is None:
             return Content()
         traffic = history.traffic
@@ -128,7 +128,7 @@ class EgressPane(TabbedPane):
         )
 
 
-def _was_denied(row: Run | Host) -> bool:
+def _was_denied(row: Run | HostTraffic) -> bool:
     return row.verdict is Verdict.DENY if isinstance(row, Run) else row.denied > 0
 
 

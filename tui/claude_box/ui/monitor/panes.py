@@ -14,9 +14,9 @@ from claude_box.ui.chrome import NARROW, Pane
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.detail import DetailPane
 from claude_box.ui.monitor.egress import EgressPane
-from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.sessions import SessionsPane
-from claude_box.ui.monitor.stream import Stream
+from claude_box.ui.monitor.stream import GrowingTable
 from claude_box.ui.tabs import TabbedPane, tab_name
 
 _TALL = 30
@@ -42,7 +42,7 @@ class Panes(Vertical):
         yield self.egress
 
     @property
-    def stream(self) -> Stream[Any]:
+    def stream(self) -> GrowingTable[Any]:
         """What the filter and follow keys act on."""
         on_activity = self.current is self.detail and self.detail.tab == "activity"
         return self.detail.activity if on_activity else self.egress.table
@@ -71,7 +71,7 @@ class Panes(Vertical):
             pane.switch_to(widget.id)
         self._arrange()
 
-    def show(self, record: Record | None, history: History | None) -> None:
+    def show(self, record: Record | None, history: EventHistory | None) -> None:
         self._arrange()
         self.sessions.describe(record, history, brief=self.app.size.height < _TALL)
         watched = self.in_view(self.detail) and self.screen.is_current

@@ -16,7 +16,7 @@ from claude_box.text import age, counted, plain, tilde
 from claude_box.ui.chrome import Pane
 from claude_box.ui.columns import Column, needing_room
 from claude_box.ui.monitor import words
-from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.model.session_list import SessionList
 from claude_box.ui.table import Table
 from claude_box.ui.theme import BAD, MUTED, WARNING
@@ -103,7 +103,7 @@ class SessionsPane(Pane):
         )
         self.table.show(session_list.records, select)
 
-    def describe(self, record: Record | None, history: History | None, *, brief: bool) -> None:
+    def describe(self, record: Record | None, history: EventHistory | None, *, brief: bool) -> None:
         lines = _warnings(record, history) if record else []
         if record and (state := self.table.copies.get(record.id)):
             lines.insert(0, _about_copy(state, record))
@@ -116,7 +116,7 @@ class SessionsPane(Pane):
             self._about.update(about)
 
 
-def _warnings(record: Record, history: History | None) -> list[Content]:
+def _warnings(record: Record, history: EventHistory | None) -> list[Content]:
     if record.problem:
         return [words.text("Its record cannot be read. Press d to remove it.", BAD)]
     lines = []

@@ -12,7 +12,7 @@ from claude_box.ui.dialogs import Notice
 from claude_box.ui.table import Row, Table
 
 
-class Stream(Table[Row]):
+class GrowingTable(Table[Row]):
     """Rows are only ever added at the end, so a selected row stays where it is."""
 
     BINDING_GROUP_TITLE = "Lists"

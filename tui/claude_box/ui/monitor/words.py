@@ -10,7 +10,7 @@ from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
 from claude_box.store.record import Activity, EndReason, Record, State
 from claude_box.text import plain
-from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 ATTENTION = f"bold {WARNING}"
@@ -126,7 +126,9 @@ def sparkline(values: Sequence[int]) -> Content:
     )
 
 
-def no_rows(record: Record | None, history: History | None, wanted: str, otherwise: str) -> str:
+def no_rows(
+    record: Record | None, history: EventHistory | None, wanted: str, otherwise: str
+) -> str:
     """Why a table is empty. A log that is unread, unreadable or empty are different things."""
     if record is None:
         return "No session is selected."

@@ -14,7 +14,7 @@ from claude_box.folders import Folders
 from claude_box.policy.profile import EngineName, NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
-from claude_box.ui.launcher.draft import Draft, Entry
+from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.settings import MODES, SNAPSHOTS
 from claude_box.ui.prompts import Ask, Choice, Choose, Menu
 
@@ -152,7 +152,7 @@ def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
     return Choose("Resume a conversation", menu)
 
 
-def rename(draft: Draft, entry: Entry) -> Dialog[Draft]:
+def rename(draft: Draft, entry: MountEntry) -> Dialog[Draft]:
     return Ask(
         "Rename the mount",
         [f"The name that {tilde(entry.mount.path)} has under /mnt in the box."],

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.config.profiles import Profiles, names_a_file
-from claude_box.diagnostics.verification import Verification, verify
+from claude_box.config.lookup import names_a_file
+from claude_box.config.profiles import Profiles
+from claude_box.diagnostics.results import Verification
+from claude_box.diagnostics.verification import verify
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.guards.notes import on_secrets

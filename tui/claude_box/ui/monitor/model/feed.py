@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from claude_box.folders import Folders
 from claude_box.host.inotify import MODIFY, MOVED_TO, Inotify
 from claude_box.store.record import Record, State
-from claude_box.ui.monitor.model.history import History
+from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.model.session_list import SessionList
 
 SHORTEST_PAUSE = 0.04
@@ -24,12 +24,12 @@ class Feed:
         self, folders: Folders, on_sessions: Callable[[], None], on_log: Callable[[], None]
     ) -> None:
         self.session_list = SessionList(folders)
-        self.history: History | None = None
+        self.history: EventHistory | None = None
         """None until the log has been read to its end."""
         self._on_sessions = on_sessions
         self._on_log = on_log
         self._selected: Record | None = None
-        self._reading: History | None = None
+        self._reading: EventHistory | None = None
         self._watches: Inotify | None = None
         self._woken = asyncio.Event()
 
@@ -37,7 +37,7 @@ class Feed:
         if (record and record.id) == (self._selected and self._selected.id):
             return
         self._selected = record
-        self._reading = History(record.log) if record else None
+        self._reading = EventHistory(record.log) if record else None
         self.history = None
         self._watch_selected()
         self._read_log()  # Most logs are short, and are shown with no moment of emptiness.

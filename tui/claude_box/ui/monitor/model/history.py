@@ -39,7 +39,7 @@ class TimelineEntry:
     count: int
 
 
-class History:
+class EventHistory:
     def __init__(self, log: Path) -> None:
         self.traffic = Traffic()
         self.alerts: list[TimelineEntry] = []

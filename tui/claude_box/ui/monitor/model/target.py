@@ -10,7 +10,7 @@ from claude_box.policy.hosts import canonical_host, join_host_port
 from claude_box.policy.verdict import Question
 from claude_box.store.record import Record, State
 from claude_box.text import tilde
-from claude_box.ui.monitor.model.traffic import Host
+from claude_box.ui.monitor.model.traffic import HostTraffic
 
 
 class Choice(StrEnum):
@@ -37,7 +37,7 @@ class Target:
         return cls(record, record.id, join_host_port(first.host, first.port), first)
 
     @classmethod
-    def selected(cls, record: Record, host: Host) -> "Target | None":
+    def selected(cls, record: Record, host: HostTraffic) -> "Target | None":
         """None if no host rule applies. The box chose the name, and `*.com` must not be a rule."""
         try:
             if not (host.ruled and host.port and canonical_host(host.name) == host.name):

@@ -13,7 +13,7 @@ _ALLOW, _ASK, _DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
 
 
 @dataclass(slots=True, eq=False)
-class Host:
+class HostTraffic:
     name: str
     port: int
     destination: str
@@ -33,7 +33,7 @@ class Run:
     """Connections to one host that came one after another and got the same verdict."""
 
     time: float
-    host: Host
+    host: HostTraffic
     verdict: Verdict
     reason: str
     count: int = 0
@@ -52,19 +52,19 @@ class Traffic:
         self.runs: list[Run] = []
         self.denials: list[Run] = []
         """Folded among themselves, whatever was allowed in between."""
-        self.hosts: list[Host] = []
+        self.hosts: list[HostTraffic] = []
         self.allowed = 0
         self.denied = 0
-        self._hosts: dict[tuple[str, int], Host] = {}
+        self._hosts: dict[tuple[str, int], HostTraffic] = {}
         self._open: dict[int | None, Run] = {}
         self._start: float | None = None
         self._period = 1
 
-    def host(self, name: str, port: int) -> Host:
+    def host(self, name: str, port: int) -> HostTraffic:
         host = self._hosts.get((name, port))
         if host is None:
             destination = join_host_port(name, port) if port else name
-            host = self._hosts[name, port] = Host(name, port, destination)
+            host = self._hosts[name, port] = HostTraffic(name, port, destination)
             self.hosts.append(host)
         return host
 
@@ -72,7 +72,7 @@ class Traffic:
         self,
         time: float,
         connection: int | None,
-        host: Host,
+        host: HostTraffic,
         verdict: Verdict,
         reason: str,
         count: int,
@@ -130,7 +130,7 @@ class Traffic:
 
 
 def _fold(
-    runs: list[Run], time: float, host: Host, verdict: Verdict, reason: str, count: int
+    runs: list[Run], time: float, host: HostTraffic, verdict: Verdict, reason: str, count: int
 ) -> Run:
     run = runs[-1] if runs else None
     if not (run and run.host is host and run.verdict is verdict and run.reason == reason):
