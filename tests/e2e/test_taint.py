@@ -15,7 +15,7 @@ from tests.support.servers import wait_for
 
 FILES = {"customers.csv": "ada,made-up-4111\n"}
 WATCH = ("--watch", "customers.csv")
-SECRET = [{"kind": "secret", "source": "/workspace/customers.csv", "certain": True}]
+SECRET = [{"kind": "secret", "source": "/workspace/customers.csv"}]
 
 
 def test_only_the_user_lets_a_host_through_again(one_machine, http_server):
