@@ -66,10 +66,14 @@ def undo(session: str, paths: Sequence[str], turn: int | None, redo: bool, yes: 
             say(line)
         if proposal.has_steps:
             proposals.confirm(f"Change {display.size_of(review, proposal)}?", yes)
+        forgets_an_apply = len(proposal.history.applies) < len(review.history.applies)
         left = reviews.carry_out(review, proposal, folders)
         if proposal.has_steps:
             back = [] if redo else [f"To take that back: claude-box undo {record.id} --redo"]
-            say(f"restored {display.size_of(review, proposal)}", *back)
+            done = "redid" if redo else "undid"
+            say(f"{done} the changes to {display.size_of(review, proposal)}", *back)
+        elif forgets_an_apply:
+            say("you have reverted the last apply already; it now counts as unapplied")
         elif not proposal.conflicts:
             say(f"there is nothing to {verb}{_at(paths)}")
     proposals.report_left(left)

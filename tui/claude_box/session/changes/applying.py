@@ -91,8 +91,18 @@ def propose_apply(review: Review, record: Record, folders: Folders, selection: S
         question=f"Change {size}?" if has_steps and not conflicts else "",
         done=[f"applied {size}", f"To take that back: claude-box undo {record.id}"]
         if has_steps
-        else [f"there is nothing {'else ' * bool(held or omitted)}to apply"],
+        else _nothing_to_apply(review, record, selection, bool(held or omitted)),
     )
+
+
+def _nothing_to_apply(
+    review: Review, record: Record, selection: Selection, has_left_out: bool
+) -> list[str]:
+    where = f" at {display.named(selection.paths)}" if selection.paths else ""
+    lines = [f"there is nothing {'else ' * has_left_out}to apply{where}"]
+    if any(not each.branching for each in review.history.applies):
+        lines.append(f"To apply a change a second time, first run: claude-box undo {record.id}")
+    return lines
 
 
 def carry_out(review: Review, offer: Offer, folders: Folders) -> list[Path]:

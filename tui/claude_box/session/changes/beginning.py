@@ -44,4 +44,9 @@ def begin(blueprint: Blueprint, record: Record, progress: Progress) -> Beginning
         if plan.terminal:
             raise NoSnapshot(problem, _REMEDY) from error
         return Beginning(None, (f"{problem}. {WARNING}",))
-    return Beginning(Checkpoints(blueprint.folders))
+    notes: tuple[str, ...] = ()
+    if blueprint.workload.resumption:
+        from claude_box.session.changes import copies  # It is slow to import.
+
+        notes = copies.left_behind(record, blueprint.folders)
+    return Beginning(Checkpoints(blueprint.folders), notes)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.changes import display, listing, store, unapplied
+from claude_box.changes import display, listing, recorder, store, unapplied
 from claude_box.changes.copying import location
 from claude_box.changes.review import Review
 from claude_box.errors import ClaudeBoxError, UsageError
@@ -42,7 +42,10 @@ class _Remembered(NamedTuple):
 
 
 def state(record: Record, folders: Folders) -> CopyState | None:
-    """Returns None for a session in place. It goes by the last checkpoint, and scans nothing."""
+    """Returns None for a session in place. It goes by the last checkpoint.
+
+    It scans the copy only once, after an apply that is newer than that checkpoint.
+    """
     if not (record.folder / COPY_FILE).exists():
         return CopyState.DISCARDED if (record.folder / _DISCARDED).exists() else None
     snapshots, found = reviews.snapshots_of(record, folders), CopyState.UNAPPLIED
@@ -50,8 +53,9 @@ def state(record: Record, folders: Folders) -> CopyState | None:
         tree = _tree(record)
         if not tree.exists():
             return CopyState.DISCARDED
-        files = (f"{kind}/{record.id}.json" for kind in ("timelines", "histories"))
-        stamp = tuple(_changed(snapshots.folder / each) for each in files)
+        checkpointed = _changed(snapshots.folder / f"timelines/{record.id}.json")
+        applied = _changed(snapshots.history_path(record.id))
+        stamp = checkpointed, applied
         remembered = store.load(_memo(tree), _Remembered)
         if remembered and remembered.stamp == stamp:
             return remembered.state
@@ -59,12 +63,26 @@ def state(record: Record, folders: Folders) -> CopyState | None:
             return found
         if timeline.ended or record.state is State.RUNNING:  # Else its last work is not recorded.
             with snapshots.objects() as objects:
+                if not timeline.ended and applied > checkpointed:
+                    timeline = recorder.extended(snapshots, objects, timeline)
                 recorded = Review(snapshots, objects, record.id, timeline, ())
                 found = (
                     CopyState.UNAPPLIED if unapplied.find(recorded).exists else CopyState.APPLIED
                 )
             store.save(_memo(tree), _Remembered(stamp, found))
     return found
+
+
+def left_behind(record: Record, folders: Folders) -> tuple[str, ...]:
+    """Warns a session that continues a conversation, whose edits may be in an earlier copy."""
+    for other in Store(folders).list():
+        is_earlier = other.workspace == record.workspace and other.id != record.id
+        if is_earlier and state(other, folders) is CopyState.UNAPPLIED:
+            return (
+                f"this session lacks the work that is only in the copy of {other.name}. "
+                f"To go on from that, first run: claude-box apply {other.id}",
+            )
+    return ()
 
 
 def propose_discard(record: Record, folders: Folders) -> Loss:
