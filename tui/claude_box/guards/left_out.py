@@ -8,7 +8,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
-from claude_box.changes.copying.edits import Edits
+from claude_box.changes.copying.edits import CopyEditor
 from claude_box.changes.copying.repositories import Layout
 from claude_box.guards.editors_copies import Originals, lines_of
 from claude_box.guards.enforcement import standins
@@ -70,7 +70,9 @@ class LeftOut:
             names = [name for name in names if name not in self._dropped[folder]]
         return names
 
-    def substitute(self, edits: Edits, git_folders: Collection[str], hides_logins: bool) -> None:
+    def substitute(
+        self, edits: CopyEditor, git_folders: Collection[str], hides_logins: bool
+    ) -> None:
         """Changes a new copy to what the box may see."""
         for path in list(self._saves_under_way()):
             edits.remove(path)
@@ -87,7 +89,7 @@ class LeftOut:
                 if has_git_login(config := edits.read(path) or b"") and not self._is_shown(path):
                     edits.rewrite(path, standins.without_logins(config))
 
-    def scrub(self, edits: Edits, of_copy: Survey) -> None:
+    def scrub(self, edits: CopyEditor, of_copy: Survey) -> None:
         """Empties what only the copy's own survey hides, as a secret that the host just made."""
         expected = set(map(self._in_copy, self._hidden))
         for guard in of_copy.guards:

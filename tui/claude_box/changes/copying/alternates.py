@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from claude_box.changes.copying.edits import Edits
+from claude_box.changes.copying.edits import CopyEditor
 from claude_box.changes.copying.repositories import Layout, settings
 from claude_box.errors import BoxError
 from claude_box.host.programs import find_program
@@ -27,7 +27,7 @@ _FORMATS = {
 
 
 def dissociate(
-    edits: Edits, layout: Layout, git_folder: str, untrusted: Sequence[Path]
+    edits: CopyEditor, layout: Layout, git_folder: str, untrusted: Sequence[Path]
 ) -> list[str]:
     """Returns the host folders that the repository borrowed from. Raises BoxError."""
     listed, config = f"{git_folder}/objects/info/alternates", f"{git_folder}/config"

@@ -14,7 +14,7 @@ from claude_box.changes.snapshots.capture import GONE
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
-class Edits:
+class CopyEditor:
     """Each path is from the top of the copy."""
 
     def __init__(self, top: Path) -> None:

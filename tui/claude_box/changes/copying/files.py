@@ -15,7 +15,7 @@ _LARGE = 1 << 20
 _ATTEMPTS = 3
 
 
-class Files:
+class FileCopier:
     def __init__(self) -> None:
         self._owner = os.geteuid(), os.getegid()
         self._can_copy_ranges = True

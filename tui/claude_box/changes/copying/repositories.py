@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.changes.copying import index
-from claude_box.changes.copying.edits import Edits
+from claude_box.changes.copying.edits import CopyEditor
 from claude_box.errors import BoxError
 from claude_box.host.git import gitconfig, gitindex, repoconfig
 from claude_box.host.git.repository import common_folder, pointed_at
@@ -86,7 +86,7 @@ class Layout(NamedTuple):
         return is_within(dot_git, self.source) or is_within(dot_git, self.target)
 
 
-def detach(edits: Edits, layout: Layout, dot_gits: Iterable[str]) -> None:
+def detach(edits: CopyEditor, layout: Layout, dot_gits: Iterable[str]) -> None:
     """Makes the pointers in the copy lead within it. `dot_gits` are host paths of `.git` files."""
     if layout.git_folder != layout.common:
         record = f".git/worktrees/{os.path.basename(layout.git_folder or '')}"
@@ -112,7 +112,7 @@ def detach(edits: Edits, layout: Layout, dot_gits: Iterable[str]) -> None:
             edits.write(f"{git_folder}/gitdir", os.fsencode(f"{layout.target}/{path}\n"))
 
 
-def git_folders(edits: Edits, folders: Collection[str]) -> Iterator[str]:
+def git_folders(edits: CopyEditor, folders: Collection[str]) -> Iterator[str]:
     """Yields the git folders in a `.git`, given all the folders that the copy has."""
     for path in folders:
         is_marked = "/.git/" in f"/{path}/" and os.path.lexists(f"{edits.top}/{path}/HEAD")
@@ -120,13 +120,15 @@ def git_folders(edits: Edits, folders: Collection[str]) -> Iterator[str]:
             yield path
 
 
-def settings(edits: Edits, git_folder: str) -> dict[str, str]:
+def settings(edits: CopyEditor, git_folder: str) -> dict[str, str]:
     is_linked = edits.read(f"{git_folder}/commondir") is not None
     common = git_folder.rsplit("/", 2)[0] if is_linked else git_folder
     return dict(repoconfig.parse(edits.read(f"{common}/config") or b""))
 
 
-def refresh_index(edits: Edits, git_folder: str, twins: index.Twins, owner: index.Owner) -> None:
+def refresh_index(
+    edits: CopyEditor, git_folder: str, twins: index.Twins, owner: index.Owner
+) -> None:
     if content := edits.read(path := f"{git_folder}/index", gitindex.MOST_BYTES):
         is_sha256 = settings(edits, git_folder).get("extensions.objectformat") == "sha256"
         edits.rewrite(
@@ -134,7 +136,7 @@ def refresh_index(edits: Edits, git_folder: str, twins: index.Twins, owner: inde
         )
 
 
-def _replace_in_core(edits: Edits, git_folder: str, keys: bytes, new: bytes) -> None:
+def _replace_in_core(edits: CopyEditor, git_folder: str, keys: bytes, new: bytes) -> None:
     """Replaces the lines of a git folder's config that set these keys of its `core` section."""
     line = re.compile(rb"(?im)^[ \t]*(?:%b)[ \t]*(?:=.*)?\r?$\n?" % keys)
     for path in (f"{git_folder}/config", f"{git_folder}/config.worktree"):

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.changes.copying.files import Files
+from claude_box.changes.copying.files import FileCopier
 from claude_box.changes.copying.location import remove_in
 from claude_box.changes.snapshots import nofollow
 from claude_box.changes.snapshots.capture import DEEPEST, GONE, LARGEST_FILE
@@ -75,7 +75,7 @@ class TreeCopy:
         """`target` is an empty folder. With `objects`, files are stored for the first snapshot."""
         self._source, self._target, self._rules = source, target, rules
         self._objects, self._progress = objects, progress
-        self._workers, self._files, self._made = Workers(), Files(), Copied()
+        self._workers, self._files, self._made = Workers(), FileCopier(), Copied()
         self._unchecked = 0
 
     def run(self) -> Copied:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from claude_box.changes.copying import alternates, repositories
-from claude_box.changes.copying.edits import Edits
+from claude_box.changes.copying.edits import CopyEditor
 from claude_box.changes.copying.finishing import finish
 from claude_box.changes.copying.index import Owner
 from claude_box.changes.copying.repositories import Layout
@@ -24,7 +24,7 @@ class WorkspaceCopy:
 
     def __init__(self, layout: Layout, tree: Path, store: SnapshotStore | None) -> None:
         """With a `store`, files are stored as they are copied, for the first snapshot."""
-        self.edits = Edits(tree)
+        self.edits = CopyEditor(tree)
         self.git_folders: list[str] = []
         self._layout, self._tree, self._store = layout, tree, store
         self._copied = Copied()

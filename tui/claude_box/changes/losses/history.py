@@ -25,7 +25,7 @@ _OWN_REFS = ("refs/heads/", "refs/tags/")
 """What these lead to may exist nowhere else, unlike what a remote's branch leads to."""
 
 
-class Repository(NamedTuple):
+class RefState(NamedTuple):
     refs: Mapping[str, str]
     """Object ids by name. A detached HEAD is among them, and `refs/stash` is not."""
     stashes: frozenset[str]
@@ -48,7 +48,7 @@ def is_repository(listing: Mapping[str, Entry]) -> bool:
     return "HEAD" in listing and all(is_folder(listing.get(name)) for name in ("objects", "refs"))
 
 
-def repositories(objects: Objects, top: bytes, folder: str = "") -> dict[str, Repository]:
+def repositories(objects: Objects, top: bytes, folder: str = "") -> dict[str, RefState]:
     """Finds every git folder in a tree, bare ones and those of submodules too."""
     listing, found = trees.read(objects, top), {}
     if is_repository(listing):
@@ -64,8 +64,8 @@ def what_is_lost(
     objects: Objects,
     git: Git,
     folder: Path,
-    old: Repository,
-    new: Repository,
+    old: RefState,
+    new: RefState,
     stashes: frozenset[str],
 ) -> Iterator[str]:
     """Yields each loss of the git folder, in words. Only the given `stashes` matter."""
@@ -79,7 +79,7 @@ def what_is_lost(
 
 
 def _lost_commits(
-    objects: Objects, git: Git, folder: Path, old: Repository, new: Repository
+    objects: Objects, git: Git, folder: Path, old: RefState, new: RefState
 ) -> str | None:
     moved = {name: tip for name, tip in old.own.items() if tip not in new.tips}
     has_fewer = any(not each.new for each in trees.compare(objects, old.objects, new.objects))
@@ -104,7 +104,7 @@ def _lost_commits(
     return f"nothing leads to {counted(total, 'commit')} of {names} any more"
 
 
-def _read(objects: Objects, top: bytes, listing: Mapping[str, Entry]) -> Repository:
+def _read(objects: Objects, top: bytes, listing: Mapping[str, Entry]) -> RefState:
     def text(entry: Entry | None) -> str:
         return content(objects, entry).decode(errors="replace")
 
@@ -122,4 +122,4 @@ def _read(objects: Objects, top: bytes, listing: Mapping[str, Entry]) -> Reposit
     )
     shallow = text(listing.get("shallow")).encode()
     has_reftable = "reftable" in listing
-    return Repository(refs, frozenset(stashes), shallow, listing["objects"].id, has_reftable)
+    return RefState(refs, frozenset(stashes), shallow, listing["objects"].id, has_reftable)

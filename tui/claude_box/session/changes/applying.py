@@ -65,7 +65,7 @@ def open_copy(review: Review, record: Record) -> CopySettings:
 
 
 def propose_apply(review: Review, record: Record, folders: Folders, selection: Selection) -> Offer:
-    """A file that the host runs by itself is taken only if the selection names that very file."""
+    """Works out the merge. A file that the host runs is taken only if the selection names it."""
     admission = Admission(review, open_copy(review, record), folders, os.environ)
     reviews.refuse_while_written([root.source for root in review.roots if root.is_copy], folders)
     admitted = []

@@ -26,8 +26,9 @@ class Beginning(NamedTuple):
 
 
 def begin(blueprint: Blueprint, record: Record, progress: Progress) -> Beginning:
-    """If it fails, it raises BoxError or NoSnapshot, or for a headless launch returns a warning.
+    """Takes the first snapshot.
 
+    If that fails, it raises BoxError or NoSnapshot, or for a headless launch returns a warning.
     Call it before any thread starts, so that a large snapshot can use several cores.
     """
     plan = blueprint.plan

@@ -31,7 +31,7 @@ from claude_box.policy.paths import Why
 from claude_box.session.changes import commits, reviews
 from claude_box.session.changes.admission import Admission, Hold
 from claude_box.session.changes.applying import Offer, open_copy
-from claude_box.session.changes.export_box import Export, Job, export
+from claude_box.session.changes.export_box import Export, ExportJob, export
 from claude_box.store.record import Record
 from claude_box.text import counted, plain, tilde
 
@@ -43,7 +43,7 @@ def suggested_name(record: Record) -> str:
 
 
 def propose_branch(review: Review, record: Record, folders: Folders, name: str) -> Offer:
-    """Starts a box, and writes nothing of the user's. Raises ClaudeBoxError."""
+    """Reads the copy's commits in a box, and writes nothing yet. Raises ClaudeBoxError."""
     settings, root = open_copy(review, record), review.roots[0]
     admission = Admission(review, settings, folders, os.environ)
     protected = _protected(review, admission)
@@ -87,7 +87,7 @@ class _Work:
         self._notes: list[str] = []
         self._conflicts: list[str] = []
 
-    def add(self, job: Job, opened: Repository, exported: Export, tip: str) -> None:
+    def add(self, job: ExportJob, opened: Repository, exported: Export, tip: str) -> None:
         review, root = self._review, self._review.roots[0]
         incoming = Incoming(opened, exported.pack, tip)
         kept = (x for x in exported.files if not any(is_within(x, y) for y in job.protected))
@@ -211,13 +211,13 @@ def _repositories(
 
 def _job(
     review: Review, opened: Repository, path: str, git_folder: str, protected: set[str]
-) -> Job:
+) -> ExportJob:
     at_first = tips.tips(review.objects, review.first[0], _in_copy(review, path, git_folder))
     present = opened.tips()
     at_launch = present if tips.REFTABLE in at_first else opened.commits(at_first.values()).values()
     earlier = (head for each in review.history.branchings for head in each.heads)
     prefix = f"{path}/" if path else ""
-    return Job(
+    return ExportJob(
         path,
         git_folder,
         sorted(set(at_launch)),

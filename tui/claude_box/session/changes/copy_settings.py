@@ -23,7 +23,7 @@ class CopySettings(NamedTuple):
 
 
 def save(session_folder: Path, plan: Plan) -> None:
-    """Does nothing for a session that works in place. Raises OSError."""
+    """Stores the settings, unless the session works in place. Raises OSError."""
     if plan.mounts and plan.workspace.copy:
         settings = CopySettings(
             plan.workspace.copy,

@@ -44,18 +44,18 @@ _SETTINGS = {
 _LISTS = {"core.excludesfile": "ignore", "core.attributesfile": "attributes"}
 
 
-class Job(NamedTuple):
+class ExportJob(NamedTuple):
     """One repository to read: the workspace's, or a submodule's."""
 
     path: str
     """Its work tree, from the top of the workspace."""
     git_folder: str
-    """The user's, whose settings decide what is committed."""
+    """The user's git folder. Its settings decide what is committed."""
     at_launch: Sequence[str]
     present: Sequence[str]
-    """With `at_launch`, commits that the user has."""
+    """More commits that the user has, besides those of `at_launch`."""
     protected: Sequence[str]
-    """Paths from its work tree that the last commit has as the user's own commit has them."""
+    """The last commit keeps the user's version of these paths, which start at the work tree."""
 
 
 class Export(NamedTuple):
@@ -63,13 +63,13 @@ class Export(NamedTuple):
     tip: str | None
     """The last commit, which is `head` if no work is uncommitted."""
     files: frozenset[str]
-    """The paths that `tip` has as the work tree has them."""
+    """The paths whose content in `tip` equals that in the work tree."""
     pack: Path
     lfs: Path
 
 
 def export(
-    jobs: Sequence[Job],
+    jobs: Sequence[ExportJob],
     host: Plan,
     root: Root,
     settings: CopySettings,
@@ -78,7 +78,10 @@ def export(
     message: str,
     moment: int,
 ) -> list[Export | None]:
-    """`jobs` have each submodule before its parent. One that the copy lacks gives None."""
+    """Returns each job's commits, or None for a repository that the copy lacks.
+
+    In `jobs`, a submodule must come before its parent.
+    """
     arguments: list[str] = []
     for number, job in enumerate(jobs):
         around = (at for at in range(number + 1, len(jobs)) if _is_below(job.path, jobs[at].path))
@@ -121,7 +124,7 @@ def _is_below(path: str, folder: str) -> bool:
     return not folder or path.startswith(f"{folder}/")
 
 
-def _inputs(job: Job, host: Plan, in_box: str) -> dict[str, bytes]:
+def _inputs(job: ExportJob, host: Plan, in_box: str) -> dict[str, bytes]:
     """Returns the files for export.sh. The box has the user's own filters from its git grant."""
     common, work_tree = common_folder(job.git_folder), f"{host.workspace.source}/{job.path}"
     own = gitsettings.of_repository(host, job.git_folder)

@@ -15,7 +15,7 @@ from claude_box.policy.profile import Access
 
 
 def roots_of(survey: Survey) -> tuple[Root, ...]:
-    """A folder that has several paths in the box goes by that of the earliest mount."""
+    """Returns the folders to record. One that is mounted twice is named by its first mount."""
     closed = _closed(survey)
     sensitive = [str(guard.host_path) for guard in survey.guards if guard.is_sensitive]
     secrets = tuple(_fingerprints((*sensitive, *survey.stand_ins)))
