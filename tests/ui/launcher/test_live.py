@@ -14,7 +14,7 @@ def workers():
     found = []
     for children in Path("/proc/self/task").glob("*/children"):
         for pid in children.read_text().split() if children.exists() else ():
-            if b"launcher.preflight.worker" in _command_line(pid):
+            if b"launcher.preflight." in _command_line(pid):
                 found.append(int(pid))
     return found
 

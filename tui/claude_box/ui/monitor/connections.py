@@ -88,7 +88,7 @@ class Hosts(GrowingTable[HostTraffic]):
 
     def details(self, row: HostTraffic) -> tuple[str, ...]:
         return (
-            "HostTraffic",
+            "Host",
             row.destination,
             f"{row.allowed:,} allowed, {row.denied:,} denied",
             _volume(row.sent, row.received, row.open * self.live),

@@ -18,9 +18,9 @@ from claude_box.ui.tabs import TabbedPane
 class DetailPane(TabbedPane):
     TABS: ClassVar[dict[str, str]] = {
         "screen": "Screen",
-        "activity": "ActivityTable",
+        "activity": "Activity",
         "changes": "Changes",
-        "mounts": "MountsView",
+        "mounts": "Mounts",
     }
 
     def __init__(self, folders: Folders, *, id: str) -> None:

@@ -1,4 +1,4 @@
-"""The MountsView tab: what a session was given, and what was found in it."""
+"""The Mounts tab: what a session was given, and what was found in it."""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ def _lines(record: Record, alerts: Sequence[TimelineEntry], width: int) -> list[
         (_treatment(finding.treatment), finding.path, finding.kind) for finding in record.findings
     ]
     sections = {
-        "MountsView": _aligned(mounts),
+        "Mounts": _aligned(mounts),
         "Alerts": _wrapped([alert.reason for alert in alerts], WARNING, width - 2),
         "Secret-shaped files at launch": _aligned(findings) or [words.text("none", MUTED)],
         "Also given": _wrapped(record.grants, "", width - 2),
