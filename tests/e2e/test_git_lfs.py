@@ -104,7 +104,7 @@ def test_push_sends_the_objects_and_pull_and_clone_fetch_them(engine_machine, st
     assert done.stdout == "checked\none\ntwo\n", done.stderr
     assert sorted(site.objects.values()) == [b"one\n", b"two\n"]
     assert "rror" not in done.stderr
-    assert ("git lfs update" in done.stderr) == (start == "without hooks")
+    assert ("git lfs update" in done.stderr) == (start != "with hooks")
     assert LOGIN not in (shop / ".git/config").read_text()
 
 
