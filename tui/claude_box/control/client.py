@@ -44,6 +44,20 @@ def deny(record: Record, rule: str) -> None:
     _ask(record, messages.Deny(rule))
 
 
+def revoke(record: Record, rule: str) -> None:
+    """Take one of `record.rules` out of force, or all that came from the group of that name."""
+    _ask(record, messages.Revoke(rule))
+
+
+def rename(record: Record, label: str) -> None:
+    _ask(record, messages.Rename(label))
+
+
+def send(record: Record, prompt: str) -> None:
+    """Give an interactive agent a prompt. Returns once it has taken it, which can take seconds."""
+    _ask(record, messages.Prompt(prompt))
+
+
 def untaint(record: Record) -> list[str]:
     """Clear the session's possible taint, and return a description of each that was cleared."""
     return _ask(record, messages.Untaint()).decode().splitlines()

@@ -79,6 +79,11 @@ class ClientConnection:
                 f"session {self._record.name} gave an answer that makes no sense: {error}",
                 "Another version of claude-box may have started it.",
             ) from None
+        if isinstance(message, Failed) and "no message of kind" in "".join(message.lines):
+            raise ClaudeBoxError(
+                f"session {self._record.name} runs on an earlier claude-box, which cannot do that",
+                "A session keeps the version that it was started with.",
+            )
         if isinstance(message, Failed):
             refusal = ClaudeBoxError(*message.lines)
             refusal.exit_status = message.status

@@ -61,6 +61,30 @@ class Untaint:
 
 
 @dataclass(frozen=True)
+class Revoke:
+    rule: str
+
+
+@dataclass(frozen=True)
+class Rename:
+    label: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Is typed to the agent. `Done` comes when the agent has taken it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Tell:
+    """Is shown for a few seconds on the terminal that is attached."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class GetScreen:
     """Asks for the screen, which comes as `Stdout` and then `Done`."""
 
@@ -113,7 +137,9 @@ class Exited:
 
 
 Stream = Stdin | Stdout | Stderr
-ControlRequest = Stop | Allow | Deny | GetScreen | Attach | Exec | Untaint
+ControlRequest = (
+    Stop | Allow | Deny | GetScreen | Attach | Exec | Untaint | Revoke | Rename | Prompt | Tell
+)
 """The first message on a connection, which says what the client wants."""
 AttachEnd = Detached | Suspended | Exited
 """The last message to an attached terminal."""
@@ -123,6 +149,7 @@ Message = Stream | ControlRequest | AttachEnd | Resize | Done | Failed
 _KINDS: tuple[type[Message], ...] = (
     *(Stdin, Stdout, Stderr, Stop, Allow, Deny, GetScreen, Attach, Exec),
     *(Resize, Done, Failed, Detached, Exited, Suspended, Untaint),
+    *(Revoke, Rename, Prompt, Tell),
 )
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from claude_box.policy.verdict import HELD_SECONDS
+
 
 class Bounds(NamedTuple):
     """Sizes are in bytes and times in seconds."""
@@ -26,7 +28,7 @@ class Bounds(NamedTuple):
     connect_time: float = 20
 
     held: int = 32
-    held_time: float = 120
+    held_time: float = HELD_SECONDS
 
     model_request_size: int = 32 << 20
     model_requests_size: int = 128 << 20

@@ -5,28 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from claude_box.folders import Folders
-from claude_box.host.untrusted import names_in
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan, Runs
 from claude_box.policy.profile import Snapshot, WorkspaceMode
-from claude_box.store.record import Record, State
+from claude_box.store.record import Record
 from claude_box.store.sessions import Store
 from claude_box.text import tilde
-
-_COMMANDS = ("exec", "shell")
 
 
 def agents_in_place(plan: Plan, folders: Folders) -> list[Record]:
     """Returns the running agents with which the plan's agent would share its workspace."""
     if plan.runs is not Runs.AGENT or plan.copies or not plan.workspace.writable:
         return []
-    records = filter(None, map(Store(folders).get, names_in(str(folders.running))))
     return [
         record
-        for record in records
-        if record.state is State.RUNNING
-        and record.command not in _COMMANDS
-        and _writes_in(record, str(plan.workspace.source), folders)
+        for record in Store(folders).running()
+        if record.runs_agent and _writes_in(record, str(plan.workspace.source), folders)
     ]
 
 

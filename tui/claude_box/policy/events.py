@@ -1,6 +1,6 @@
 """What happens in a session, as the values that its log holds one to a line.
 
-No event holds a credential, a URL's path or query, or a file's content.
+No event holds a credential of claude-box's. Only a tool call's `detail` holds a command or a URL.
 """
 
 from collections.abc import Callable
@@ -48,6 +48,8 @@ class Event:
     tool: str | None = None
     path: str | None = None
     """A path in the box."""
+    detail: str | None = None
+    """A tool call's command, URL or pattern: one bounded line, with known secrets blanked."""
     taint: str | None = None
     source: str | None = None
     session: str | None = None

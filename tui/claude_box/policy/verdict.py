@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+HELD_SECONDS = 120
+"""How long a connection waits for the user's answer."""
+
 
 class Verdict(StrEnum):
     ALLOW = "allow"
@@ -41,3 +44,8 @@ class Question:
     reason: str
     deadline: float
     """When it is denied, in seconds since the epoch."""
+
+    @property
+    def since(self) -> float:
+        """When it was first held."""
+        return self.deadline - HELD_SECONDS

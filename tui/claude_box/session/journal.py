@@ -13,7 +13,7 @@ from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
 from claude_box.store.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
 from claude_box.store.eventlog import EventLog
-from claude_box.store.record import EndReason, Record, State, encode
+from claude_box.store.record import EndReason, Record, State, at_rest, encode
 from claude_box.store.reserve import Reserve
 from claude_box.store.sessions import Store
 from claude_box.text import tilde
@@ -91,7 +91,7 @@ class Journal:
         """Write the `exit` event and the final record, in the reserved space if need be."""
         self.note(Event(Kind.EXIT, exit_code=status, rule=end_reason, reason=reason))
         self.update(state=State.EXITED, exit_code=status, end_reason=end_reason, ended=time.time())
-        self.update(activity=None, questions=(), paused=False)
+        self.record = at_rest(self.record)
         self._copy_counts()
         with contextlib.suppress(OSError):
             self._reserve.spend_on(self.record.file, encode(self.record))

@@ -3,21 +3,18 @@
 import os
 import time
 
-from claude_box.errors import UsageError
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
 from claude_box.store.folder_lock import LockedFolder
-from claude_box.store.record import FindingRecord, MountRecord, Record, State
+from claude_box.store.record import FindingRecord, MountRecord, Record
 from claude_box.store.sessions import Store, new_id
 
 
 def register(blueprint: Blueprint, store: Store) -> tuple[Record, LockedFolder]:
     """Make the session's folder. The record is not saved yet."""
     record = _first_record(blueprint)
-    if record.label and any(
-        other.label == record.label and other.state is State.RUNNING for other in store.list()
-    ):
-        raise UsageError(f"a running session has the label {record.label}", "Choose another.")
+    if record.label:
+        store.check_label(record.label, record.id)
     with as_box_error("record the session"):
         store.prune()
         return record, LockedFolder(record.folder)

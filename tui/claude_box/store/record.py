@@ -1,13 +1,14 @@
 """A session's record: what `ls` and the TUI know about it, and its stored form."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 from claude_box import codec
 from claude_box.policy.taint import Taint
-from claude_box.policy.verdict import Question
+from claude_box.policy.usage import Usage
+from claude_box.policy.verdict import Question, Verdict
 
 FORMAT_VERSION = 1
 FILE_NAME = "session.json"
@@ -39,6 +40,8 @@ class EndReason(StrEnum):
     OUT_OF_MEMORY = "out-of-memory"
     GUARD_LOST = "guard-lost"
     FAULT = "fault"
+    BUDGET = "budget"
+    """The command ended after the broker had refused it a request, for want of tokens."""
 
 
 _END_WORDS = {
@@ -48,6 +51,7 @@ _END_WORDS = {
     EndReason.OUT_OF_MEMORY: "out of memory",
     EndReason.GUARD_LOST: "guard lost",
     EndReason.FAULT: "failed",
+    EndReason.BUDGET: "out of budget",
 }
 
 
@@ -67,6 +71,25 @@ class FindingRecord:
     path: str
     kind: str
     treatment: str
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    """A host rule that is in force in a session."""
+
+    verdict: Verdict
+    rule: str
+    origin: str = ""
+    """The group that it came from, as `group github`."""
+    at_launch: bool = True
+    """It came from the profile or a flag, and not from an answer, `allow` or `deny`."""
+    once: bool = False
+    """It is good for one connection, which has not come yet."""
+
+    @property
+    def is_revocable(self) -> bool:
+        """The deny rules that a session starts with always hold."""
+        return self.verdict is Verdict.ALLOW or not self.at_launch
 
 
 @dataclass(frozen=True)
@@ -114,12 +137,44 @@ class Record:
     paused: bool = False
     """The box and its supervisor are suspended, as by Ctrl-Z."""
     changes: ChangeCount | None = None
+    conversation: str | None = None
+    """The id of the agent's latest conversation."""
+    topic: str | None = None
+    """The conversation's title, or else its first prompt. The box chose it, as it did the next."""
+    action: str | None = None
+    """The tool call that is under way, as `Bash pytest -q`."""
+    action_since: float | None = None
+    asks: str | None = None
+    """The question that the agent has put to the user."""
+    turns: int = 0
+    """How many turns the agent has finished."""
+    usage: Usage | None = None
+    """None if model requests do not pass the broker, and so are not counted."""
+    cost: float | None = None
+    """US dollars, if the agent has reported them."""
+    budget: int | None = None
+    out_of_budget: bool = False
+    """The broker has refused a request, because the budget is used up."""
+    rules: tuple[RuleRecord, ...] = ()
     problem: str | None = None
     """Why the stored record could not be read. Only `id` and `state` are known then."""
 
     @property
     def name(self) -> str:
         return self.label or self.id
+
+    @property
+    def title(self) -> str | None:
+        return self.label or self.topic
+
+    @property
+    def project(self) -> str:
+        """The name of the workspace's folder."""
+        return Path(self.workspace).name
+
+    @property
+    def runs_agent(self) -> bool:
+        return bool(self.workspace) and self.command not in ("exec", "shell")
 
     @property
     def outcome(self) -> str:
@@ -148,6 +203,13 @@ class Record:
         return self.runtime / "control"
 
 
+def at_rest(record: Record) -> Record:
+    """Return the record without what is true only while a session runs."""
+    return replace(
+        record, activity=None, questions=(), paused=False, action=None, action_since=None, asks=None
+    )
+
+
 def encode(record: Record) -> bytes:
     values = {"version": FORMAT_VERSION, **codec.encode(record)}
     for derived in ("id", "folder", "problem"):
@@ -167,7 +229,8 @@ def decode(content: bytes, folder: Path) -> Record:
     if values.get("end_reason") not in tuple(EndReason):  # A later release may know more.
         values["end_reason"] = None
     record = codec.decode(Record, values, numbers=codec.INT64)
-    times = (record.started, record.ended or 0, *(each.deadline for each in record.questions))
+    deadlines = (each.deadline for each in record.questions)
+    times = (record.started, record.ended or 0, record.action_since or 0, *deadlines)
     if not all(0 <= seconds <= _LAST_TIME for seconds in times):
         raise ValueError("a time is out of range")
     return record

@@ -9,7 +9,7 @@ from pathlib import Path
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, write_atomically
 from claude_box.store.folder_lock import delete_folder, is_locked
-from claude_box.store.record import FILE_NAME, Record, State, decode, encode
+from claude_box.store.record import FILE_NAME, Record, State, at_rest, decode, encode
 
 KEEP_DAYS = 30
 """A session that has not changed for this long, and is not running, is pruned at a launch."""
@@ -46,6 +46,19 @@ class Store:
         if not labelled:
             raise UsageError(f"there is no session {name}", "`claude-box ls` lists them.")
         return max(labelled, key=lambda record: record.state is State.RUNNING)
+
+    def running(self) -> tuple[Record, ...]:
+        """Return the running sessions, without reading the records of the others."""
+        names = (each.name for each in _children(self._folders.running) if each.name[0] != ".")
+        return tuple(each for each in map(self.get, names) if each and each.state is State.RUNNING)
+
+    def check_label(self, label: str, session_id: str) -> None:
+        """Raise UsageError if this label would not name that session alone while it runs."""
+        for other in self.list():
+            if other.id != session_id and other.label == label and other.state is State.RUNNING:
+                raise UsageError(f"a running session has the label {label}", "Choose another.")
+            if other.id == label != session_id:
+                raise UsageError(f"{label} is the id of another session", "Choose another label.")
 
     def save(self, record: Record) -> None:
         write_atomically(record.file, encode(record), sync=False)
@@ -95,7 +108,7 @@ class Store:
             record = Record(folder.name, folder, self._folders.running / folder.name)
             record = replace(record, problem=problem)
         if record.state is State.RUNNING and not alive:
-            return replace(record, state=State.LOST, activity=None, questions=(), paused=False)
+            return replace(at_rest(record), state=State.LOST)
         return record
 
 

@@ -13,7 +13,7 @@ from claude_box.session.console.keys import Input, InputKind
 from claude_box.text import plain
 
 PAUSE = 0.25
-_ANSWERS = {"y": Answer.ONCE, "a": Answer.SESSION, "n": Answer.DENY}
+_ANSWERS = {"y": Answer.ONCE, "a": Answer.SESSION, "x": Answer.DENY, "n": Answer.DENY}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Menu:
                 return [f"{_destination(self._shown)} is no longer waiting.", "d detach   esc back"]
             return [
                 f"Allow {_destination(self._shown)}? ({plain(self._shown.reason)})",
-                "y once   a for this session   n deny   d detach   esc back",
+                "y once   a for this session   x deny   d detach   esc back",
             ]
         if self.is_open:
             return ["d detach   ctrl+\\ send that key   esc back"]
