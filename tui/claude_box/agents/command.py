@@ -13,6 +13,7 @@ class CommandWorkload(Workload):
     def __init__(self, kind: str, words: tuple[str, ...], installed: Workload) -> None:
         self._words, self._installed = words, installed
         self.agent, self.kind = installed.agent, kind
+        self.memory = installed.memory
         if self.agent.is_started_by(words[-1]):
             self.kind, self.suspends_client = installed.kind, installed.suspends_client
 

@@ -15,6 +15,7 @@ from claude_box.agents.health import HealthCheck
 from claude_box.agents.hooks import Hook
 from claude_box.folders import Folders
 from claude_box.gateway.broker import Upstream
+from claude_box.policy.choice import Choice
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import Grant
@@ -114,6 +115,8 @@ class Workload(Protocol):
     """Its input is on its command line, so it does not read a keyboard when it is headless."""
     first_activity: Activity | None = None
     resumption: Resumption | None = None
+    memory: Path | None = None
+    """A host folder that the box writes, and whose files reach later sessions' prompts."""
 
     def require(self) -> None:
         """Raise BoxError if it could not work, for want of a program or a credential."""
@@ -159,6 +162,10 @@ class Agent(Protocol):
     def login(self, folders: Folders) -> Login: ...
 
     def conversations(self, folders: Folders, workspace: Path) -> Conversations: ...
+
+    def choices(self, folders: Folders, environ: Mapping[str, str]) -> Iterable[Choice]:
+        """List what `setup` offers of the user's own set-up of the agent."""
+        return ()
 
     def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
         """List the agent's own folders in a box, in which its file tools may write."""
