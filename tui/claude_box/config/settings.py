@@ -144,6 +144,7 @@ SETTINGS = (
     Setting("claude_args", "claude.args", values.TEXT, Shape.LIST),
     _switch("user_config", "claude.user_config", "--user-config",
             "bring in your CLAUDE.md, skills and preferences (on)"),
+    Setting("from_host", "claude.from_host", values.SWITCH, Shape.MAP, name=values.TEXT),
     Setting("settings", "claude.settings", shape=Shape.JSON),
     Setting("plugins", "claude.plugins", values.HOST_PATH, Shape.LIST),
     Setting("mcp_servers", "claude.mcp_servers", shape=Shape.JSON),

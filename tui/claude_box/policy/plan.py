@@ -76,6 +76,7 @@ class Claude(NamedTuple):
     args: tuple[str, ...] = ()
     """Passed on verbatim."""
     user_config: bool = True
+    from_host: Mapping[str, bool] = {}
     settings: Mapping[str, object] = {}
     plugins: tuple[Path, ...] = ()
     mcp_servers: Mapping[str, object] = {}

@@ -165,6 +165,8 @@ class Profile(_UnsetSettings):
     claude_args: tuple[str, ...] = ()
     user_config: bool | None = None
     """Bring in the user's CLAUDE.md, skills and preferences."""
+    from_host: Mapping[str, bool] = field(default_factory=dict)
+    """The answers to `setup`: which of the user's hooks, servers, plugins and tokens come along."""
     settings: Mapping[str, object] = field(default_factory=dict)
     """Claude Code's own settings, as JSON values."""
     plugins: tuple[Path, ...] = ()

@@ -137,6 +137,8 @@ COMMANDS = {
                        "apply:discard", _SESSION, _YES),
 
     "login": Command(_SET_UP, "log in with a Claude subscription", "login:login"),
+    "setup": Command(_SET_UP, "choose what boxes get of your own set-up", "setup:setup",
+                     options={"--yes": Option(help="save the suggested answers, with no token")}),
     "doctor": Command(_SET_UP, "check this machine, and say how to fix it",
                       "doctor:doctor", options=_JSON),
     "build": Command(
