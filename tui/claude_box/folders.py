@@ -88,11 +88,11 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
-    """Replace a private (0600) file, so that a reader sees the old content or the new."""
+def write_atomically(path: Path, content: bytes, *, sync: bool = True, mode: int = 0o600) -> None:
+    """Replace a file, private by default, so that a reader sees the old content or the new."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
             if sync:
                 file.flush()

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from claude_box.config.document import comments, parse
 from claude_box.config.schema import Layer, as_document, read_layer, to_yaml, write_layer
 from claude_box.errors import UsageError
 
+Spelling = Callable[[Layer], Layer]
+
 
 class _Edit(NamedTuple):
     start: int
@@ -20,28 +22,29 @@ class _Edit(NamedTuple):
     text: str
 
 
-def amended(text: str, file: Path, wanted: Layer) -> str:
+def amended(text: str, file: Path, wanted: Layer, spelled: Spelling = lambda layer: layer) -> str:
     """Edits a profile's text so that it reads as `wanted`, and keeps every comment.
 
     If a value cannot be changed in place, as when an alias shares it, the whole file is written
-    anew. A comment that loses its place moves to the top.
+    anew. A comment that loses its place moves to the top. `spelled` gives paths the form in which
+    they are written.
     """
     newline = "\r\n" if "\r\n" in text else "\n"
     text = text.lstrip("\ufeff").replace("\r\n", "\n")
-    result = _edited(text, file, wanted)
+    result = _edited(text, file, spelled(read_layer(text, file)), spelled(wanted))
     try:
         is_right = read_layer(result, file) == wanted
     except UsageError:
         is_right = False
     if not is_right:
-        result = write_layer(wanted)
+        result = write_layer(spelled(wanted))
         read_layer(result, file)  # Raises if no text can say it.
     displaced = Counter(comments(text)) - Counter(comments(result))
     return "\n".join((*displaced.elements(), result)).replace("\n", newline)
 
 
-def _edited(text: str, file: Path, wanted: Layer) -> str:
-    old, new = as_document(read_layer(text, file)), as_document(wanted)
+def _edited(text: str, file: Path, present: Layer, wanted: Layer) -> str:
+    old, new = as_document(present), as_document(wanted)
     root = parse(text, file)
     if root is None or root.is_null:
         return "\n".join(filter(None, (text.rstrip("\n"), write_layer(wanted))))

@@ -12,7 +12,9 @@ def command_line(request: Request) -> list[str]:
     """Returns a request's arguments. Values that have no flag, such as plugins, are left out."""
     overrides = request.overrides
     flagged = replace(overrides, prompt=None) if request.print else overrides
-    words = _option("--profile", request.profile) if request.profile != "default" else []
+    words = [] if request.takes_project_settings else _option("--profile", request.profile)
+    for word in request.without:
+        words += _option("--without", word)
     for setting in SETTINGS:
         words += _setting(setting, flagged)
     for rule in overrides.paths:

@@ -9,12 +9,19 @@ from claude_box.policy.profile import Profile
 
 if TYPE_CHECKING:
     from claude_box.config.profiles import Profiles
+    from claude_box.config.project import Project
 
 
 def open_profiles(folders: Folders) -> "Profiles":
     from claude_box.config.profiles import Profiles
 
     return Profiles(folders)
+
+
+def open_project(folders: Folders, workspace: Path) -> "Project":
+    from claude_box.config.project import Project
+
+    return Project(folders, workspace)
 
 
 def load_for_launch(reference: str, folders: Folders) -> tuple[Profile, tuple[Path, ...]]:

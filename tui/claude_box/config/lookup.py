@@ -29,9 +29,9 @@ class ProfileLookup:
 
     def sets_nothing(self, reference: str) -> bool:
         """Tells whether this is the built-in default profile, which is empty."""
-        return reference == DEFAULT and self._own(DEFAULT) is None
+        return reference == DEFAULT and self.own(DEFAULT) is None
 
-    def _own(self, name: str) -> Path | None:
+    def own(self, name: str) -> Path | None:
         for file in (self.folders.profiles / f"{name}{suffix}" for suffix in _SUFFIXES):
             try:
                 file.lstat()
@@ -42,7 +42,7 @@ class ProfileLookup:
             return file
         return None
 
-    def _find(self, reference: str, extending: Path | None = None) -> Path:
+    def find(self, reference: str, extending: Path | None = None) -> Path:
         if names_a_file(reference):
             try:
                 return values.absolute(reference, extending.parent if extending else None)
@@ -50,7 +50,7 @@ class ProfileLookup:
                 raise UsageError(f"{reference}: {error}") from None
         if extending and reference not in self.names():
             reference = reference.lower()  # Like any other value in a file.
-        own, builtin = self._own(reference), builtin_file(reference)
+        own, builtin = self.own(reference), builtin_file(reference)
         # A built-in profile means the same everywhere, and a user's may extend its namesake.
         if builtin and extending and (extending == own or extending.parent == builtin.parent):
             return builtin

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,19 +40,19 @@ class Profiles(ProfileLookup):
                 description = self.load(name).description or ""
             except UsageError as error:
                 description = f"error: {error.lines[0]}"
-            listed.append(Listed(name, description, self._own(name) is None))
+            listed.append(Listed(name, description, self.own(name) is None))
         return listed
 
     def load(self, reference: str) -> Profile:
         """Loads a profile, merged with all that it extends."""
-        return _merged(self._chain(self._find(reference)))
+        return merged(self.chain(self.find(reference)))
 
     def for_launch(self, reference: str) -> tuple[Profile, tuple[Path, ...]]:
         """Loads a profile as `load` does, and also returns the files that it came from."""
         if self.sets_nothing(reference):
             return Profile(), ()
-        chain = self._chain(self._find(reference))
-        return _merged(chain), tuple(chain)
+        chain = self.chain(self.find(reference))
+        return merged(chain), tuple(chain)
 
     def save(self, name: str, request: Request) -> Path:
         """Saves a request's profile and overrides as the user's profile `name`.
@@ -60,8 +61,8 @@ class Profiles(ProfileLookup):
         """
         _check_name(name)
         base = name if request.profile == DEFAULT and builtin_file(name) else request.profile
-        if (own := self._own(name)) and self._find(base) == own:
-            return self._amend(own, request.overrides)
+        if (own := self.own(name)) and self.find(base) == own:
+            return self.amend(own, request.overrides)
         return self._create(name, request.overrides, base)
 
     def add(self, name: str, addition: Profile, extends: str | None = None) -> Path:
@@ -70,28 +71,37 @@ class Profiles(ProfileLookup):
         With `extends`, it extends that profile from now on.
         """
         _check_name(name)
-        if own := self._own(name):
-            is_change = extends is not None and self._find(extends) != own
-            return self._amend(own, addition, extends if is_change else None)
+        if own := self.own(name):
+            is_change = extends is not None and self.find(extends) != own
+            return self.amend(own, addition, extends if is_change else None)
         return self._create(name, addition, extends or (name if builtin_file(name) else DEFAULT))
+
+    def change(self, name: str, edit: Callable[[Profile], Profile]) -> Path:
+        """Replaces the settings in the user's profile `name` with what `edit` makes of them."""
+        file = self.own(name) or self.add(name, Profile())
+        return self.rewrite(file, lambda layer: Layer(edit(layer.profile), layer.extends))
 
     def add_allow(self, reference: str, rule: str) -> Path:
         """Allow a host from now on: in that file, or in the user's profile of that name."""
-        try:
-            addition = Profile(allow=(values.HOST_RULE.read(rule),))
-        except ValueError as error:
-            raise UsageError(str(error)) from None
-        if names_a_file(reference) or self._own(reference):
-            return self._amend(self._find(reference), addition)
+        addition = allowing(rule)
+        if names_a_file(reference) or self.own(reference):
+            self.load(reference)  # A file that is gone is not made anew.
+            return self.amend(self.find(reference), addition)
         return self.add(reference, addition, reference)
 
-    def _chain(self, file: Path, unsaved: Layer | None = None) -> dict[Path, Layer]:
+    def chain(
+        self,
+        file: Path,
+        unsaved: Layer | None = None,
+        text_of: Callable[[Path], str] | None = None,
+    ) -> dict[Path, Layer]:
         """Reads a file and those that it extends, nearest first."""
-        layer = unsaved or read_layer(_text_of(file), file)
+        text_of = text_of or _text_of
+        layer = unsaved or read_layer(text_of(file), file)
         chain = {file: layer}
         while layer.extends and (at := layer.extends_at):
             try:
-                file = self._find(layer.extends, file)
+                file = self.find(layer.extends, file)
             except UsageError as error:
                 raise at.error(str(error)) from None
             if os.path.realpath(file) in map(os.path.realpath, chain):
@@ -100,28 +110,33 @@ class Profiles(ProfileLookup):
                 raise at.error(f"{tilde(file)} does not exist")
             if len(chain) == MAX_EXTENDS:
                 raise at.error(f"more than {MAX_EXTENDS} profiles extend one another")
-            layer = chain[file] = read_layer(_text_of(file), file)
+            layer = chain[file] = read_layer(text_of(file), file)
         return chain
 
     def _create(self, name: str, profile: Profile, extends: str) -> Path:
-        file = self._own(name) or self.folders.profiles / f"{name}.yaml"
+        file = self.own(name) or self.folders.profiles / f"{name}.yaml"
         return self._write(file, write_layer(Layer(_savable(profile), self._portable(extends))))
 
-    def _amend(self, file: Path, addition: Profile, extends: str | None = None) -> Path:
-        text = _text_of(file)
+    def amend(self, file: Path, addition: Profile, extends: str | None = None) -> Path:
+        """Lays `addition` over the settings in a file, which is made if need be."""
+        base = self._portable(extends) if extends else None
+        return self.rewrite(file, lambda it: Layer(added(it.profile, addition), base or it.extends))
+
+    def rewrite(self, file: Path, edit: Callable[[Layer], Layer]) -> Path:
+        """Changes what a file says, and keeps its comments."""
+        text = _text_of(file) if os.path.lexists(file) else ""
         layer = read_layer(text, file)
-        profile = _added(layer.profile, _savable(addition))
-        wanted = Layer(profile, self._portable(extends) if extends else layer.extends)
+        wanted = edit(layer)
         return file if wanted == layer else self._write(file, amended(text, file, wanted))
 
     def _portable(self, reference: str) -> str:
         """Makes a file's path absolute, since in a profile it would start at another folder."""
-        file = self._find(reference)
+        file = self.find(reference)
         return str(file) if names_a_file(reference) else reference
 
     def _write(self, file: Path, text: str) -> Path:
         content = text.encode()
-        self._chain(file, read_layer(decode(content, file), file))  # Only what loads is saved.
+        self.chain(file, read_layer(decode(content, file), file))  # Only what loads is saved.
         try:
             private_folder(file.parent)
             write_atomically(Path(os.path.realpath(file)), content)  # A dotfiles link stays one.
@@ -130,22 +145,30 @@ class Profiles(ProfileLookup):
         return file
 
 
-def _merged(chain: dict[Path, Layer]) -> Profile:
+def merged(chain: dict[Path, Layer]) -> Profile:
     profile = Profile()
     for layer in reversed(chain.values()):
         profile = replace(profile, description=None).merged(layer.profile)
     return profile
 
 
-def _added(profile: Profile, addition: Profile) -> Profile:
+def added(profile: Profile, addition: Profile) -> Profile:
     """Merges without duplicates, so that adding the same again changes nothing."""
     if profile.claude_args[-len(addition.claude_args) :] == addition.claude_args:
         addition = replace(addition, claude_args=())
-    merged = profile.merged(addition)
+    both = profile.merged(_savable(addition))
     lists = {each.field for each in SETTINGS if each.shape in (Shape.LIST, Shape.PATHS)}
     lists.remove("claude_args")  # An argument may be meant twice.
-    changes: dict[str, Any] = {name: tuple(dict.fromkeys(getattr(merged, name))) for name in lists}
-    return replace(merged, mounts=tuple({m.path: m for m in merged.mounts}.values()), **changes)
+    changes: dict[str, Any] = {name: tuple(dict.fromkeys(getattr(both, name))) for name in lists}
+    return replace(both, mounts=tuple({m.path: m for m in both.mounts}.values()), **changes)
+
+
+def allowing(rule: str) -> Profile:
+    """Returns the settings that allow one host."""
+    try:
+        return Profile(allow=(values.HOST_RULE.read(rule),))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _savable(profile: Profile) -> Profile:

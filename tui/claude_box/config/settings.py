@@ -4,7 +4,7 @@ The loader, the saver, the argument grammar, the help and completion all read th
 copies each value to the field of the same name in the plan, whose default holds otherwise.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from claude_box.policy.profile import (
     Label,
     NetworkMode,
     PathRule,
+    Profile,
     Secrets,
     Snapshot,
     WorkspaceMode,
@@ -53,6 +54,10 @@ class Setting(NamedTuple):
     """In a map's flag, what stands between the name and the value."""
     bare: bool = False
     """In a map, a name may stand alone."""
+    runs_on_host: Callable[[Any], bool] = lambda _: False
+    """Whether the given value names a program that the host runs. No project's file may."""
+    takes: Callable[[Any], Iterable[str]] = lambda _: ()
+    """The host's variables, files and logins that one value or entry uses, in words."""
 
 
 def _flag(
@@ -150,6 +155,13 @@ SETTINGS = (
     Setting("mcp_servers", "claude.mcp_servers", shape=Shape.JSON),
 )
 # fmt: on
+
+
+def host_commands(profile: Profile) -> list[str]:
+    """Returns the key of each setting by which this profile runs a program on the host."""
+    given = ((setting, getattr(profile, setting.field)) for setting in SETTINGS)
+    return [setting.key for setting, value in given if value and setting.runs_on_host(value)]
+
 
 PATH_FLAGS = {
     "--hide": PathRule("", access=Access.HIDE),

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from claude_box.agents.table import agent_flags, load_agent
+from claude_box.config.items import without
+from claude_box.config.layers import launch_notes, load_layers
 from claude_box.config.loading import load_for_launch
 from claude_box.config.lookup import names_a_file
 from claude_box.errors import UsageError
@@ -15,6 +17,7 @@ from claude_box.folders import Folders
 from claude_box.gateway.certificates import ca_file
 from claude_box.gateway.grant import is_followed, node_options, ports
 from claude_box.launch.groups import expand
+from claude_box.launch.host_commands import check_host_commands
 from claude_box.launch.mounts import (
     can_change,
     checked_home,
@@ -62,7 +65,8 @@ def make_plan(
 
     `terminal` says that the caller has a terminal, or that one will attach.
     """
-    base, files = load_for_launch(request.profile, folders)
+    layers = load_layers(request, folders)
+    base, files = without(layers.profile, request.without), layers.files
     flags = request.overrides
     profile = base.merged(flags)
     home = checked_home(environ)
@@ -102,6 +106,8 @@ def make_plan(
         terminal=terminal,
         label=request.label,
     )
+    check_host_commands(profile, files, plan, folders)
+    notes = launch_notes(layers._replace(profile=base), request) + notes
     notes += network_notes + env_notes
     notes += _rewritable(plan, files, ca_file(network, environ))
     return replace(plan, notes=tuple(dict.fromkeys(notes)))

@@ -21,3 +21,11 @@ class Request:
     shell: bool = False
     label: str | None = None
     detach: bool = False
+    names_default: bool = False
+    """`--profile default` was given, which is not the same as giving no profile."""
+    without: tuple[str, ...] = ()
+    """What is taken out of the profile, as `config.items` spells it."""
+
+    @property
+    def takes_project_settings(self) -> bool:
+        return self.profile == "default" and not self.names_default

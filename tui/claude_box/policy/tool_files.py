@@ -36,6 +36,7 @@ class ToolFile(NamedTuple):
 
 _BEFORE_CLAUDE = "before running Claude Code there outside a box"
 _DIRENV = FileKind("direnv script", "read it before `direnv allow`")
+_OWN = FileKind("claude-box project settings", "read it before `claude-box trust`")
 _EDITOR = FileKind("editor tasks", "check its commands before opening the folder in an editor")
 _MCP = FileKind("MCP server list", f"check its commands {_BEFORE_CLAUDE}", True)
 _INSTRUCTIONS = FileKind(
@@ -52,6 +53,7 @@ NAMED_FILE = FileKind(
 )
 
 _GENERAL: dict[str, tuple[ToolFile, ...]] = {
+    ".claude-box.yaml": (ToolFile(_OWN, Guarding.PROTECT),),
     ".envrc": (ToolFile(_DIRENV, Guarding.PROTECT),),
     ".vscode": (ToolFile(_EDITOR, Guarding.PROTECT, r"(tasks|launch|settings|mcp)\.json"),),
     ".zed": (ToolFile(_EDITOR, Guarding.PROTECT, r"(tasks|debug|settings)\.json"),),

@@ -7,6 +7,7 @@ from typing import Any
 from claude_box.agents.table import agent_flags
 from claude_box.cli.parsing.words import Option, Words
 from claude_box.config import values
+from claude_box.config.items import read_word
 from claude_box.config.settings import PATH_FLAGS, SETTINGS, Setting, Shape
 from claude_box.errors import UsageError
 from claude_box.policy.profile import MountRequest, Profile
@@ -14,6 +15,7 @@ from claude_box.policy.request import Request
 
 _VALUED = {setting.flag: setting for setting in SETTINGS if setting.flag}
 _SWITCHES = {flag: setting for setting in SETTINGS for flag in setting.switches}
+_ITEM = values.Value(read_word)
 CLAUDE_OPTIONS = {flag.name: Option(flag.value, flag.choices) for flag in agent_flags().known}
 _PATH_HELP = {
     "--hide": "make these paths unreadable",
@@ -35,6 +37,7 @@ def options_of(setting: Setting) -> dict[str, Option]:
 
 RUN_OPTIONS = {
     "--profile": Option("NAME|FILE", help="default, review, dev, governed, or your own"),
+    "--without": Option("KEY[=ITEM]", help="leave out something that the profile brings"),
     "--print": Option("[PROMPT]", help="run Claude Code headless"),
     "--exec": Option("COMMAND", help="run this in place of Claude Code"),
     "--shell": Option(help="run a shell in place of Claude Code"),
@@ -77,6 +80,8 @@ def to_request(words: Words) -> Request:
         shell=words.has("--shell"),
         label=None if label is None else read("--label", values.LABEL, label),
         detach=words.has("--detach"),
+        names_default=profile == "default",
+        without=tuple(read("--without", _ITEM, word) for word in words.values("--without")),
     )
 
 
