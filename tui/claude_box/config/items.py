@@ -79,8 +79,5 @@ def _name(setting: Setting, entry: Any) -> str:
         return str(entry.pattern)
     if setting.shape is Shape.MOUNTS or isinstance(entry, Path):
         return os.path.realpath(getattr(entry, "path", entry))
-    return (
-        str(entry.name)
-        if isinstance(entry, tuple) and hasattr(entry, "name")
-        else (setting.value.spell(entry))
-    )
+    has_name = isinstance(entry, tuple) and hasattr(entry, "name")
+    return str(entry.name if has_name else setting.value.spell(entry))

@@ -13,6 +13,7 @@ from textual.screen import ModalScreen, Screen
 
 from claude_box.folders import Folders
 from claude_box.policy.request import Request
+from claude_box.store.record import Record
 from claude_box.text import say
 from claude_box.ui import theme
 from claude_box.ui.base import BaseApp
@@ -55,7 +56,7 @@ class ClaudeBoxApp(BaseApp):
         # Without native ANSI colours, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=colorless or None)
         self.folders = folders
-        self._request = request or Request()
+        self._request = request
         self._session, self._view = session, view
         self.animation_level = "none"
         initial = theme.COLORLESS if colorless else theme.DEFAULT
@@ -122,8 +123,11 @@ class ClaudeBoxApp(BaseApp):
 
 
 def run_ui(request: Request | None) -> int:
+    """With no request, it opens on the monitor if any session is running."""
     exit_on_signals()
-    app = ClaudeBoxApp(request, Folders.of_user())
+    folders = Folders.of_user()
+    running = _running(folders) if request is None else []
+    app = ClaudeBoxApp(request, folders, running[0].id if running else None)
     app.run()
     _recall_running(app.folders)
     return app.return_code or 0
@@ -135,8 +139,12 @@ def exit_on_signals() -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
-def _recall_running(folders: Folders) -> None:
+def _running(folders: Folders) -> list[Record]:
     session_list = SessionList(folders)
     session_list.refresh()
-    if names := [record.name for record in session_list.running]:
-        say(f"still running: {', '.join(names)}", "To go back, run claude-box and press esc.")
+    return session_list.running
+
+
+def _recall_running(folders: Folders) -> None:
+    if names := [record.name for record in _running(folders)]:
+        say(f"still running: {', '.join(names)}", "To go back, run claude-box.")

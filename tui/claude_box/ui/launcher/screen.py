@@ -65,10 +65,10 @@ class LauncherScreen(Screen[None]):
         Binding("q", "app.quit", "quit", tooltip="Quit; sessions keep running"),
     ]
 
-    def __init__(self, request: Request, folders: Folders) -> None:
+    def __init__(self, request: Request | None, folders: Folders) -> None:
         super().__init__()
         self.folders = folders
-        self.draft = Draft.of(request, folders, _working_directory())
+        self.draft = Draft.of(request or Request(), folders, _working_directory())
         self.report = Report()
         self.panes = Panes()
         self._masthead = Masthead("new session")
