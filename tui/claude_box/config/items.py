@@ -78,6 +78,6 @@ def _name(setting: Setting, entry: Any) -> str:
     if setting.shape is Shape.PATHS:
         return str(entry.pattern)
     if setting.shape is Shape.MOUNTS or isinstance(entry, Path):
-        return os.path.realpath(getattr(entry, "path", entry))
+        return str(os.path.realpath(getattr(entry, "path", entry)))
     has_name = isinstance(entry, tuple) and hasattr(entry, "name")
     return str(entry.name if has_name else setting.value.spell(entry))
