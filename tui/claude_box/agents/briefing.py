@@ -10,7 +10,8 @@ from claude_box.text import plain
 
 def briefing(plan: Plan, grants: Iterable[Grant]) -> str:
     mounts = (
-        f"{plain(mount.target)} ({'writable' if mount.writable else 'read-only'})"
+        f"{plain(mount.place)} ({'writable' if mount.writable else 'read-only'}"
+        + (f"; {plain(mount.target)} leads there too)" if mount.at_host_path else ")")
         for mount in plan.mounts
     )
     lines = (

@@ -11,6 +11,7 @@ from claude_box.diagnostics.results import Check, MountResult, SecretResult
 from claude_box.guards.survey import Guard
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.layout import Bind, is_within
+from claude_box.policy.places import place_of
 from claude_box.policy.profile import Access
 
 Answers = Mapping[Probe, str]
@@ -109,7 +110,10 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
 
 def _guards(blueprint: Blueprint) -> Iterator[Expectation]:
     findings = {finding.path for finding in blueprint.survey.scan.findings}
-    for guard in blueprint.survey.guards:
+    mounts = blueprint.plan.mounts
+    # Findings are probed by name with the scan's results, so only their places are left to try.
+    moved = (g._replace(path=place_of(mounts, g.path)) for g in blueprint.survey.guards)
+    for guard in dict.fromkeys((*blueprint.survey.guards, *moved)):
         if guard.access is Access.WRITE:
             if guard.is_folder:  # Opening a file to write would wake the host's file watchers.
                 probe = Probe("writable", (guard.path,))
@@ -127,6 +131,7 @@ def _hidden(guard: Guard, blueprint: Blueprint) -> Expectation:
         probe = Probe("content", (guard.path,))
         return Expectation("hidden-path", reason, probe, lambda answer: answer not in ("", real))
     reopened = [each.path for each in blueprint.survey.guards if each.access is not Access.HIDE]
+    reopened += [place_of(blueprint.plan.mounts, each) for each in reopened]
     children = (f"{guard.path}/{name}" for name in _names(guard.host_path))
     absent = (child for child in children if not any(is_within(each, child) for each in reopened))
     return Expectation("hidden-path", reason, Probe("present", tuple(absent)), "no".__eq__)

@@ -6,7 +6,6 @@ from claude_box.gateway.broker import initial_egress
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.calls import Call, judge
 from claude_box.policy.layout import Bind, Link, Placement, is_within
-from claude_box.policy.roots import resolve
 from claude_box.policy.verdict import Decision
 
 
@@ -15,7 +14,7 @@ def explain_path(blueprint: Blueprint, path: str, *, writes: bool) -> Decision:
     roots = blueprint.roots
     hook = blueprint.workload.agent.file_hook(path, roots.home, writes=writes)
     paths = tuple(
-        resolve(each, lambda step: _read_link(step, roots.placements)) for each in hook.paths
+        roots.locate(each, lambda step: _read_link(step, roots.placements)) for each in hook.paths
     )
     call = Call(hook.tool, paths, writes)
     return judge(call, blueprint.plan.policy, roots, (), can_ask=blueprint.plan.terminal)

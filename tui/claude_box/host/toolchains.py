@@ -70,6 +70,8 @@ def named(plan: Plan) -> Grant:
 
 def virtualenvs(plan: Plan) -> Grant:
     """A script that starts with `#!/workspace/...` would not run on the host."""
+    if plan.workspace.at_host_path:
+        return Grant("virtualenvs")
     workspace = plain(plan.workspace.source)
     briefing = (
         f"{workspace} is the workspace too, here and on the host. Make and activate a virtualenv "

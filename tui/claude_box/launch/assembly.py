@@ -124,7 +124,7 @@ def assemble(
                 name=session_id,
                 folder=private_folder(for_engine / "engine"),
                 home=str(plan.home),
-                workdir=plan.workspace.target if workload.has_project else str(plan.home),
+                workdir=plan.workspace.place if workload.has_project else str(plan.home),
                 placements=blueprint.placements(guards),
                 command=workload.command(briefing(plan, grants)),
                 env=blueprint.environment(guards),

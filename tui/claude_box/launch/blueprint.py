@@ -15,8 +15,9 @@ from claude_box.folders import Folders
 from claude_box.gateway.grant import grant as gateway_grant
 from claude_box.guards.survey import Survey, survey
 from claude_box.host import project_grants
-from claude_box.launch import gitgrant
+from claude_box.launch import gitgrant, placing
 from claude_box.policy.layout import Bind, Grant, Link, Placement, in_order, is_within
+from claude_box.policy.places import in_the_way, relocated
 from claude_box.policy.plan import Plan
 from claude_box.policy.roots import Roots
 
@@ -41,7 +42,8 @@ class Blueprint:
     def roots(self) -> Roots:
         """The paths of the box that the agent's file tools may use."""
         scratch = self.workload.agent.scratch_folders(self.plan)
-        return Roots(str(self.plan.home), self.survey.access, self.placements(), scratch)
+        mounts = self.plan.mounts
+        return Roots(str(self.plan.home), self.survey.access, self.placements(), scratch, mounts)
 
     def placements(self, *more: Grant) -> tuple[Placement, ...]:
         """List the mounts, what is granted, and a link to each mount from its host path."""
@@ -49,8 +51,9 @@ class Blueprint:
             *(Bind(mount.tree, mount.target, mount.writable) for mount in self.plan.mounts),
             *(each for grant in (*self.grants, *more) for each in grant.placements),
         ]
+        placed = list(relocated(self.plan.mounts, placed))
         links = [
-            Link(str(path), mount.target)
+            Link(str(path), mount.place)
             for mount in self.plan.mounts
             for path in filter(None, (mount.source, mount.spelled))
         ]
@@ -93,8 +96,13 @@ def prepare(
         *workload.grants(),
         *surveyed.grants,
     )
+    granted = (each for grant in grants for each in grant.placements)
+    masked = (guard.path for guard in surveyed.guards if guard.is_sensitive)
+    if clashing := in_the_way(plan.mounts, granted, masked):
+        return prepare(placing.moved_back(plan, clashing), folders, environ, progress)
     notes = (
         *plan.notes,
+        *placing.notes(plan),
         *engine_notes,
         *surveyed.notes,
         *(note for grant in grants for note in grant.notes),

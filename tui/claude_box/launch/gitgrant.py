@@ -20,6 +20,7 @@ from claude_box.host.links import is_clear_of
 from claude_box.host.untrusted import read_for_box, real_path
 from claude_box.policy.layout import File, Grant, Placement
 from claude_box.policy.mounts import routes, untrusted_folders
+from claude_box.policy.places import real_routes
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access
 from claude_box.text import plain, tilde
@@ -174,7 +175,7 @@ class _Builder:
         if (
             not is_used
             and "lfs.storage" not in settings
-            and (paths := routes(self._mounts, common))
+            and (paths := real_routes(self._mounts, common))
         ):
             # git passes over an include that it cannot reach. This path leads through the folder
             # that git-lfs makes, so a repository keeps its usual hooks until it first uses LFS.
@@ -190,7 +191,7 @@ class _Builder:
 
     def _included(self, git_folder: str, config: str) -> Iterator[bytes]:
         """Return the includes for the repository, and for the worktrees that a box adds."""
-        for path in routes(self._mounts, git_folder):
+        for path in real_routes(self._mounts, git_folder):
             for pattern in (gitview.as_pattern(path), f"{gitview.as_pattern(path)}/worktrees/"):
                 condition = gitview.quoted(f"gitdir:{pattern}")[1:-1]
                 yield gitconfig.spelled({f"includeIf.{condition}.path": config})

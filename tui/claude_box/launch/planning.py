@@ -24,6 +24,7 @@ from claude_box.launch.mounts import (
     plan_mounts,
     plan_toolchains,
 )
+from claude_box.launch.placing import placed
 from claude_box.policy.hosts import LOOPBACK_NAMES
 from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import (
@@ -110,7 +111,7 @@ def make_plan(
     notes = launch_notes(layers._replace(profile=base), request) + notes
     notes += network_notes + env_notes
     notes += _rewritable(plan, files, ca_file(network, environ))
-    return replace(plan, notes=tuple(dict.fromkeys(notes)))
+    return placed(replace(plan, notes=tuple(dict.fromkeys(notes))))
 
 
 def _filled(part: type[Part], profile: Profile, /, **computed: Any) -> Part:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from claude_box.folders import Folders
+from claude_box.launch.placing import placed
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan, Runs
 from claude_box.policy.profile import Snapshot, WorkspaceMode
@@ -34,7 +35,7 @@ def warning(plan: Plan, others: Sequence[Record]) -> str:
 
 
 def with_a_copy(plan: Plan) -> Plan:
-    return replace(plan, workspace_mode=WorkspaceMode.COPY, snapshot=Snapshot.AUTO)
+    return placed(replace(plan, workspace_mode=WorkspaceMode.COPY, snapshot=Snapshot.AUTO))
 
 
 def _writes_in(record: Record, folder: str, folders: Folders) -> bool:

@@ -11,12 +11,19 @@ class Mount(NamedTuple):
     source: Path
     """The user's folder, with symlinks resolved."""
     target: str
-    """Its path in the box."""
+    """The path by which rules and events name it, and which leads to it in the box."""
     writable: bool
     spelled: Path | None = None
     """The absolute path that the user gave, if a symlink makes it another than `source`."""
     copy: Path | None = None
     """A copy of `source` that the box gets in its place."""
+    at_host_path: bool = False
+    """The box has it at `source`, and `target` leads there. See `places.py`."""
+
+    @property
+    def place(self) -> str:
+        """Where it really is in the box: what `pwd -P` prints there."""
+        return str(self.source) if self.at_host_path else self.target
 
     @property
     def tree(self) -> Path:

@@ -39,6 +39,12 @@ class WorkspaceMode(StrEnum):
     COPY = "copy"
 
 
+class Layout(StrEnum):
+    AUTO = "auto"
+    HOST = "host"
+    WORKSPACE = "workspace"
+
+
 class Snapshot(StrEnum):
     AUTO = "auto"
     ALWAYS = "true"
@@ -94,6 +100,7 @@ class SharedSettings(Generic[Unset]):
     workspace_mode: WorkspaceMode | Unset = WorkspaceMode.IN_PLACE
     snapshot: Snapshot | Unset = Snapshot.AUTO
     """With `ALWAYS`, a launch is refused if its snapshot cannot be made."""
+    layout: Layout | Unset = Layout.AUTO
     secrets: Secrets | Unset = Secrets.HIDE
     engine: EngineName | Unset = EngineName.AUTO
     image: str | None = None

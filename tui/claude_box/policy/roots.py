@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from claude_box.policy.layout import TOOLS, Bind, File, Placement, is_within
+from claude_box.policy.mounts import Mount
+from claude_box.policy.places import name_of
 from claude_box.policy.profile import Access, Label
 
 MAX_LINKS = 40
@@ -30,6 +32,12 @@ class Roots:
     placements: tuple[Placement, ...] = ()
     agent_scratch: tuple[str, ...] = ()
     """The agent's own folders, in which its file tools may write."""
+    mounts: tuple[Mount, ...] = ()
+
+    def locate(self, path: str, read_link: ReadLink) -> str | None:
+        """Resolve a path in the box, and spell it as rules and events do."""
+        reached = resolve(path, read_link)
+        return reached and name_of(self.mounts, reached)
 
     def access(self, path: str) -> tuple[Access | None, str]:
         """Return a resolved path's access, or None if it is under no root, and the rule's id."""

@@ -8,7 +8,7 @@ from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.calls import Call, judge
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.profile import Label
-from claude_box.policy.roots import ReadLink, resolve
+from claude_box.policy.roots import ReadLink
 from claude_box.policy.taint import Taint, floor, only_certain, tainted
 from claude_box.policy.verdict import Decision, Verdict
 from claude_box.session.activity import ActivityTracker
@@ -122,7 +122,7 @@ class ToolPolicy:
 
     def _judge(self, hook: Hook) -> Decision:
         self._count_call()
-        paths = tuple(resolve(path, self._read_link) for path in hook.paths)
+        paths = tuple(self._roots.locate(path, self._read_link) for path in hook.paths)
         call = Call(hook.tool, paths, hook.writes, hook.uses_web)
         policy, can_ask = self._plan.policy, self._plan.terminal
         decision = judge(call, policy, self._roots, self._taint, can_ask=can_ask)

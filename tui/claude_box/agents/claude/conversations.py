@@ -15,12 +15,13 @@ from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.interface import Conversation, Conversations, Resumption
 from claude_box.folders import Folders
 from claude_box.host.untrusted import read_start
-from claude_box.policy.layout import Bind, Grant, Scratch
+from claude_box.policy.layout import Bind, Grant, Link, Scratch
 from claude_box.policy.plan import WORKSPACE, Plan
 from claude_box.text import plain
 
 MAX_LISTED = 200
 MAX_TITLE = 100
+_PROJECT = WORKSPACE.replace("/", "-")
 _END_BYTES = 128 << 10
 _HEAD_BYTES = 1 << 20
 _ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -63,15 +64,22 @@ def conversations_folder(folders: Folders, workspace: Path) -> Path:
 def conversations_grant(plan: Plan, folders: Folders) -> Grant:
     """Mount this workspace's conversations where Claude Code looks for them.
 
-    It files them by working directory, which is the same in every box, so we keep them apart.
+    It would file them by working directory, which varies with the layout and with `--worktree`.
+    So it is given one name for the folder, which it heeds only beside CLAUDE_CONFIG_DIR.
     """
     kept = conversations_folder(folders, plan.identity)
-    target = f"{config_folder(plan)}/projects/{WORKSPACE.replace('/', '-')}"
+    config = config_folder(plan)
+    target = f"{config}/projects/{_PROJECT}"
     # `memory` reaches the prompt, so it is not kept. Since it is a mount point in every box and
     # its parent is a mount's root, no box can leave a symlink there for the next launch to follow.
-    placements = (Bind(kept, target, writable=True), Scratch(f"{target}/memory"))
+    placements = (
+        Bind(kept, target, writable=True),
+        Scratch(f"{target}/memory"),
+        Link(f"{config}/.claude.json", f"{plan.home}/.claude.json"),  # CLAUDE_CONFIG_DIR moves it.
+    )
+    env = {"CLAUDE_CONFIG_DIR": config, "CLAUDE_CODE_PROJECT_DIR_NAME": _PROJECT}
     summary = "this workspace's conversations, kept for -c and -r"
-    return Grant("conversations", summary, placements, folders=(kept, kept / "memory"))
+    return Grant("conversations", summary, placements, env, folders=(kept, kept / "memory"))
 
 
 def conversations(folders: Folders, workspace: Path) -> list[Conversation]:

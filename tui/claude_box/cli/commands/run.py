@@ -77,7 +77,8 @@ def _describe(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
     yield "engine", blueprint.engine.name
     for mount in plan.mounts:
         mode = "copy" if mount.copy else "rw" if mount.writable else "ro"
-        yield "mount", f"{tilde(mount.source)} at {mount.target}, {mode}"
+        also = " and at its own path" if mount.at_host_path else ""
+        yield "mount", f"{tilde(mount.source)} at {mount.target}{also}, {mode}"
     for guard in survey.guards:
         yield "path", f"{guard.path}: {guard.label or guard.access} ({guard.rule})"
     for finding in survey.scan.findings:

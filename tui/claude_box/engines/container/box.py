@@ -204,7 +204,8 @@ class ContainerBox:
     def cover(self, source: Path, target: str) -> None:
         if self._namespaces is None:
             raise BoxError(f"cannot mount over {target}: only root can, in a Docker container")
-        self._namespaces.cover(source, target)
+        for route in self._recipe.mounts.routes(target):
+            self._namespaces.cover(source, route)
 
     def pause(self) -> None:
         self._pauser.pause()

@@ -7,15 +7,17 @@
 | any other file                 | a bind of a copy in the session's folder                     |
 | any other link                 | a bind, over the link's parent, of a folder that holds it    |
 | folder on the way, in scratch  | scratch too: the engine would make it, and root would own it |
+| the link at `/workspace`       | every bind at or below where it leads, once more             |
 """
 
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from claude_box.policy.layout import Bind, File, Link, Placement, Scratch, in_order, is_within
+from claude_box.policy.plan import WORKSPACE
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr", "/var/lib")
 _SHARED = ("/", "/opt", "/var")
@@ -32,6 +34,12 @@ class ContainerMounts:
     """These two are made on the host first."""
     unlinked: tuple[Link, ...]
     """Making them would hide a part of the image."""
+    workspace: str = WORKSPACE
+    """The folder that `/workspace` repeats, if it is another."""
+
+    def routes(self, target: str) -> list[str]:
+        """Return a path, and the one at which `/workspace` repeats it."""
+        return _routes(target, self.workspace)
 
     @property
     def binds(self) -> list[Bind]:
@@ -46,7 +54,7 @@ def arrange(
     files: dict[Path, File] = {}
     links: dict[Path, Link] = {}
     unlinked: list[Link] = []
-    ordered = in_order(tuple(placements))
+    ordered, workspace = _without_root_link(tuple(placements))
 
     for link in (each for each in ordered if isinstance(each, Link)):
         parent = os.path.dirname(link.target)
@@ -78,7 +86,27 @@ def arrange(
 
     submounts = _submounts(mounted, tuple(host_mounts))
     by_depth = sorted((*mounted.values(), *submounts), key=lambda each: each.target.count("/"))
-    return ContainerMounts(tuple(by_depth), tuple(inside), files, links, tuple(unlinked))
+    return ContainerMounts(tuple(by_depth), tuple(inside), files, links, tuple(unlinked), workspace)
+
+
+def _without_root_link(placements: tuple[Placement, ...]) -> tuple[tuple[Placement, ...], str]:
+    """Replace a link at `/workspace` with binds, since none can be made in an image's root."""
+    for link in placements:
+        if isinstance(link, Link) and link.target == WORKSPACE:
+            again = (
+                replace(each, target=route)
+                for each in placements
+                if isinstance(each, Bind | File)
+                for route in _routes(each.target, link.points_to)
+            )
+            return in_order((*placements, *again)), link.points_to
+    return in_order(placements), WORKSPACE
+
+
+def _routes(target: str, workspace: str) -> list[str]:
+    if workspace == WORKSPACE or not is_within(target, workspace):
+        return [target]
+    return [target, WORKSPACE + target.removeprefix(workspace)]
 
 
 def mount_above(path: str, mounted: Mapping[str, Bind | Scratch]) -> Bind | Scratch | None:

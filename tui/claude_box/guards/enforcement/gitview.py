@@ -16,6 +16,7 @@ from claude_box.policy.layout import TOOLS, File, Grant
 from claude_box.policy.mounts import Mount, mount_of, routes
 from claude_box.policy.paths import ancestors
 from claude_box.policy.patterns import literal
+from claude_box.policy.places import place_of, real_routes
 
 ENV = gitconfig.ENV
 _FOLDER = gitconfig.FOLDER
@@ -89,12 +90,13 @@ class GitView:
 
     def _patterns(self, path: str, host: str) -> Iterator[tuple[str, str]]:
         repository = self._tracking.repository(os.path.dirname(host))
-        git_folders = routes(self._mounts, repository.git_folder) if repository else []
+        git_folders = real_routes(self._mounts, repository.git_folder) if repository else []
         mount = mount_of(self._mounts, path)
         if repository and git_folders:
             inside = "/" + repository.relative(host)
         elif mount:  # Ready for a `git init` there.
-            inside, git_folders = path[len(mount.target) :], [f"{mount.target}/.git"]
+            inside = path[len(mount.target) :]
+            git_folders = real_routes([mount], f"{mount.tree}/.git")
         for git_folder in git_folders:
             yield as_pattern(git_folder), as_pattern(inside)
 
@@ -121,9 +123,10 @@ def _file(target: str, *lines: str) -> File:
 def repointed(mounts: Sequence[Mount], dot_git: str) -> Iterator[File]:
     """A `.git` file whose relative path leaves its mount leads nowhere in a box."""
     written, git_folder = pointer(dot_git, "gitdir: "), pointed_at(dot_git, "gitdir: ")
-    reachable = routes(mounts, git_folder) if git_folder else []
+    reachable = real_routes(mounts, git_folder) if git_folder else []
     if not written or os.path.isabs(written) or not reachable:
         return
     for route in routes(mounts, dot_git):
-        if os.path.normpath(os.path.join(os.path.dirname(route), written)) not in reachable:
+        folders = (os.path.dirname(each) for each in (route, place_of(mounts, route)))
+        if any(os.path.normpath(os.path.join(each, written)) not in reachable for each in folders):
             yield _file(route, f"gitdir: {reachable[0]}")

@@ -17,6 +17,7 @@ from claude_box.guards.survey import Survey
 from claude_box.host.git.repository import Tracking, is_own_config
 from claude_box.policy.layout import File
 from claude_box.policy.paths import Why, ancestors
+from claude_box.policy.places import place_of
 from claude_box.policy.profile import Access, Label
 from claude_box.store.folder_lock import LockedFolder, delete_folder
 
@@ -80,12 +81,12 @@ class Sources:
             self._made[guard].touch()
         source = self.of(guard)
         self.watch(guard)
-        self.box.cover(source, guard.path)
+        self.box.cover(source, self._place_in_box(guard))
 
     def pin_link(self, guard: Guard) -> None:
         """Mount the symlink at a guard's path onto itself, so that the box cannot replace it."""
         if self.box and guard.access is not Access.WRITE:
-            self.box.cover(guard.host_path, guard.path)
+            self.box.cover(guard.host_path, self._place_in_box(guard))
 
     def refresh(self, guard: Guard) -> None:
         """Replace a file's copy with a new one. If that fails, the old one is still a guard."""
@@ -141,6 +142,9 @@ class Sources:
             delete_folder(self._memory.folder)
             self._memory.close()
             self._memory = None
+
+    def _place_in_box(self, guard: Guard) -> str:
+        return place_of(self._survey.policy.mounts, guard.path)
 
     def _has_source(self, guard: Guard) -> bool:
         return guard in self._made and os.path.lexists(self._made[guard])

@@ -85,7 +85,7 @@ def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | 
     answered = {
         **state,
         "hasCompletedOnboarding": True,
-        "projects": {mount.target: {"hasTrustDialogAccepted": True} for mount in plan.mounts},
+        "projects": {mount.place: {"hasTrustDialogAccepted": True} for mount in plan.mounts},
         "customApiKeyResponses": {"approved": [key[-20:]] if key else [], "rejected": []},
         "mcpServers": plan.claude.mcp_servers,
     }
