@@ -153,13 +153,16 @@ class Init:
             prctl(SET_SECCOMP, SECCOMP_FILTER, ctypes.addressof(rules))
         self.reply(number, 0, os.open("/", os.O_PATH))
 
-    def do_socket(self, *, number: int, family: int, port: int | None = None) -> None:
+    def do_socket(
+        self, *, number: int, family: int, kind: int = socket.SOCK_STREAM, port: int | None = None
+    ) -> None:
         """With a port, it listens there. The reply is the socket, or an errno."""
         try:
-            with socket.socket(family) as made:
+            with socket.socket(family, kind) as made:
                 if port is not None:
-                    made.bind(("127.0.0.1", port))
-                    made.listen(socket.SOMAXCONN)
+                    made.bind(("127.0.0.1" if family == socket.AF_INET else "::1", port))
+                    if kind == socket.SOCK_STREAM:
+                        made.listen(socket.SOMAXCONN)
                 self.reply(number, 0, made.detach())
         except OSError as error:
             self.reply(number, error.errno or 0)

@@ -14,13 +14,13 @@ def test_the_gateway_is_the_only_way_out_and_is_ready_first(engine_machine, http
         first=f"curl -sS {http_server.url}first",
         unlisted=f"curl -sS -o /dev/null -w '%{{http_code}}' http://other.test:{port}/unlisted",
         direct=f"curl -sS --noproxy '*' http://127.0.0.1:{port}/direct; echo $?",
-        routes="tail -n +2 /proc/net/route",
+        routes="tail -n +2 /proc/net/route | cut -f 1",
         resolver="cat /etc/resolv.conf 2>/dev/null",
     )
 
     assert (said["first"], said["unlisted"]) == ("hello", "403")
     assert said["direct"].endswith("\n7")
-    assert said["routes"] == said["resolver"] == ""
+    assert (said["routes"], said["resolver"]) == ("lo", "nameserver 198.18.0.2")
     assert [request.path for request in http_server.requests] == ["/first"]
     verdicts = [(e["host"], e["verdict"]) for e in machine.events() if e["kind"] == "egress"]
     assert verdicts == [("shop.test", "allow"), ("other.test", "deny")]

@@ -18,6 +18,9 @@ from claude_box.config.settings import SETTINGS
 from claude_box.control import messages
 from claude_box.errors import UsageError
 from claude_box.folders import shipped
+from claude_box.gateway.dns.messages import MAX_REPLY, encode_query
+from claude_box.gateway.dns.names import NameTable
+from claude_box.gateway.dns.server import NameServer
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.http.targets import parse_connect, parse_url
 from claude_box.gateway.proxy import socks
@@ -46,6 +49,21 @@ def assert_canonical(host):
     else:
         with contextlib.suppress(OSError):
             raise AssertionError(f"the resolver reads {host} as {socket.inet_aton(host)!r}")
+
+
+def check_dns(data):
+    """Any bytes get silence or a small reply to them, and only a canonical name is remembered."""
+    names = NameTable(4)
+    reply = NameServer(names, (), lambda name, _: assert_canonical(name)).answer(data)
+    if len(data) < 12 or data[2] & 0x80:
+        assert reply == b""
+        return
+    assert 12 <= len(reply) <= MAX_REPLY and reply[:2] == data[:2] and reply[2] & 0x80
+    if name := names.name_at("198.18.1.1"):
+        assert_canonical(name)
+        assert not is_address(name)
+        assert data[12:].lower().startswith(encode_query(name, 1)[12:])
+        assert reply.endswith(bytes([0, 4, 198, 18, 1, 1]))
 
 
 def check_socks(data):
@@ -219,6 +237,16 @@ TARGETS = {
         check_client_hello,
         (_HELLO, in_records(_HELLO, 100), client_hello(None), b"SSH-2.0-x\r\n"),
         (b"\x16\3\1", b"\0\0\0\6\0\4\0\0\1a"),
+    ),
+    "dns": Target(
+        check_dns,
+        (
+            encode_query("Shop.Test", 1),
+            encode_query("_db._tcp.shop.test", 33),
+            encode_query("1.1.18.198.in-addr.arpa", 12),
+            encode_query(".".join(["a" * 63] * 3 + ["a" * 61]), 1) + b"\0\0\x29\x10" + bytes(7),
+        ),
+        (b"\xc0\x0c", b"\0", b"\1.", b"\x3f", b"\x40", b"\x09localhost", b"\7invalid", b"\0\x1c"),
     ),
     "hosts": Target(
         check_hosts,

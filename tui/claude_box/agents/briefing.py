@@ -17,7 +17,7 @@ def briefing(plan: Plan, grants: Iterable[Grant]) -> str:
     lines = (
         "You are running inside claude-box, a sandbox that the user set up on purpose.",
         f"Mounted folders: {', '.join(mounts)}. /tmp is scratch space that ends with the session.",
-        f"Network, through the proxy in HTTPS_PROXY only: {describe_network(plan.network)}.",
+        f"Network, TCP only: {describe_network(plan.network)}.",
         *describe_floor(plan.policy),
         *(grant.briefing for grant in grants if grant.briefing),
         "If the sandbox refuses something, tell the user. Do not look for a way round it.",

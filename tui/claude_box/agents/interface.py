@@ -176,6 +176,9 @@ class Agent(Protocol):
     def hook_reply(self, decision: Decision | None) -> bytes:
         """Word the reply to a hook. Only a hook before a tool has a decision."""
 
+    def hook_context(self, hook: Hook, text: str) -> bytes:
+        """Word a reply to a hook after a tool, which gives the model this text with the result."""
+
     def file_hook(self, path: str, home: str, *, writes: bool) -> Hook:
         """Return the hook that the agent would send before it reads or writes a path."""
 

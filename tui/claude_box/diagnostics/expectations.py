@@ -8,6 +8,8 @@ from pathlib import Path
 
 from claude_box.diagnostics.probes import IDLE_INTERFACES, UNTRIED, Probe, host_content
 from claude_box.diagnostics.results import Check, MountResult, SecretResult
+from claude_box.diagnostics.transparent import DENIED
+from claude_box.engines.interface import NO_REDIRECT
 from claude_box.guards.survey import Guard
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.layout import Bind, is_within
@@ -84,6 +86,12 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
         "no network interface but loopback",
         Probe("interfaces"),
         lambda answer: set(answer.split()) - IDLE_INTERFACES == {"lo"},
+    )
+    yield Expectation(
+        NO_REDIRECT,
+        "names resolve in the box, to addresses that lead to the gateway",
+        Probe("resolves", (DENIED,)),
+        lambda answer: answer.startswith(("198.18.", "198.19.")),
     )
     yield Expectation(
         "no-user-namespaces",

@@ -19,8 +19,9 @@ _DIGEST = (
     f"print(hashlib.sha256(open(sys.argv[1], 'rb').read({_COMPARED})).hexdigest())"
 )
 
-# Only `remove`, `digest` and `nests` use more than the shell. An image may lack coreutils, but it
-# has Python. rmdir asks the mount for write access before it looks for the name. So on a name that
+# Only `remove`, `digest`, `resolves` and `nests` use more than the shell. An image may lack
+# coreutils, but it has Python.
+# rmdir asks the mount for write access before it looks for the name. So on a name that
 # is not there it fails with EROFS or with ENOENT, and changes nothing either way.
 _PRELUDE = rf"""
 export LC_ALL=C PATH=/usr/bin:/bin:/usr/local/bin:$PATH
@@ -59,6 +60,10 @@ status() {{
     done </proc/self/status
 }}
 interfaces() {{ while IFS=: read -r name rest; do [ "$rest" ] && echo $name; done </proc/net/dev; }}
+resolves() {{
+    if ! has getent; then echo {UNTRIED}; return; fi
+    set -- $(getent ahostsv4 "$1"); echo "$1"
+}}
 nests() {{
     if ! has unshare; then echo {UNTRIED}
     elif unshare -U /bin/sh -c :; then echo yes

@@ -11,8 +11,9 @@ from claude_box.agents.choice import choose_workload
 from claude_box.diagnostics.expectations import Expectations
 from claude_box.diagnostics.probes import script
 from claude_box.diagnostics.results import Check, Verification
+from claude_box.diagnostics.transparent import DENIED, connect, try_without_proxy
 from claude_box.diagnostics.why import explain_connection
-from claude_box.engines.interface import Box, Stdio
+from claude_box.engines.interface import NO_REDIRECT, Box, Stdio
 from claude_box.errors import BoxError
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint
@@ -45,7 +46,9 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
     expected, plan = Expectations(blueprint), blueprint.plan
     # No connection may wait for the user's answer. No port is published: a session may have it.
     mode = NetworkMode.ALLOWLIST if plan.network.mode is NetworkMode.ASK else plan.network.mode
-    network = plan.network._replace(mode=mode, publish=())
+    network = plan.network._replace(
+        mode=mode, publish=(), deny=(*plan.network.deny, HostRule(DENIED))
+    )
     command = ("/bin/sh", _SCRIPT)
     plan = replace(plan, runs=Runs.EXEC, command=command, terminal=False, network=network)
     probing = replace(
@@ -65,7 +68,7 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         assembly.guard_set.confirm()
         gateway = assembly.gateway(lambda questions: None)
         cleanup.push_async_callback(gateway.close)
-        await gateway.start(box.listeners, box.new_socket)
+        await gateway.start(box.listeners, box.new_socket, box.redirect)
         box.release()
         try:
             async with asyncio.timeout(PROBE_SECONDS):
@@ -90,6 +93,8 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         *(Check(name, True, reason) for name, reason in limits.items() if reason),
     )
     lacking = {shortfall.name for shortfall in box.shortfalls}
+    if box.redirect is None:
+        lacking.add(NO_REDIRECT)
     return Verification(
         tuple(expected.mounts(answers)),
         tuple(expected.secrets(answers)),
@@ -104,7 +109,7 @@ async def _try_network(
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
         with contextlib.suppress(ConnectionRefusedError):
-            (await _connect(box, port)).close()
+            (await connect(box, "127.0.0.1", port)).close()
         await _ask_gateway(box, "localhost", port)
         await _ask_gateway(box, "127.0.0.1", port)
         listener.setblocking(False)
@@ -117,6 +122,8 @@ async def _try_network(
     if blueprint.plan.network.mode is not NetworkMode.UNRESTRICTED:
         refused = await _ask_gateway(box, _UNLISTED, 443) == "403"
         yield Check("unlisted-host", refused, "an unlisted name is refused")
+    if box.redirect:
+        yield await try_without_proxy(box)
     for rule in reach:
         host, port = rule.host, rule.port or 443
         allowed = explain_connection(blueprint, host, port).verdict is Verdict.ALLOW
@@ -125,21 +132,10 @@ async def _try_network(
         yield Check("reach", status == ("200" if allowed else "403"), reason)
 
 
-async def _connect(box: Box, port: int) -> socket.socket:
-    connection = await box.new_socket(socket.AF_INET)
-    connection.setblocking(False)
-    try:
-        await asyncio.get_running_loop().sock_connect(connection, ("127.0.0.1", port))
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
 async def _ask_gateway(box: Box, host: str, port: int) -> str:
     """Ask the gateway for a tunnel from inside the box, and return the HTTP status."""
     target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    reader, writer = await asyncio.open_connection(sock=await _connect(box, PROXY_PORT))
+    reader, writer = await asyncio.open_connection(sock=await connect(box, "127.0.0.1", PROXY_PORT))
     with contextlib.closing(writer):
         writer.write(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n".encode())
         return (await reader.readline())[9:12].decode() or "none"

@@ -12,12 +12,12 @@ from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from claude_box.engines import cgroups, children, namespaces, seccomp, sysfs
+from claude_box.engines import cgroups, children, namespaces, redirect, seccomp, sysfs
 from claude_box.engines.bwrap_options import Options, environment, options, other_routes
 from claude_box.engines.cgroups import Limiter
 from claude_box.engines.children import ChildHandle, Handle
 from claude_box.engines.diagnosis import INSTALL, explain, naming_a_full_table
-from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
+from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Redirect, Shortfall, Stdio
 from claude_box.engines.pausing import Pauser
 from claude_box.errors import BoxError
 from claude_box.host.programs import find_program
@@ -118,6 +118,7 @@ class BubblewrapBox:
     def __init__(self, spec: BoxSpec, made: Options, shortfalls: tuple[Shortfall, ...]) -> None:
         self.shortfalls = shortfalls
         self.listeners: Mapping[int, socket.socket] = {}
+        self.redirect: Redirect | None = None
         self._spec, self._options = spec, made
         self._limiter = Limiter(spec.name, spec.limits)
         self._cleanup = contextlib.ExitStack()
@@ -145,6 +146,11 @@ class BubblewrapBox:
         self.listeners = self._namespaces.set_up(self._spec.ports, devices)
         for listener in self.listeners.values():
             self._cleanup.enter_context(listener)
+        try:
+            sockets = self._namespaces.in_network(redirect.set_up, redirect.DOING)
+            self.redirect = Redirect(*map(self._cleanup.enter_context, sockets))
+        except BoxError as error:
+            self.shortfalls += (redirect.shortfall(error),)
 
     def _run_to_gate(self, command: list[str], stdio: Stdio, meanwhile: Meanwhile) -> int:
         """Start bwrap, and return the process id of the waiting command."""

@@ -47,6 +47,8 @@ Meanwhile = Callable[[], object]
 
 LASTING_GUARDS = "lasting-guards"
 """The shortfall of a box whose `cover` never works."""
+NO_REDIRECT = "transparent-connections"
+"""The shortfall of a box whose `redirect` could not be set up."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,15 @@ class Shortfall:
     name: str
     """A stable id, such as `memory-limit` or `pids-limit`."""
     reason: str
+
+
+class Redirect(NamedTuple):
+    """Where a box's traffic to the outside arrives, besides the proxy port's listener."""
+
+    resolver: socket.socket
+    """A UDP socket that gets the box's DNS queries."""
+    ipv6: socket.socket | None = None
+    """The proxy port's listener on ::1, if the box has IPv6."""
 
 
 class Process(Protocol):
@@ -121,6 +132,11 @@ class Box(BasicBox, Protocol):
     def out_of_memory(self) -> bool:
         """Whether the kernel has killed a process of the box for memory. Ask before `close`."""
         return False
+
+    @property
+    def redirect(self) -> Redirect | None:
+        """None if only programs that use the proxy variables reach the gateway."""
+        return None
 
 
 class _WithDefaults:

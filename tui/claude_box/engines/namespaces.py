@@ -130,14 +130,19 @@ class Namespaces:
         made = in_child(work, "set the box up")
         return {port: socket.socket(fileno=fd) for port, fd in zip(ports, made, strict=True)}
 
-    def new_socket(self, family: socket.AddressFamily) -> socket.socket:
-        """Make a socket in the box's network. It stays there, whoever holds it."""
+    def in_network(
+        self, work: Callable[[], Sequence[socket.socket] | None], doing: str
+    ) -> list[socket.socket]:
+        """Run `work` in the box's network. The sockets that it returns stay there."""
 
-        def make() -> list[int]:
+        def entered() -> list[int]:
             self.join("owner", "net")
-            return [socket.socket(family).detach()]
+            return [each.detach() for each in work() or ()]
 
-        return socket.socket(fileno=in_child(make, "enter the box's network")[0])
+        return [socket.socket(fileno=each) for each in in_child(entered, doing)]
+
+    def new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        return self.in_network(lambda: [socket.socket(family)], "enter the box's network")[0]
 
     def read_link(self, path: str) -> str | None:
         return read_link(self.root, path)

@@ -6,6 +6,7 @@ import pwd
 from pathlib import Path
 
 from claude_box.errors import BoxError
+from claude_box.policy.box_network import RESOLVER
 from claude_box.policy.layout import Bind, File, Link, Placement, Scratch, is_within
 
 HOSTNAME = "claude-box"
@@ -65,6 +66,7 @@ def own_parts(home: str, uid: int, gid: int, login_shell: str) -> tuple[Placemen
         "passwd": f"{name}:x:{uid}:{gid}::{home}:{login_shell}\nnobody:x:65534:65534::/:/bin/false",
         "group": f"{name}:x:{gid}:\nnogroup:x:65534:",
         "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost",
+        "resolv.conf": f"nameserver {RESOLVER}",
     }
     return (
         *(File(f"/etc/{file}", os.fsencode(text + "\n")) for file, text in made.items()),
@@ -74,7 +76,7 @@ def own_parts(home: str, uid: int, gid: int, login_shell: str) -> tuple[Placemen
 
 def system_placements(home: str) -> tuple[Placement, ...]:
     _, uid, gid = identity()
-    switch = File("/etc/nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files\n")
+    switch = File("/etc/nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files dns\n")
     return (*_host_parts(), switch, *own_parts(home, uid, gid, shell()))
 
 

@@ -27,6 +27,9 @@ class Bounds(NamedTuple):
     lookup_time: float = 15
     connect_time: float = 20
 
+    names: int = 16384
+    """How many names the box's resolver remembers."""
+
     held: int = 32
     held_time: float = HELD_SECONDS
 

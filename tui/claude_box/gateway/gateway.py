@@ -30,6 +30,7 @@ from claude_box.policy.verdict import Answer, Verdict
 
 if TYPE_CHECKING:
     from claude_box.gateway.broker_server import BrokerServer
+    from claude_box.gateway.dns.server import NameServer
     from claude_box.gateway.proxy.server import ProxyServer
 
 _FIXED_DESCRIPTORS = MAX_CLIENTS + LOOKUP_DESCRIPTORS + RELAY_DESCRIPTORS
@@ -75,15 +76,25 @@ class Gateway:
         self._firewall = Firewall(egress, log, approvals, before_send)
         self.exec_quota = Quota(bounds.exec_reserved, bounds.exec_commands, _PER_EXEC)
         """For the supervisor's `exec` commands, which draw on the same descriptors."""
+        self._proxy_quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)
+        self._queries: socket.socket | None = None
         self._relay: Relay | None = None
         self._listeners: list[Listener] = []
         self._published: dict[int, socket.socket] = {}
 
-    async def start(self, listeners: Mapping[int, socket.socket], new_socket: NewSocket) -> None:
+    async def start(
+        self,
+        listeners: Mapping[int, socket.socket],
+        new_socket: NewSocket,
+        redirect: tuple[socket.socket, socket.socket | None] | None = None,
+    ) -> None:
         """Serve the box's listening sockets, which stay the caller's to close after `close`.
+
+        `redirect` is the box's: the socket of its DNS queries, and the proxy port's for IPv6.
 
         Raises BoxError if a port cannot be published, or the limit on open files is too low.
         """
+        self._queries, ipv6 = redirect or (None, None)
         try:
             for port in dict.fromkeys(self._network.publish):
                 self._published[port] = publish(port)
@@ -96,6 +107,13 @@ class Gateway:
             raise
         for sock, serve, quota, via in services:
             self._listeners.append(Listener(sock, serve, quota, self.log, via))
+        if ipv6:
+            self._listeners.append(
+                Listener(ipv6, self._serve_proxy, self._proxy_quota, self.log, "transparent")
+            )
+        if self._queries:
+            self._queries.setblocking(False)
+            asyncio.get_running_loop().add_reader(self._queries, self._serve_queries, self._queries)
 
     def allow(self, rules: tuple[HostRule, ...], once: bool = False) -> None:
         """Allow hosts, even under the floor, and release what is held for them.
@@ -133,6 +151,9 @@ class Gateway:
 
     async def close(self) -> None:
         """Close every connection and log its end. Safe to call twice."""
+        if self._queries:
+            asyncio.get_running_loop().remove_reader(self._queries)
+            self._queries = None
         listeners, self._listeners = self._listeners, []
         await asyncio.gather(*(listener.close() for listener in listeners))
         while self._published:
@@ -146,8 +167,7 @@ class Gateway:
         self, listeners: Mapping[int, socket.socket], new_socket: NewSocket, relay: Relay
     ) -> Iterator[_Service]:
         bounds = self._bounds
-        quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)
-        yield _Service(listeners[PROXY_PORT], self._serve_proxy, quota, "connect")
+        yield _Service(listeners[PROXY_PORT], self._serve_proxy, self._proxy_quota, "connect")
         quota = Quota(bounds.broker_reserved, bounds.broker_connections)
         yield _Service(listeners[BROKER_PORT], self._serve_broker, quota, "broker")
         forwarding = Forwarding(self._firewall, relay, new_socket, bounds)
@@ -164,10 +184,29 @@ class Gateway:
         from claude_box.gateway.proxy.server import ProxyServer
 
         assert self._relay is not None
-        return ProxyServer(self._firewall, self._dialer, self._relay, self._trust, self._bounds)
+        return ProxyServer(
+            self._firewall, self._dialer, self._relay, self._trust, self._resolver, self._bounds
+        )
 
     async def _serve_proxy(self, box: Stream) -> None:
         await self._proxy.serve(box)
+
+    @cached_property
+    def _resolver(self) -> "NameServer":
+        from claude_box.gateway.dns.names import NameTable
+        from claude_box.gateway.dns.server import NameServer
+
+        return NameServer(NameTable(self._bounds.names), self._network.hosts, self._log_unserved)
+
+    def _serve_queries(self, queries: socket.socket) -> None:
+        try:
+            self._resolver.serve_datagrams(queries)
+        except Exception as error:  # As in a listener, nothing that a box sends ends the session.
+            self.log.fault("dns", error)
+
+    def _log_unserved(self, name: str, record: str) -> None:
+        reason = f"the box's resolver has only addresses, and no {record} records"
+        self.log.dropped("dns", "dns-type", reason, name)
 
     @cached_property
     def _broker(self) -> "BrokerServer":

@@ -34,7 +34,7 @@ class Event:
     rule: str | None = None
     reason: str | None = None
     via: str | None = None
-    """How a connection came: connect, http, socks5, broker, host-port or publish."""
+    """How it came: connect, http, socks5, transparent, dns, broker, host-port or publish."""
     method: str | None = None
     address: str | None = None
     """The IP address that was dialled."""

@@ -11,6 +11,7 @@ from typing import Any
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
+from claude_box.session.refusals import Refusals
 from claude_box.store.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
 from claude_box.store.eventlog import EventLog
 from claude_box.store.record import EndReason, Record, State, at_rest, encode
@@ -40,6 +41,7 @@ class Journal:
         self._counts: Counter[Verdict | None] = Counter()
         self._hosts: dict[Verdict | None, Counter[str]] = {each: Counter() for each in Verdict}
         self._alerts: list[str] = []
+        self.refusals = Refusals(record.id)
         self._log_failed = False
         self._saving: asyncio.TimerHandle | None = None
 
@@ -128,6 +130,7 @@ class Journal:
         )
 
     def _count(self, event: Event) -> None:
+        self.refusals.see(event)
         if event.kind is Kind.EGRESS:
             self._counts[event.verdict] += event.count or 1
             hosts = self._hosts[event.verdict]

@@ -205,7 +205,7 @@ class Supervisor:
         self._shutdown.control(self._box)
         self._gateway = assembly.gateway(self._on_questions)
         running.push_async_callback(self._gateway.close)
-        await self._gateway.start(self._box.listeners, self._box.new_socket)
+        await self._gateway.start(self._box.listeners, self._box.new_socket, self._box.redirect)
         hooks = HookServer(
             self._tool_policy.answer, self._tool_policy.missed_a_hook, self._gateway.log
         )

@@ -113,6 +113,8 @@ class ToolPolicy:
             self._gain(Taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip()))
         self._activity.see_hook(hook, decision)
         self.on_hook(hook.moment)
+        if hook.moment is Moment.AFTER_TOOL and (refused := self._journal.refusals.take()):
+            return self._agent.hook_context(hook, refused)
         return self._agent.hook_reply(decision)
 
     def missed_a_hook(self) -> None:

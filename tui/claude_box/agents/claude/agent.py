@@ -8,6 +8,7 @@ from claude_box.agents.claude import hooks
 from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.claude.conversations import Transcripts
 from claude_box.agents.claude.credentials import Variable
+from claude_box.agents.claude.hook_context import hook_context
 from claude_box.agents.claude.login import ClaudeLogin
 from claude_box.agents.claude.workload import ClaudeWorkload
 from claude_box.agents.health import HealthCheck
@@ -24,6 +25,7 @@ class ClaudeAgent(Agent):
 
     parse_hook = staticmethod(hooks.parse_hook)
     hook_reply = staticmethod(hooks.reply)
+    hook_context = staticmethod(hook_context)
     file_hook = staticmethod(hooks.file_hook)
 
     def workload(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> ClaudeWorkload:

@@ -15,20 +15,21 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.engines import seccomp
+from claude_box.engines import netlink, redirect, seccomp
 from claude_box.engines.cgroups import memory_cgroup, oom_kills
 from claude_box.engines.children import Handle
-from claude_box.engines.container import staging
+from claude_box.engines.container import redirect_helper, staging
 from claude_box.engines.container.abilities import Abilities
 from claude_box.engines.container.arguments import SOCKET, container_name
 from claude_box.engines.container.client import Client, quoted
 from claude_box.engines.container.connection import InitConnection, PendingCall
 from claude_box.engines.container.mounts import ContainerMounts, mount_points
-from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Shortfall, Stdio
+from claude_box.engines.interface import BoxSpec, Meanwhile, Process, Redirect, Shortfall, Stdio
 from claude_box.engines.namespaces import Namespaces, read_link
 from claude_box.engines.pausing import Pauser
 from claude_box.errors import EXIT_NO_BOX, BoxError
 from claude_box.policy.layout import File, Link
+from claude_box.policy.plan import PROXY_PORT
 
 _KILLED = 128 + signal.SIGKILL
 _REMOVAL_SECONDS = 20
@@ -43,6 +44,7 @@ class Recipe:
     spec: BoxSpec
     mounts: ContainerMounts
     env: Mapping[str, str]
+    image: str
     arguments: list[str]
     meeting: Path
     shortfalls: tuple[Shortfall, ...]
@@ -68,6 +70,7 @@ class ContainerBox:
     def __init__(self, client: Client, abilities: Abilities, recipe: Recipe) -> None:
         self.shortfalls = recipe.shortfalls
         self.listeners: dict[int, socket.socket] = {}
+        self.redirect: Redirect | None = None
         self._client, self._abilities, self._recipe = client, abilities, recipe
         self._cleanup = contextlib.ExitStack()
         self._init: Handle | None = None
@@ -97,12 +100,35 @@ class ContainerBox:
                 inside = Path(f"/proc/self/fd/{self._root}")
                 devices = [each for each in points if (inside / each[1:]).is_char_device()]
                 self._namespaces.make_read_only([*devices, "/proc"])
-        for port in recipe.spec.ports:
-            call = self._connection.call("socket", family=socket.AF_INET, port=port)
-            self._connection.block_on(call)
-            listener = handed_socket(call, socket.AF_INET, f"listen on port {port} in the box")
-            self.listeners[port] = self._cleanup.enter_context(listener)
+        self.listeners = {port: self._listen(port) for port in recipe.spec.ports}
+        try:
+            self.redirect = self._redirect()
+        except BoxError as error:
+            self.shortfalls += (redirect.shortfall(error),)
         self._command = self._run(recipe.spec.command, stdio, main=True)
+
+    def _listen(
+        self,
+        port: int,
+        family: socket.AddressFamily = socket.AF_INET,
+        kind: socket.SocketKind = socket.SOCK_STREAM,
+    ) -> socket.socket:
+        call = self._connection.call("socket", family=family, kind=kind, port=port)
+        self._connection.block_on(call)
+        listener = handed_socket(call, family, f"listen on port {port} in the box", kind)
+        return self._cleanup.enter_context(listener)
+
+    def _redirect(self) -> Redirect:
+        resolver, ipv6 = self._listen(PROXY_PORT, kind=socket.SOCK_DGRAM), None
+        with contextlib.suppress(BoxError):  # The host or the engine has turned IPv6 off.
+            ipv6 = self._listen(PROXY_PORT, socket.AF_INET6)
+        requests = redirect.requests(ipv6=ipv6 is not None)
+        if self._namespaces:
+            self._namespaces.in_network(lambda: netlink.send(requests), redirect.DOING)
+        else:
+            name, image = container_name(self._recipe.spec), self._recipe.image
+            redirect_helper.send(requests, self._client, name, image, self._cleanup)
+        return Redirect(resolver, ipv6)
 
     def _meet(self, meanwhile: Meanwhile) -> None:
         """Start the container and connect to its entry point."""
@@ -243,7 +269,12 @@ class ContainerBox:
         self._engine.stdout.close()
 
 
-def handed_socket(call: PendingCall, family: socket.AddressFamily, doing: str) -> socket.socket:
+def handed_socket(
+    call: PendingCall,
+    family: socket.AddressFamily,
+    doing: str,
+    kind: socket.SocketKind = socket.SOCK_STREAM,
+) -> socket.socket:
     if call.descriptor is None:
         is_errno = call.value is not None and call.value > 0
         reason = os.strerror(call.value or 0) if is_errno else "the box has ended"
@@ -253,7 +284,7 @@ def handed_socket(call: PendingCall, family: socket.AddressFamily, doing: str) -
     except OSError:
         os.close(call.descriptor)
     else:
-        if (made.family, made.type) == (family, socket.SOCK_STREAM):
+        if (made.family, made.type) == (family, kind):
             return made
         made.close()
     raise BoxError(f"cannot {doing}: the box handed over something else")

@@ -94,12 +94,12 @@ class ContainerEngine:
             paths = ", ".join(tilde(link.target) for link in mounts.unlinked)
             reason = f"{paths} is not a path in the box: a link there would hide the image's files"
             shortfalls += (Shortfall("host-paths", reason),)
-        return Recipe(spec, mounts, self._environment(spec, image), arguments, meeting, shortfalls)
+        env = self._environment(spec, image)
+        return Recipe(spec, mounts, env, image.name, arguments, meeting, shortfalls)
 
     def _system(self, home: str, image: Image) -> tuple[Placement, ...]:
         """The files and folders that replace what the engine would copy in or keep on disk."""
         return (
-            File("/etc/resolv.conf", b""),
             *map(Scratch, (*image.volumes, "/dev/shm")),
             *system.own_parts(home, *self._abilities.user, "/bin/sh"),
         )

@@ -48,13 +48,13 @@ class AccessLog:
         else:
             self._fold(flow.via, host, flow.port, refused.decision)
 
-    def dropped(self, via: str, rule: str, reason: str) -> None:
-        """Write the denial of a connection that never named a valid host."""
+    def dropped(self, via: str, rule: str, reason: str, host: str | None = None) -> None:
+        """Write the denial of what never became a flow, mostly for want of a valid host."""
         number, decision = self.next_number(), Decision(Verdict.DENY, rule, reason)
         if self._has_room():
-            self._write(_denial(via, None, None, decision, connection=number))
+            self._write(_denial(via, host, None, decision, connection=number))
         else:
-            self._fold(via, None, None, decision)
+            self._fold(via, host, None, decision)
 
     def end(self, flow: Flow, rule: str | None, reason: str | None) -> None:
         event = Event(

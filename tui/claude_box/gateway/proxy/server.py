@@ -4,28 +4,51 @@ import time
 
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.certificates import Trust
+from claude_box.gateway.dns.server import NameServer
 from claude_box.gateway.failures import Malformed, malformed_response
 from claude_box.gateway.filtering.firewall import Firewall
 from claude_box.gateway.filtering.router import Router
 from claude_box.gateway.net.dialer import Dialer
 from claude_box.gateway.net.stream import Stream
+from claude_box.gateway.proxy import transparent
 from claude_box.gateway.proxy.handshakes import detect, read_start
 from claude_box.gateway.proxy.tunnel import Tunnels
 from claude_box.gateway.relay import Relay
+from claude_box.policy.box_network import DNS_PORT, RESOLVER
 
 
 class ProxyServer:
     def __init__(
-        self, firewall: Firewall, dialer: Dialer, relay: Relay, trust: Trust, bounds: Bounds
+        self,
+        firewall: Firewall,
+        dialer: Dialer,
+        relay: Relay,
+        trust: Trust,
+        resolver: NameServer,
+        bounds: Bounds,
     ) -> None:
         self._router = router = Router(firewall, dialer)
         self._relay = relay
         self._trust = trust
+        self._resolver = resolver
         self._bounds = bounds
         self._log = firewall.log
         self._tunnels = Tunnels(router, relay)
 
     async def serve(self, box: Stream) -> None:
+        wanted = transparent.original_destination(box.socket)
+        if wanted is None:
+            await self._serve_request(box)
+        elif wanted == (RESOLVER, DNS_PORT):
+            await self._resolver.serve_stream(box)
+        else:
+            await transparent.serve(box, self._tunnels, self._meant_by(wanted[0]), wanted[1])
+
+    def _meant_by(self, host: str) -> str:
+        """Return the name for which the resolver gave this address, or else the host itself."""
+        return self._resolver.names.name_at(host) or host
+
+    async def _serve_request(self, box: Stream) -> None:
         deadline = time.monotonic() + self._bounds.head_time
         handshake = destination = None
         try:
@@ -42,6 +65,8 @@ class ProxyServer:
             await box.send_final((handshake.malformed if handshake else malformed_response)(error))
             return
         if handshake and destination:
+            # Some clients resolve a name first, and ask their proxy for the address.
+            destination = destination._replace(host=self._meant_by(destination.host))
             await self._tunnels.serve(box, handshake, destination)
         else:
             from claude_box.gateway.proxy.plain_http import PlainHttp  # h11 is slow to import.

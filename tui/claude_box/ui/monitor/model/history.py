@@ -21,7 +21,7 @@ MODEL = "model"
 
 _KINDS = {kind.value: kind for kind in Kind}
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
-_PROXIED = frozenset(("connect", "http", "socks5"))
+_PROXIED = frozenset(("connect", "http", "socks5", "transparent"))
 _Entry = tuple[float, str, str, str, Verdict | None, str, int]
 """The fields of a `TimelineEntry`."""
 

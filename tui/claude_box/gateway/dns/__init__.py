@@ -1,0 +1,1 @@
+"""The box's name server. It answers from a table of its own, and sends no query anywhere."""

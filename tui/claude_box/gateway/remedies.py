@@ -1,0 +1,21 @@
+"""What the user can do about each rule that refuses a connection."""
+
+from claude_box.gateway.providers.table import PROVIDERS
+from claude_box.policy.hosts import join_host_port
+
+_BASE_URLS = " or ".join(provider.base_url_variable for provider in PROVIDERS.values())
+_ALLOW = "The user can allow it, outside the box: claude-box allow {session} {target}"
+_REMEDIES = {
+    "denylist": "Only a session that is started without that deny rule can reach it.",
+    "local-address": "The user can start a session with --host-port {port}, or with "
+    "--add-host NAME:IP --allow NAME:{port}.",
+    "api-tunnel": f"Use {_BASE_URLS}, or ask the user to start with --auth inside.",
+    "log-unwritable": "The user can free space in claude-box's state folder.",
+    "malformed": "No rule would let it through.",
+    "dns-type": "Name the server itself, as in mongodb:// in place of mongodb+srv://.",
+}
+
+
+def remedy(rule: str, host: str, port: int | None, session: str = "SESSION") -> str:
+    target = join_host_port(host, port) if port else host
+    return _REMEDIES.get(rule, _ALLOW).format(target=target, port=port, session=session)
