@@ -19,7 +19,7 @@ class User(Viewer):
 
     def __init__(self, pilot):
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
-        self.launcher = pilot.app.screen
+        self.launcher = pilot.app.get_screen("launcher")
 
     @property
     def command(self):
@@ -53,9 +53,9 @@ class User(Viewer):
 
 
 @contextlib.asynccontextmanager
-async def launching(*arguments, size=(120, 36)):
-    """As `claude-box ui ARGUMENTS` would open it."""
-    request = parse_request(list(map(str, arguments)))
+async def launching(*arguments, size=(120, 36), bare=False):
+    """As `claude-box ui ARGUMENTS` would open it, or with `bare` as `claude-box` would."""
+    request = None if bare else parse_request(list(map(str, arguments)))
     async with ClaudeBoxApp(request, Folders.of_user()).run_test(size=size) as pilot:
         await pilot.pause()
         yield User(pilot)

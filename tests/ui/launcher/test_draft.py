@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from claude_box.config.command_line import command_line
+from claude_box.config.project import Project
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.guards.survey import survey
 from claude_box.launch.planning import make_plan
 from claude_box.ui.launcher.draft import Draft
-from claude_box.ui.launcher.flattening import without_inherited
 from claude_box.ui.launcher.preflight.report import Secret
 from tests.support.arguments import parse_request
 from tests.support.launcher import DOTENV
@@ -58,37 +58,45 @@ def test_a_profiles_mount_can_be_flipped_and_renamed(profile, one_machine):
 
 
 @pytest.mark.parametrize(
-    ("text", "flags", "left"),
+    ("text", "flags"),
     [
-        ("network: {allow: [a.test]}", (), "default"),
-        ("extends: governed\npaths: [{path: src, access: read}]", ("--ro", "~/notes"), "governed"),
-        ("extends: team\nlimits: {pids: 99}", ("--rw", "docs=~/reference"), "default"),
-        ("claude: {prompt: Hello, args: [--effort, low]}", ("-p", "--effort=high"), "default"),
-        ("engine: podman\nimage: mine", ("--engine", "bubblewrap"), "default"),
+        ("network: {allow: [a.test]}", ()),
+        ("extends: governed\npaths: [{path: src, access: read}]", ("--ro", "~/notes")),
+        ("extends: team\nlimits: {pids: 99}", ("--rw", "docs=~/reference")),
+        ("claude: {prompt: Hello, args: [--effort, low]}", ("-p", "--effort=high")),
+        ("engine: podman\nimage: mine", ("--engine", "bubblewrap")),
+        ("claude: {settings: {theme: dark}}", ()),
     ],
 )
-def test_removing_a_profiles_mount_changes_nothing_else(profile, one_machine, text, flags, left):
+def test_removing_a_profiles_mount_changes_nothing_else(profile, one_machine, text, flags):
     reference, _ = map(one_machine.folder, ("reference", "notes"))
     one_machine.write(".config/claude-box/profiles/team.yaml", MOUNTS)
     profile(MOUNTS + text)
     draft = draft_of("--profile", "mine", *flags)
     before = plan_of(draft.request)
     entry = next(each for each in draft.entries if each.mount.path == reference)
-    draft = without_inherited(draft, entry, Folders.of_user())
+    draft = draft.removing(entry)
     mounts = tuple(mount for mount in before.mounts if mount.source != reference)
     assert len(mounts) == 2
     for request in (draft.request, parse_request(command_line(draft.request))):
-        assert plan_of(request) == replace(before, mounts=mounts, profile=left)
+        assert plan_of(request) == replace(before, mounts=mounts)
 
 
-@pytest.mark.parametrize(
-    ("name", "text"), [("mine", "claude: {settings: {theme: dark}}"), ("default", "")]
-)
-def test_a_mount_stays_if_no_command_line_gives_the_rest(shop, one_machine, name, text):
-    one_machine.write(f".config/claude-box/profiles/{name}.yaml", MOUNTS + text)
-    draft = draft_of("--profile", name)
-    with pytest.raises(UsageError, match=f"Take it out of ~/.config/claude-box/profiles/{name}"):
-        without_inherited(draft, draft.entries[1], Folders.of_user())
+def test_what_a_profile_brings_can_be_taken_out_and_put_back(profile):
+    profile("extends: review\nclaude: {model: opus}\nnetwork: {allow: [a.test, b.test]}")
+    first = draft_of("--profile", "mine")
+    draft = first.with_value("model", None).with_entries("allow", ["b.test", "c.test"])
+    plan = plan_of(parse_request(command_line(draft.request)))
+    assert plan.claude.model is None
+    assert [rule.host for rule in plan.network.allow] == ["b.test", "c.test"]
+    assert draft.with_value("model", "opus").with_entries("allow", ["a.test", "b.test"]) == first
+
+
+def test_another_workspace_brings_its_own_settings_and_not_the_last_ones(shop, one_machine):
+    Project(Folders.of_user(), shop).add_allow("a.test")
+    draft = draft_of()
+    assert draft.profile.allow == ("a.test",)
+    assert draft.with_workspace(one_machine.folder("other")).profile.allow == ()
 
 
 def test_a_read_only_profile_is_not_reopened(shop):

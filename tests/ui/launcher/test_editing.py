@@ -32,7 +32,7 @@ async def test_space_cycles_a_finding_and_the_probe_proves_it(shop):
         await user.see("/workspace/.env", "hidden unreadable")
         await user.press("2", "space")
         await user.see("/workspace/.env", "shown readable")
-        await user.see("READ ~/shop", "1 secret can be read")
+        await user.see("EXPOSED 1 secret can be read")
         await user.press("space")
         await user.see("/workspace/.env", "watched readable")
         await user.see("--watch /workspace/.env")
@@ -142,9 +142,9 @@ async def test_a_saved_mount_can_be_removed_and_the_profile_saved_again(shop, on
         await user.press("s", "enter")
         await user.see("$ claude-box --profile shop")
         await user.press("down", "d")
-        assert user.command == "claude-box --model opus ~/shop"
+        assert "--without mounts=" in user.command
         assert "reference" in file.read_text()
-        await user.press("s", "enter", "y")
+        await user.press("s", "enter")
         await user.until(lambda: user.command == "claude-box --profile shop")
     assert "reference" not in file.read_text() and "opus" in file.read_text()
 
@@ -192,6 +192,9 @@ async def test_each_grant_shows(shop, http_server):
     async with launching("--host-port", http_server.port, size=(200, 60)) as user:
         report = await user.settled()
         assert any(str(http_server.port) in grant for grant in report.grants)
+        await user.see("USE", f"your port {http_server.port}")
+        assert "ALSO" not in user.text
+        await user.press("i")
         for grant in report.grants:
             await user.see(" ".join(grant.split())[:150])
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from claude_box.config.project import Project
 from claude_box.folders import Folders
+from claude_box.launch.groups import expand
 from claude_box.launch.planning import make_plan
 from claude_box.ui.app import ClaudeBoxApp
 from claude_box.ui.launcher.preflight import client
@@ -18,6 +20,7 @@ PROBED = Report(
     Stage.DONE,
     engine="bubblewrap",
     notes=("no memory limit: this host has no cgroup for it",),
+    routine=("no memory limit: this host has no cgroup for it",),
     grants=("Claude Code from ~/.local/bin/claude, read-only",),
     files=18_204,
     scanned=True,
@@ -71,3 +74,76 @@ def test_view(view, size, shop, one_machine, snap_compare, monkeypatch):
         one_machine.folder(name)
     app = ClaudeBoxApp(parse_request(ARGUMENTS.split()), Folders.of_user())
     assert snap_compare(app, terminal_size=size, run_before=show)
+
+
+LONG = "決済サービス-🚀-payments-gateway-with-a-very-long-name-that-nobody-would-type-twice"
+SHARED = f"""extends: dev
+mounts: [{{path: ../{LONG}, mode: ro, name: 資料}}]
+env: {{DATABASE_URL: null, CI: "1"}}
+network: {{allow: [docs.example.org], deny: [tracker.example.net]}}
+"""
+# Each dialog: the keys, and what shows once it is drawn.
+DIALOGS = {
+    "trust": (("T",), "DATABASE_URL"),
+    "profiles": (("p", "down"), "can reach github"),
+    "left-out": (("b", "space"), "--without"),
+    "finder": (("f",), "repository"),
+    "prompt": (("t",), "The first message"),
+}
+
+
+@pytest.fixture
+def busy_project(shop, one_machine, monkeypatch):
+    """Opens the launcher on a project with a trusted file, and long, CJK and emoji names."""
+
+    async def inspect(request, folders):
+        plan = make_plan(request, folders, os.environ, terminal=True)
+        secret = Secret(f"/mnt/資料/{LONG}/🔑.pem", "private-key", "hidden", readable=False)
+        probes = (PROBED.probes[0], MountResult("/mnt/資料", writable=False, as_planned=True))
+        yield replace(PROBED, plan=plan, secrets=(*PROBED.secrets[:2], secret), probes=probes)
+
+    monkeypatch.setattr(client, "reports", inspect)
+    monkeypatch.setattr("claude_box.launch.planning.expand", expand_github_only)
+    one_machine.folder(f"{LONG}/.git")
+    one_machine.write(shop / ".claude-box.yaml", SHARED)
+    project = Project(Folders.of_user(), shop)
+    project.trust(project.read_shared())
+    prompt = (
+        "再試行を追加してください 🙏 "
+        + "Keep the public interface as it is. " * 3
+        + "\nRun the tests."
+    )
+    request = parse_request(["--label", "支払い🚀", "--prompt", prompt])
+    return lambda: ClaudeBoxApp(request, Folders.of_user())
+
+
+def expand_github_only(rules, *rest):
+    """The other groups' hosts depend on the machine."""
+    return expand(tuple(rule for rule in rules if rule not in ("pypi", "npm")), *rest)
+
+
+@pytest.mark.parametrize("theme", ["claude-box"])
+@pytest.mark.parametrize("size", [(80, 24), (120, 36), (200, 50)], ids="{0[0]}x{0[1]}".format)
+def test_long_and_wide_names(size, theme, busy_project, snap_compare):
+    async def show(pilot):
+        pilot.app.theme = theme
+        await User(pilot).see("17 probes")
+
+    assert snap_compare(busy_project(), terminal_size=size, run_before=show)
+
+
+@pytest.mark.parametrize("dialog", DIALOGS)
+def test_dialog(dialog, busy_project, snap_compare):
+    keys, text = DIALOGS[dialog]
+
+    async def show(pilot):
+        user = User(pilot)
+        await user.see("17 probes")
+        await user.press(keys[0])
+        await user.until(
+            lambda: user.app.screen is not user.launcher and "ooking…" not in user.text
+        )
+        await user.press(*keys[1:])
+        await user.see(text)
+
+    assert snap_compare(busy_project(), terminal_size=(80, 24), run_before=show)

@@ -57,12 +57,18 @@ def without(profile: Profile, words: Iterable[str]) -> Profile:
     items = list(items_of(profile))
     for word in words:
         if not (matches := [item for item in items if word in (item.word, item.setting.key)]):
-            brought = [item.word for item in items]
-            hint = values.suggestion(word, brought) if brought else "it sets nothing"
+            known = [item.word for item in items]
+            hint = values.suggestion(word, known) if known else "it sets nothing"
             raise UsageError(f"--without: the profile does not bring {word}; {hint}")
         for item in matches:
             profile = replace(profile, **{item.setting.field: _less(profile, item)})
     return profile
+
+
+def brought(profile: Profile, words: Iterable[str]) -> tuple[str, ...]:
+    """Returns those of the words that would take something out of this profile."""
+    known = {word for item in items_of(profile) for word in (item.word, item.setting.key)}
+    return tuple(word for word in words if word in known)
 
 
 def _less(profile: Profile, item: Item) -> Any:

@@ -67,14 +67,19 @@ def load_layers(request: Request, folders: Folders) -> Layers:
     return Layers(profile.merged(own), files + saved_files, own, sources, standing, workspace)
 
 
-def launch_notes(layers: Layers, request: Request) -> list[str]:
-    """Returns what a launch says about where its settings came from."""
+def project_notes(layers: Layers) -> list[str]:
+    """Says which of the workspace's settings apply, and which are ignored."""
     notes = [layers.summary] if layers.summary else []
     if layers.ignored and layers.workspace:
         command = ["claude-box", "trust"]
         command += [] if _is_current(layers.workspace) else [str(layers.workspace)]
         notes.append(f"{layers.ignored}; to review that, run: {shlex.join(command)}")
-    named = layers.profile.workspace
+    return notes
+
+
+def launch_notes(layers: Layers, request: Request) -> list[str]:
+    """Returns what a launch says about where its settings came from."""
+    notes, named = project_notes(layers), layers.profile.workspace
     if named and not request.overrides.workspace and not _is_current(named):
         notes.append(
             f"the workspace is {tilde(named)}, not this folder, "

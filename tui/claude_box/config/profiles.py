@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from claude_box.config import values
 from claude_box.config.amend import amended
 from claude_box.config.document import MAX_BYTES, decode, parse
+from claude_box.config.items import without
 from claude_box.config.lookup import DEFAULT, ProfileLookup, builtin_file, names_a_file
 from claude_box.config.schema import Layer, as_document, read_layer, write_layer
 from claude_box.config.settings import SETTINGS, Shape
@@ -59,7 +60,7 @@ class Profiles(ProfileLookup):
 
         If the request started from that profile, the file is added to. Otherwise it is replaced.
         """
-        _check_name(name)
+        check_name(name)
         base = name if request.profile == DEFAULT and builtin_file(name) else request.profile
         if (own := self.own(name)) and self.find(base) == own:
             return self.amend(own, request.overrides)
@@ -70,7 +71,7 @@ class Profiles(ProfileLookup):
 
         With `extends`, it extends that profile from now on.
         """
-        _check_name(name)
+        check_name(name)
         if own := self.own(name):
             is_change = extends is not None and self.find(extends) != own
             return self.amend(own, addition, extends if is_change else None)
@@ -115,26 +116,33 @@ class Profiles(ProfileLookup):
 
     def _create(self, name: str, profile: Profile, extends: str) -> Path:
         file = self.own(name) or self.folders.profiles / f"{name}.yaml"
-        return self._write(file, write_layer(Layer(_savable(profile), self._portable(extends))))
+        return self.write(file, write_layer(Layer(_savable(profile), self._portable(extends))))
 
-    def amend(self, file: Path, addition: Profile, extends: str | None = None) -> Path:
-        """Lays `addition` over the settings in a file, which is made if need be."""
+    def amend(
+        self, file: Path, addition: Profile, extends: str | None = None, less: Iterable[str] = ()
+    ) -> Path:
+        """Lays `addition` over a file's settings, less those items. It is made if need be."""
         base = self._portable(extends) if extends else None
-        return self.rewrite(file, lambda it: Layer(added(it.profile, addition), base or it.extends))
+        return self.rewrite(
+            file, lambda it: Layer(added(without(it.profile, less), addition), base or it.extends)
+        )
 
     def rewrite(self, file: Path, edit: Callable[[Layer], Layer]) -> Path:
         """Changes what a file says, and keeps its comments."""
         text = _text_of(file) if os.path.lexists(file) else ""
         layer = read_layer(text, file)
         wanted = edit(layer)
-        return file if wanted == layer else self._write(file, amended(text, file, wanted))
+        return file if wanted == layer else self.write(file, amended(text, file, wanted))
 
     def _portable(self, reference: str) -> str:
         """Makes a file's path absolute, since in a profile it would start at another folder."""
         file = self.find(reference)
         return str(file) if names_a_file(reference) else reference
 
-    def _write(self, file: Path, text: str) -> Path:
+    def text_of(self, file: Path) -> str:
+        return _text_of(file)
+
+    def write(self, file: Path, text: str) -> Path:
         content = text.encode()
         self.chain(file, read_layer(decode(content, file), file))  # Only what loads is saved.
         try:
@@ -183,7 +191,7 @@ def _is_text(value: object) -> bool:
     return not re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False))
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     try:
         values.PROFILE_NAME.read(name)
     except ValueError as error:

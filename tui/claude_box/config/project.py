@@ -19,6 +19,7 @@ from typing import NamedTuple
 from claude_box.config.amend import amended
 from claude_box.config.document import MAX_BYTES, decode
 from claude_box.config.host_paths import paths_in, portable, with_paths
+from claude_box.config.items import without
 from claude_box.config.lookup import DEFAULT, names_a_file
 from claude_box.config.profiles import Profiles, added, allowing, merged
 from claude_box.config.project_files import PROJECT_FILE, ProjectFiles, Standing
@@ -30,6 +31,9 @@ from claude_box.policy.profile import Profile
 from claude_box.text import tilde
 
 TRUST_VERSION = 1
+
+Words = tuple[str, ...]
+"""Items to take out, as `--without` spells them."""
 
 
 class Shared(NamedTuple):
@@ -81,8 +85,8 @@ class Project(ProjectFiles):
     def revoke(self) -> None:
         self.trust_file.unlink(missing_ok=True)
 
-    def share(self, addition: Profile, extends: str | None = None, *, anew: bool = False) -> Path:
-        """Adds to `.claude-box.yaml`, and trusts the result. With `anew`, replaces its settings.
+    def share(self, addition: Profile, extends: str | None = None, less: Words = ()) -> Path:
+        """Adds to `.claude-box.yaml`, and trusts the result. `less` is taken out of it first.
 
         A file that is not trusted is refused, since saving would trust the rest of it unseen.
         """
@@ -96,9 +100,10 @@ class Project(ProjectFiles):
                 )
             content = before.contents[file]
         text = decode(content, file)
-        layer = Layer() if anew else read_layer(text, file)
+        layer = read_layer(text, file)
         addition = with_paths(replace(addition, workspace=None), self._as_read_back)
-        wanted = Layer(added(layer.profile, addition), self._reference(extends) or layer.extends)
+        profile = added(without(layer.profile, less), addition)
+        wanted = Layer(profile, self._reference(extends) or layer.extends)
         spelled = partial(with_paths, change=partial(portable, workspace=self.workspace))
         shared = self._read(amended(text, file, wanted, spelled).encode())
         try:
@@ -116,10 +121,17 @@ class Project(ProjectFiles):
         chain = self._above_default(self._profiles.chain(self.saved_file))
         return replace(merged(chain), workspace=None), tuple(chain)
 
-    def save(self, addition: Profile, extends: str | None = None) -> Path:
+    def save(self, addition: Profile, extends: str | None = None, less: Words = ()) -> Path:
         """Adds to the user's own settings for this folder. The file says which folder that is."""
         addition = replace(addition, workspace=self.workspace)
-        return self._profiles.amend(self.saved_file, addition, extends)
+        return self._profiles.amend(self.saved_file, addition, extends, less)
+
+    def own_settings(self, *, private: bool) -> Profile:
+        """Returns what one of the two files says itself, leaving out what it extends."""
+        file = self.saved_file if private else self.shared_file
+        if not os.path.lexists(file):
+            return Profile()
+        return read_layer(decode(_regular_content(file), file), file).profile
 
     def add_allow(self, rule: str) -> Path:
         return self.save(allowing(rule))

@@ -22,9 +22,9 @@ _AROUND_A_QUESTION = 7
 """The lines that the frame, the buttons and the key bar take."""
 
 
-def as_text(lines: Iterable[str]) -> Content:
-    """Untrusted lines, with no meaning as markup or to the terminal."""
-    return Content("\n".join(map(plain, lines)))
+def as_text(lines: Iterable[str | Content]) -> Content:
+    """Untrusted lines, with no meaning as markup or to the terminal. A `Content` stays as it is."""
+    return Content("\n").join(Content(plain(x)) if isinstance(x, str) else x for x in lines)
 
 
 class Dialog(ModalScreen[Result | None]):
@@ -75,10 +75,14 @@ class Confirm(Dialog[bool]):
         Binding("up,k", "scroll(-1)", show=False),
     ]
 
-    def __init__(self, title: str, *lines: str, verb: str) -> None:
+    def __init__(
+        self, title: str, *lines: str | Content, verb: str, read_all: bool = False
+    ) -> None:
+        """With `read_all`, a yes turns the page until the end of the text has been in view."""
         super().__init__(title)
         self._lines = lines
         self._verb = verb
+        self._read_all = read_all
         self._page = Page(can_focus=False)
 
     def body(self) -> ComposeResult:
@@ -99,10 +103,17 @@ class Confirm(Dialog[bool]):
         self._page.scroll_relative(y=lines, animate=False)
 
     def action_confirm(self) -> None:
-        self.dismiss(True)
+        if self._read_all and self._page.scroll_y < self._page.max_scroll_y:
+            self._page.scroll_page_down(animate=False)
+            self.query_one(Pane).label(self._title, "there was more to read; answer again")
+        else:
+            self.dismiss(True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(event.button.id == "confirm" or None)
+        if event.button.id == "confirm":
+            self.action_confirm()
+        else:
+            self.action_cancel()
 
 
 class Busy(Dialog[None]):

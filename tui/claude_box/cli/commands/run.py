@@ -13,6 +13,7 @@ from claude_box.folders import Folders
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint, prepare
 from claude_box.launch.copying import copied
+from claude_box.launch.last_launch import remember_launch
 from claude_box.launch.planning import make_plan
 from claude_box.launch.retry import with_blocking_offers
 from claude_box.policy.plan import Plan
@@ -32,6 +33,7 @@ def run(request: Request) -> int:
     sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)  # `print` would take stdout.
     folders = Folders.of_user()
     plan = offer_copy(_plan(request, folders), folders)
+    remember_launch(request, plan, folders)
     return with_blocking_offers(
         lambda: _launch(plan, folders, request.detach),
         build=offer_build,

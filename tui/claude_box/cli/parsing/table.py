@@ -93,6 +93,23 @@ COMMANDS = {
     "profile show": Command(_BEFORE, "print a profile, merged", "profile:show", ("[PROFILE]",)),
     "profile save": Command(_BEFORE, "keep options as a profile", "profile:save", ("PROFILE",),
                             {"--profile": Option("NAME|FILE", help="what it extends")}, plans=True),
+    "profile edit": Command(_BEFORE, "open a profile in your editor", "profile:edit",
+                            ("[PROFILE]",)),
+    "profile copy": Command(_BEFORE, "copy a profile", "profile:copy", ("PROFILE", "NAME")),
+    "profile rename": Command(_BEFORE, "rename a profile", "profile:rename", ("PROFILE", "NAME")),
+    "profile rm": Command(_BEFORE, "delete a profile", "profile:remove", ("PROFILE",)),
+    "project show": Command(_BEFORE, "print a folder's settings, merged", "project:show",
+                            ("[DIR]",)),
+    "project save": Command(
+        _BEFORE, "keep options in the workspace's .claude-box.yaml", "project:save",
+        options={"--profile": Option("NAME|FILE", help="what it extends"),
+                 "--private": Option(help="keep them for you alone, outside the folder")},
+        plans=True),
+    "project edit": Command(_BEFORE, "open your own settings for a folder in your editor",
+                            "project:edit", ("[DIR]",)),
+    "trust": Command(_BEFORE, "show what .claude-box.yaml grants, and use it until it changes",
+                     "project:trust", ("[DIR]",),
+                     {**_YES, "--revoke": Option(help="stop using it")}),
 
     "ls": Command(_SESSIONS, "list sessions", "sessions:ls", options=_JSON),
     "logs": Command(

@@ -1,17 +1,19 @@
 """The request that the launcher is filling in, and each edit that a key makes to it.
 
-An edit only adds or changes flags, so the command line that is shown always gives the same box.
+An edit only changes flags, so the command line that is shown always gives the same box.
 """
 
 import os
 import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from claude_box.config.command_line import command_line
-from claude_box.config.loading import load_for_launch
+from claude_box.config.items import brought, items_of, without
+from claude_box.config.layers import Layers, load_layers
 from claude_box.config.lookup import names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
@@ -33,6 +35,7 @@ from claude_box.text import tilde
 from claude_box.ui.launcher.preflight.report import Secret
 
 _RESUMING = ("--continue", "--resume")
+_FORKING = "--fork-session"
 _TREATMENTS = {Secrets.HIDE: "hidden", Secrets.SHOW: "shown", Secrets.WATCH: "watched"}
 _NEXT = {"hidden": "shown", "shown": "watched", "watched": "hidden"}
 
@@ -53,8 +56,9 @@ class MountEntry:
 @dataclass(frozen=True)
 class Draft:
     given: Request
-    base: Profile
-    """The profile that the flags are laid over. Empty if it does not load."""
+    layers: Layers
+    """What the flags are laid over. Empty if the profile does not load."""
+    folders: Folders
     here: Path
     """The workspace, unless a flag or the profile names another."""
 
@@ -63,10 +67,22 @@ class Draft:
         if names_a_file(request.profile):
             request = replace(request, profile=str(here / os.path.expanduser(request.profile)))
         try:
-            base = load_for_launch(request.profile, folders)[0]
-        except UsageError:
-            base = Profile()  # The preflight meets the same error, and reports it.
-        return cls(request, base, here)
+            layers = load_layers(request, folders)
+        except UsageError:  # The preflight meets the same error, and reports it.
+            return cls(request, Layers(Profile()), folders, here)
+        return cls(request, layers, folders, here).on(layers)
+
+    def on(self, layers: Layers) -> "Draft":
+        """What these layers do not bring no longer has to be left out."""
+        still = brought(layers.profile, self.given.without)
+        return replace(self, layers=layers).with_request(without=still)
+
+    def reloaded(self) -> "Draft":
+        return Draft.of(self.given, self.folders, self.here)
+
+    @cached_property
+    def base(self) -> Profile:
+        return without(self.layers.profile, brought(self.layers.profile, self.given.without))
 
     @property
     def flags(self) -> Profile:
@@ -138,7 +154,30 @@ class Draft:
         """A conversation belongs to its workspace."""
         if path == self.workspace:
             return self
-        return self.resuming(None)._forgetting(WORKSPACE).with_flags(workspace=path)
+        return self.resuming(None)._forgetting(WORKSPACE).with_flags(workspace=path).reloaded()
+
+    def with_profile(self, name: str) -> "Draft":
+        if name == self.given.profile and not self.given.names_default:
+            return self.reloaded()
+        return self.with_request(profile=name, names_default=False, without=()).reloaded()
+
+    def with_value(self, field: str, value: object) -> "Draft":
+        """Gives a setting this value, or with None no value, whatever the profile says."""
+        inherited = getattr(self.layers.profile, field)
+        draft = self._keeping(field, lambda _: value is not None)
+        return draft.with_flags(**{field: None if value == inherited else value})
+
+    def with_entries(self, field: str, entries: Sequence[object]) -> "Draft":
+        """Makes a list hold just these entries, whatever the profile says."""
+        inherited = getattr(self.layers.profile, field)
+        more = tuple(each for each in dict.fromkeys(entries) if each not in inherited)
+        return self._keeping(field, entries.__contains__).with_flags(**{field: more})
+
+    def launched(self) -> "Draft":
+        """Forgets what was for that one session. A headless run needs its prompt."""
+        prompt = self.flags.prompt if self.given.print else None
+        flags = (each for each in self.resuming(None).given.claude_flags if each != _FORKING)
+        return self.with_flags(prompt=prompt).with_request(label=None, claude_flags=tuple(flags))
 
     def resuming(self, flag: str | None) -> "Draft":
         others = [each for each in self.given.claude_flags if each != self.resumed]
@@ -150,13 +189,11 @@ class Draft:
                 raise UsageError(f"{tilde(path)} is already at {entry.target}")
         return self.with_flags(mounts=(*self.flags.mounts, MountRequest(path, writable=False)))
 
-    def inherits(self, entry: MountEntry) -> bool:
-        return any(os.path.realpath(mount.path) == entry.folder for mount in self.base.mounts)
-
     def removing(self, entry: MountEntry) -> "Draft":
-        """A mount that only a flag names."""
         others = tuple(mount for mount in self.flags.mounts if mount != entry.mount)
-        return self._forgetting(entry.target).with_flags(mounts=others)
+        kept = {os.path.realpath(mount.path) for mount in self.base.mounts} - {entry.folder}
+        draft = self._keeping("mounts", lambda mount: os.path.realpath(mount.path) in kept)
+        return draft._forgetting(entry.target).with_flags(mounts=others)
 
     def toggling(self, entry: MountEntry) -> "Draft":
         self._require_writable()
@@ -209,6 +246,14 @@ class Draft:
         patterns = [r for r in (*self.base.paths, *others) if not _is_another_file(r, path)]
         needed = wanted != usual or patterns
         return self.with_flags(paths=(*others, rules[wanted]) if needed else others)
+
+    def _keeping(self, field: str, keeps: Callable[[Any], bool]) -> "Draft":
+        """Leaves out those of the profile's items in one setting that `keeps` refuses."""
+        items = [each for each in items_of(self.layers.profile) if each.setting.field == field]
+        own = {word for each in items for word in (each.word, each.setting.key)}
+        words = [word for word in self.given.without if word not in own]
+        words += [each.word for each in items if not keeps(each.value)]
+        return self.with_request(without=tuple(dict.fromkeys(words)))
 
     def _require_writable(self) -> None:
         if self.profile.read_only:

@@ -15,6 +15,7 @@ from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.launch import sharing
+from claude_box.launch.last_launch import remember_launch
 from claude_box.launch.planning import make_plan
 from claude_box.launch.retry import with_offers
 from claude_box.policy.plan import Plan, Runs
@@ -33,7 +34,8 @@ from claude_box.ui.launcher.preflight.report import Report
 from claude_box.ui.prompts import Choice, Choose, Menu
 
 
-async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
+async def launch(app: BaseApp, draft: Draft, report: Report, started: Callable[[], None]) -> None:
+    """`started` is called once the session runs, before the screen changes."""
     if report.failures:
         doubt = Confirm("The probed box differs from the plan", *report.failures, verb="Launch")
         if not await app.push_screen_wait(doubt):
@@ -51,6 +53,7 @@ async def launch(app: BaseApp, draft: Draft, report: Report) -> None:
     except ClaudeBoxError as error:
         app.tell("Could not launch", *advice(error))
         return
+    started()
     app.open_monitor(record.id)
     if record.terminal and not draft.request.detach:
         app.attach(record, notes)
@@ -78,6 +81,7 @@ async def _offer(app: BaseApp, question: Confirm, work: Callable[[], int]) -> bo
 async def _beside_other_agents(app: BaseApp, draft: Draft) -> Draft | None:
     """Offer a copy if an agent is already working in place there. None calls the launch off."""
     plan = await asyncio.to_thread(_plan, draft.request, app.folders)
+    remember_launch(draft.request, plan, app.folders)
     others = await asyncio.to_thread(sharing.agents_in_place, plan, app.folders)
     if not others:
         return draft

@@ -46,7 +46,7 @@ class Panes(Vertical):
         self.mounts.show(draft, report)
         self.secrets.show(draft, report)
         self.settings.show(draft)
-        self.summary.show(report)
+        self.summary.show(draft, report)
         self._command.show([(Content.styled("$", MUTED), Content(draft.command(discreet=True)))])
         self.arrange_panes()
 

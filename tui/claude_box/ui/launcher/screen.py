@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,15 @@ from textual.events import DescendantFocus, ScreenResume
 from textual.screen import Screen
 from textual.worker import Worker
 
+from claude_box.config.layers import current_folder
+from claude_box.config.lookup import DEFAULT
+from claude_box.config.project_files import Standing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.plan import WORKSPACE
+from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
-from claude_box.text import plain, tilde
+from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.launcher.dialogs.editors import EDITORS, rename
@@ -27,9 +31,17 @@ from claude_box.ui.launcher.dialogs.picker import FolderPicker
 from claude_box.ui.launcher.dialogs.saving import Saving
 from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.panes import Panes
+from claude_box.ui.launcher.places import Place
 from claude_box.ui.launcher.preflight import client
 from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.launcher.settings import SETTINGS
+from claude_box.ui.launcher.starting import (
+    count_unoffered,
+    finder,
+    first_draft,
+    has_project,
+    starting_at,
+)
 from claude_box.ui.monitor.model.session_list import SessionList
 from claude_box.ui.monitor.words import state_counts
 from claude_box.ui.theme import KEY
@@ -46,12 +58,24 @@ class LauncherScreen(Screen[None]):
         Binding("w", "workspace", show=False, priority=True, tooltip="Pick the workspace"),
         Binding("a", "add", show=False, priority=True, tooltip="Add a mount; it starts read-only"),
         *(
-            Binding(each.key, f"set({index})", show=False, priority=True, tooltip=each.meaning)
+            Binding(
+                each.key,
+                each.action or f"set({index})",
+                show=False,
+                priority=True,
+                tooltip=each.meaning,
+            )
             for index, each in enumerate(SETTINGS)
         ),
         Binding("C", "use_copy(True)", "on a copy", tooltip="Give the box a copy of the workspace"),
         Binding("C", "use_copy(False)", "in place", tooltip="Let the box work in your folder"),
-        Binding("s", "save", "save", priority=True, tooltip="Save it all as a profile"),
+        Binding("f", "find", "find", priority=True, tooltip="Find a project or a profile"),
+        Binding("S", "save_project", "save here", tooltip="Save the settings for this project"),
+        Binding("s", "save", "as profile", priority=True, tooltip="Save it all as a profile"),
+        Binding("N", "start_afresh", show=False, tooltip="Drop every flag but the workspace"),
+        Binding("T", "trust", show=False, tooltip="Review the project's .claude-box.yaml"),
+        Binding("U", "setup", show=False, tooltip="Choose what boxes get of your own set-up"),
+        Binding("i", "fold", show=False, tooltip="Show or fold the summary's details"),
         Binding("c", "copy", "clipboard", tooltip="Copy the command line"),
         Binding("R", "recheck", show=False, tooltip="Scan and probe again now"),
         Binding("1", "go('mounts')", show=False, tooltip="Go to the mounts"),
@@ -68,9 +92,14 @@ class LauncherScreen(Screen[None]):
     def __init__(self, request: Request | None, folders: Folders) -> None:
         super().__init__()
         self.folders = folders
-        self.draft = Draft.of(request or Request(), folders, _working_directory())
+        here = current_folder() or Path.home()
+        self._is_bare, self._has_asked = request is None, False
+        self.draft, origin = (
+            (Draft.of(request, folders, here), "") if request else first_draft(folders, here)
+        )
         self.report = Report()
         self.panes = Panes()
+        self.panes.summary.origin = origin
         self._masthead = Masthead("new session")
         self._awake = False
         self._preflight: Worker[None] | None = None
@@ -94,13 +123,17 @@ class LauncherScreen(Screen[None]):
     def on_screen_resume(self, event: ScreenResume) -> None:
         if not self.size:  # It has just been styled, and Textual would do it again.
             event.refresh_styles = False
-        self.call_after_refresh(self._wake)
+        if self._is_bare and not self._has_asked and not has_project(self.draft):
+            self._has_asked = True
+            self.app.run_worker(self._find_first())
+        else:
+            self.call_after_refresh(self._wake)
 
     def on_screen_suspend(self) -> None:
         """Behind the monitor nothing looks at the disk, so what was seen there is forgotten."""
         if self not in self.app.screen_stack:
             self.workers.cancel_node(self)
-            self._awake = False
+            self._awake = self._has_asked = False
             self._show(Report())
 
     def on_resize(self) -> None:
@@ -112,7 +145,7 @@ class LauncherScreen(Screen[None]):
 
     def change(self, draft: Draft | None) -> None:
         if draft is not None and draft != self.draft:
-            self.draft = draft
+            self.draft, self.panes.summary.origin = draft, ""
             self.action_recheck()
 
     def action_recheck(self) -> None:
@@ -127,7 +160,8 @@ class LauncherScreen(Screen[None]):
         from claude_box.ui.launcher.launch import launch
 
         if self._launch is None or self._launch.is_finished:
-            self._launch = self.app.run_worker(partial(launch, self.tui, self.draft, self.report))
+            work = partial(launch, self.tui, self.draft, self.report, self._forget_launched)
+            self._launch = self.app.run_worker(work)
 
     async def action_workspace(self) -> None:
         await self._pick("Workspace", lambda path: self.draft.with_workspace(path))
@@ -142,16 +176,7 @@ class LauncherScreen(Screen[None]):
         self._edit(partial(self.draft.copying, wanted))
 
     def action_remove(self) -> None:
-        from claude_box.ui.launcher.flattening import without_inherited
-
-        before, entry = self.draft, self.entry
-        if not before.inherits(entry):
-            self.change(before.removing(entry))
-            return
-        self._edit(partial(without_inherited, before, entry, self.folders))
-        if self.draft is not before:
-            said = f"{tilde(before.given.profile)} is unchanged; the rest of it is now flags."
-            self.notify(said, markup=False)
+        self.change(self.draft.removing(self.entry))
 
     async def action_rename(self) -> None:
         await self.app.push_screen(rename(self.draft, self.entry), self.change)
@@ -166,6 +191,51 @@ class LauncherScreen(Screen[None]):
 
     async def action_save(self) -> None:
         await Saving(self.tui, self.draft, self.change).ask()
+
+    async def action_profile(self) -> None:
+        from claude_box.ui.launcher.dialogs.profiles import ProfileChooser
+
+        def changed(old: str, new: str | None) -> None:
+            is_renamed = self.draft.given.profile == old != new
+            draft = self.draft.with_request(profile=new or DEFAULT) if is_renamed else self.draft
+            self.change(draft.reloaded())
+
+        chooser = ProfileChooser(self.folders, self.draft.given.profile, changed)
+        await self.app.push_screen(
+            chooser, lambda name: self.change(self.draft.with_profile(name) if name else None)
+        )
+
+    def action_leave_out(self) -> None:
+        from claude_box.ui.launcher.dialogs.leaving_out import leave_out
+
+        self._converse(partial(leave_out, self.tui, self.draft))
+
+    def action_save_project(self) -> None:
+        from claude_box.ui.launcher.dialogs.saving_project import save_for_project
+
+        self._converse(partial(save_for_project, self.tui, self.draft))
+
+    def action_trust(self) -> None:
+        from claude_box.ui.launcher.dialogs.trusting import review_trust
+
+        self._converse(partial(review_trust, self.tui, self.draft))
+
+    def action_setup(self) -> None:
+        from claude_box.ui.launcher.dialogs.setup import choose_setup
+
+        self.panes.summary.open_choices = 0
+        self._converse(partial(choose_setup, self.tui, self.draft))
+
+    async def action_find(self) -> None:
+        await self.app.push_screen(finder(self.draft), self._found)
+
+    def action_start_afresh(self) -> None:
+        request = Request(overrides=Profile(workspace=self.draft.workspace))
+        self.change(Draft.of(request, self.folders, self.draft.here))
+
+    def action_fold(self) -> None:
+        self.panes.summary.is_folded = not self.panes.summary.is_folded
+        self._show(self.report)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.draft.command())
@@ -192,6 +262,8 @@ class LauncherScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("remove", "rename"):
             return self.entry.target != WORKSPACE
+        if action == "trust":
+            return self.draft.layers.standing is not Standing.ABSENT
         if action == "use_copy":
             return parameters != (self.draft.copies,)
         return action != "cycle" or self.panes.secrets.selected is not None
@@ -204,6 +276,48 @@ class LauncherScreen(Screen[None]):
             self._awake = True
             self.action_recheck()
             self.run_worker(self._count_sessions())
+            self.run_worker(self._offer_setup())
+
+    def _forget_launched(self) -> None:
+        self.draft = self.draft.launched()
+
+    def _converse(self, dialogs: Callable[[], Awaitable[Draft | None]]) -> None:
+        """Runs dialogs that end in a new draft, or in None if the user leaves them."""
+
+        async def run() -> None:
+            try:
+                self.change(await dialogs())
+            except ClaudeBoxError as error:
+                self.tui.tell("Nothing was changed", *error.lines)
+
+        self.run_worker(run())
+
+    async def _find_first(self) -> None:
+        """Outside any project the list comes first, and leaving it leads to the sessions."""
+
+        def found(place: Place | None) -> None:
+            if place is None:
+                self.call_later(self.tui.open_monitor)
+            self._found(place)
+
+        await self.app.push_screen(finder(self.draft), found)
+
+    def _found(self, place: Place | None) -> None:
+        if place is not None:
+            draft, origin = starting_at(place, self.draft)
+            self.change(draft)
+            self.panes.summary.origin = origin
+            if not has_project(draft):  # A profile, which now needs a folder.
+                self.app.push_screen(finder(draft, folders_only=True), self._found_folder)
+
+    def _found_folder(self, place: Place | None) -> None:
+        if place and place.folder:
+            self.change(self.draft.with_flags(workspace=place.folder).reloaded())
+
+    async def _offer_setup(self) -> None:
+        if count := await asyncio.to_thread(count_unoffered, self.folders):
+            self.panes.summary.open_choices = count
+            self._show(self.report)
 
     def _edit(self, edit: Callable[[], Draft]) -> None:
         try:
@@ -231,9 +345,9 @@ class LauncherScreen(Screen[None]):
         await asyncio.sleep(0.05)  # A key that repeats does not start a process each time.
         async with contextlib.aclosing(client.reports(draft.request, self.folders)) as reports:
             async for report in reports:
-                self.draft = replace(self.draft, base=report.base or self.draft.base)
+                self.draft = self.draft.on(report.layers) if report.layers else self.draft
                 if self.draft.request != draft.request:
-                    self.action_recheck()  # The profile's file now names a workspace.
+                    self.action_recheck()  # An edit of the profile's file has changed the request.
                     return
                 stale = report.stage is Stage.SCANNING
                 self._show(replace(report, secrets=self.report.secrets) if stale else report)
@@ -245,10 +359,3 @@ class LauncherScreen(Screen[None]):
             if await asyncio.to_thread(session_list.refresh):
                 self._masthead.show(state_counts(session_list.records) + _TO_SESSIONS)
             await asyncio.sleep(2)
-
-
-def _working_directory() -> Path:
-    try:
-        return Path.cwd()
-    except FileNotFoundError:
-        return Path.home()

@@ -22,6 +22,8 @@ class SettingRow(NamedTuple):
     value: Callable[[Draft], str | None]
     unset: str = "none"
     """How it reads with no value."""
+    action: str | None = None
+    """The screen's action, for a row that has no editor."""
 
 
 def _listed(rules: tuple[str, ...]) -> str:
@@ -37,8 +39,19 @@ def _snapshots(draft: Draft) -> str | None:
     return SNAPSHOTS[draft.snapshot] if draft.snapshot is not Snapshot.AUTO else None
 
 
+def _profile(draft: Draft) -> str:
+    return tilde(draft.given.profile) + " + project" * bool(draft.layers.sources)
+
+
+def _left_out(draft: Draft) -> str:
+    return ", ".join(tilde(word.partition("=")[2] or word) for word in draft.given.without)
+
+
 SETTINGS = (
-    SettingRow("p", "Profile", "Choose a profile", lambda d: tilde(d.given.profile)),
+    SettingRow("p", "Profile", "Choose, edit or delete a profile", _profile, action="profile"),
+    SettingRow(
+        "b", "Left out", "Leave out what the profile brings", _left_out, "nothing", "leave_out"
+    ),
     SettingRow("h", "Allow", "Edit the allowed hosts", lambda d: _listed(d.profile.allow)),
     SettingRow("x", "Deny", "Edit the denied hosts", lambda d: _listed(d.profile.deny)),
     SettingRow("o", "Other hosts", "Choose what other hosts get", lambda d: MODES[d.network_mode]),
@@ -49,5 +62,6 @@ SETTINGS = (
     SettingRow(
         "u", "Snapshots", "Choose when undo is possible", _snapshots, SNAPSHOTS[Snapshot.AUTO]
     ),
+    SettingRow("L", "Layout", "Choose the mounts' paths", lambda d: d.profile.layout, "auto"),
     SettingRow("l", "Label", "Name the session", lambda d: d.given.label),
 )

@@ -10,16 +10,20 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.widget import Widget
 
+from claude_box.config.effects import Stake, effects_of
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Plan
+from claude_box.policy.profile import NetworkMode
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.policy.verdict import Verdict
 from claude_box.text import counted, plain, tilde
+from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _INDENT = 8
 _MOST_PATHS = 3
+_SAID_ELSEWHERE = ("workspace", "mounts", "secrets", "toolchains", "plugins")
 
 Line = tuple[Content, Content]
 
@@ -63,12 +67,35 @@ class Summary(VerticalScroll):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
         self.text = Lines(_INDENT)
+        self.is_folded = True
+        self.origin = ""
+        """Says that the draft is as it was last launched, or why it is not."""
+        self.open_choices = 0
+        """How many things `setup` has to offer, if it is being offered."""
 
     def compose(self) -> ComposeResult:
         yield self.text
 
-    def show(self, report: Report) -> None:
-        self.text.show(_lines(report))
+    def show(self, draft: Draft, report: Report) -> None:
+        self.text.show(self._lines(draft, report))
+
+    def _lines(self, draft: Draft, report: Report) -> Iterator[Line]:
+        """What stops a launch comes first, then what it risks, and last what is always so."""
+        for index, line in enumerate(report.problem):
+            yield _line("", line) if index else _line("PROBLEM", line, BAD)
+        for failure in report.failures:
+            yield _line("FAILED", failure, BAD)
+        yield from _sources(draft, self.origin)
+        if (plan := report.plan) is None:
+            return
+        yield from _files(plan, report)
+        yield from _reach(plan, draft, report)
+        yield from _undo(plan)
+        yield from (_line("NOTE", note, WARNING) for note in _warnings(report))
+        if self.open_choices:
+            things = counted(self.open_choices, "thing")
+            yield _hint("SETUP", f"{things} of your own set-up can come along. Press U to choose")
+        yield from _details(plan, report, self.is_folded)
 
 
 def verdict(report: Report) -> Content:
@@ -79,7 +106,7 @@ def verdict(report: Report) -> Content:
         return Content.styled("the box differs from the plan", f"bold {BAD}")
     if not report.probes:
         return Content.styled("not probed", BAD)
-    warnings = len(report.notes)
+    warnings = len(_warnings(report))
     return Content.assemble(
         (f"{counted(warnings, 'note')}; " if warnings else "", WARNING),
         (f"{report.passed} probes of a real box agree", GOOD),
@@ -90,34 +117,55 @@ def _line(label: str, text: str, style: str = "") -> Line:
     return Content.styled(label, f"bold {style}"), Content.styled(plain(text), style)
 
 
-def _lines(report: Report) -> Iterator[Line]:
-    for index, line in enumerate(report.problem):
-        yield _line("", line) if index else _line("PROBLEM", line, BAD)
-    for failure in report.failures:
-        yield _line("FAILED", failure, BAD)
-    if (plan := report.plan) is None:
-        return
-    yield from _files(plan, report)
-    yield from _undo(plan)
-    yield _line("REACH", describe_network(plan.network, _hosts))
+def _hint(label: str, sentence: str, style: str = "") -> Line:
+    """For a sentence of claude-box's own, which may name a key."""
+    return _line(label, sentence, style)
+
+
+def _warnings(report: Report) -> list[str]:
+    return [note for note in report.notes if note not in (*report.routine, *report.said_apart)]
+
+
+def _sources(draft: Draft, origin: str) -> Iterator[Line]:
+    if draft.layers.ignored:
+        yield _hint("PROJECT", f"{draft.layers.ignored}. Press T to review", WARNING)
+    if draft.layers.summary:
+        yield _line("PROJECT", draft.layers.summary)
+    if origin:
+        yield _hint("FROM", origin)
+
+
+def _reach(plan: Plan, draft: Draft, report: Report) -> Iterator[Line]:
+    lent = [
+        each.text
+        for each in effects_of(draft.profile)
+        if each.stake is Stake.TAKES and each.item.setting.field not in _SAID_ELSEWHERE
+    ]
+    if lent:
+        yield _line("USE", "; ".join(lent), WARNING)
+    is_open = plan.network.mode is NetworkMode.UNRESTRICTED
+    yield _line("REACH", describe_network(plan.network, _hosts), f"bold {WARNING}" * is_open)
     policy = plan.policy if report.watches else plan.policy._replace(after_secret=Verdict.ALLOW)
-    for floor in describe_floor(policy):
-        yield _line("", floor)
-    for note in report.notes:
-        yield _line("NOTE", note, WARNING)
+    yield from (_line("", floor) for floor in describe_floor(policy))
+
+
+def _details(plan: Plan, report: Report, is_folded: bool) -> Iterator[Line]:
+    groups = _groups((*plan.network.allow, *plan.network.deny))
+    if report.engine:
+        limits = describe_limits(plan.limits, report.shortfalls)
+        yield _line("BOX", f"{report.engine}; {limits}", MUTED)
     details = {
+        "": [note for note in report.notes if note in report.routine],
         "ALSO": report.grants,
-        "BOX": [f"{report.engine}; {describe_limits(plan.limits, report.shortfalls)}"]
-        if report.engine
-        else [],
-        "GROUPS": [
-            f"{group}: {', '.join(hosts)}"
-            for group, hosts in _groups((*plan.network.allow, *plan.network.deny)).items()
-        ],
+        "GROUPS": [f"{group}: {', '.join(hosts)}" for group, hosts in groups.items()],
     }
+    if is_folded:
+        counts = zip(map(len, details.values()), ("host limitation", "grant", "group"), strict=True)
+        if folded := [counted(number, noun) for number, noun in counts if number]:
+            yield _hint("MORE", f"{', '.join(folded)}. Press i to show", MUTED)
+        return
     for label, lines in details.items():
-        for index, line in enumerate(lines):
-            yield _line("" if index else label, line, MUTED)
+        yield from (_line("" if at else label, line, MUTED) for at, line in enumerate(lines))
 
 
 def _files(plan: Plan, report: Report) -> Iterator[Line]:
@@ -135,7 +183,7 @@ def _files(plan: Plan, report: Report) -> Iterator[Line]:
         write += f", except {_some(protected)}" if protected else ""
         read += f", except {' and '.join(unread)}" if unread else ""
         if readable := len(report.secrets) - hidden:
-            read += f"; {counted(readable, 'secret')} can be read"
+            yield _line("EXPOSED", f"{counted(readable, 'secret')} can be read", f"bold {BAD}")
     yield _line("WRITE", write)
     yield _line("READ", read)
 
@@ -148,7 +196,7 @@ def _undo(plan: Plan) -> Iterator[Line]:
     elif others and plan.takes_snapshots:
         yield _line("UNDO", "any change, git's too, but not to dependencies or very large files")
     elif others:
-        yield _line(
+        yield _hint(
             "UNDO", "nothing: no snapshot is taken. Press u for one, or C for a copy", WARNING
         )
 

@@ -153,7 +153,11 @@ class SettingTable(Rows):
         rows = []
         for setting in SETTINGS:
             value = setting.value(draft)
-            shown = Content(plain(value)) if value else Content.styled(setting.unset, MUTED)
+            shown = (
+                Content(plain(value.replace("\n", " ↵ ")))
+                if value
+                else Content.styled(setting.unset, MUTED)
+            )
             rows.append(
                 Row(setting.key, (Content.styled(setting.key, KEY), Content(setting.name), shown))
             )

@@ -1,5 +1,6 @@
 """The dialog that changes each setting. It dismisses with the changed draft."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,23 +9,30 @@ from textual.content import Content
 
 from claude_box.agents.table import load_agent
 from claude_box.config import values
-from claude_box.config.loading import open_profiles
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.profile import EngineName, NetworkMode, Snapshot
+from claude_box.policy.profile import EngineName, Layout, NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
 from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.settings import MODES, SNAPSHOTS
-from claude_box.ui.prompts import Ask, Choice, Choose, Menu
+from claude_box.ui.prompts import Ask, AskText, Choice, Choose, Menu
 
 Editor = Callable[[Draft, Folders], Dialog[Draft]]
 
 _TITLE_WIDTH = 50
+_METHOD = "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)"
+_RULE = re.compile(rf"(?:{_METHOD}(?:,{_METHOD})* +)?[^\s,/]+(?:/\S*)?")
+"""One rule among several. Its methods and its path may hold what otherwise parts two rules."""
 _MODES = {
     NetworkMode.ASK: "hold the connection until you answer",
     NetworkMode.ALLOWLIST: "the agent is told that policy refused it",
     NetworkMode.UNRESTRICTED: "any public host; every connection is still logged",
+}
+_LAYOUTS = {
+    Layout.AUTO: "host for an interactive agent, workspace for anything else",
+    Layout.HOST: "as on this machine, so that tracebacks and virtualenvs work here too",
+    Layout.WORKSPACE: "/workspace and /mnt/NAME",
 }
 _SNAPSHOTS = {
     Snapshot.AUTO: "for an agent and for a copy, not for a shell or a command",
@@ -40,37 +48,19 @@ def checked(value: values.Value, text: str) -> Any:
         raise UsageError(str(error)) from None
 
 
-def _profile(draft: Draft, folders: Folders) -> Dialog[Draft]:
-    def menu() -> Menu[Draft]:
-        return Menu(
-            [
-                Choice(
-                    Draft.of(draft.with_request(profile=each.name).given, folders, draft.here),
-                    each.name,
-                    each.description,
-                    current=each.name == draft.given.profile,
-                )
-                for each in open_profiles(folders).list()
-            ],
-            [f"Your own are in {tilde(folders.profiles)}."],
-        )
-
-    return Choose("Profile", menu)
-
-
 def _hosts(field: str, title: str) -> Editor:
     def dialog(draft: Draft, _: Folders) -> Dialog[Draft]:
         def accept(text: str) -> Draft:
-            rules = (checked(values.HOST_RULE, word) for word in text.replace(",", " ").split())
-            return draft.with_flags(**{field: tuple(dict.fromkeys(rules))})
+            rules = (rule.rstrip(",") for rule in _RULE.findall(text))
+            return draft.with_entries(field, [checked(values.HOST_RULE, rule) for rule in rules])
 
         hints = [
             "Spaces between them: example.org, *.example.org, git.example.org:22,",
             f"or a group: {', '.join(values.GROUPS)}.",
         ]
-        if inherited := getattr(draft.base, field):
-            hints.append(f"The profile adds: {', '.join(inherited)}.")
-        return Ask(title, hints, accept, " ".join(getattr(draft.flags, field)))
+        if inherited := getattr(draft.layers.profile, field):
+            hints.append(f"The profile brings {', '.join(inherited)}; its file stays as it is.")
+        return AskText(title, hints, accept, " ".join(dict.fromkeys(getattr(draft.profile, field))))
 
     return dialog
 
@@ -99,6 +89,15 @@ def _snapshots(draft: Draft, _: Folders) -> Dialog[Draft]:
     return Choose("Snapshots, for diff and undo", lambda: Menu(choices))
 
 
+def _layout(draft: Draft, _: Folders) -> Dialog[Draft]:
+    inherited, now = (each.layout or Layout.AUTO for each in (draft.base, draft.profile))
+    choices = [
+        Choice(draft.with_flags(layout=None if it is inherited else it), it, detail, it is now)
+        for it, detail in _LAYOUTS.items()
+    ]
+    return Choose("The mounts' paths in the box", lambda: Menu(choices))
+
+
 def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
     def choice(name: EngineName, detail: str) -> Choice[Draft]:
         inherited = name is (draft.base.engine or EngineName.AUTO)
@@ -120,17 +119,28 @@ def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
     return Choose("Engine", menu)
 
 
-def _text(field: str, value: values.Value, hint: str, unset: str) -> Editor:
-    def dialog(draft: Draft, _: Folders) -> Dialog[Draft]:
-        return Ask(
-            field.title(),
-            [hint],
-            lambda text: draft.with_flags(**{field: checked(value, text) if text else None}),
-            getattr(draft.flags, field) or "",
-            getattr(draft.base, field) or unset,
+def _model(draft: Draft, _: Folders) -> Dialog[Draft]:
+    return Ask(
+        "Model",
+        ["An alias such as opus, sonnet or haiku, or a model's full name."],
+        lambda text: draft.with_value("model", checked(values.WORD, text) if text else None),
+        draft.profile.model or "",
+        "Claude Code's default",
+        suggested=True,
+    )
+
+
+def _prompt(draft: Draft, _: Folders) -> Dialog[Draft]:
+    def accept(text: str) -> Draft:
+        prompt = checked(values.TEXT, text) or None
+        # A headless run takes its prompt from the flags alone.
+        return (
+            draft.with_flags(prompt=prompt) if is_headless else draft.with_value("prompt", prompt)
         )
 
-    return dialog
+    is_headless = draft.given.print
+    now = (draft.flags if is_headless else draft.profile).prompt
+    return AskText("Prompt", ["The first message that Claude Code gets."], accept, now or "")
 
 
 def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
@@ -158,6 +168,7 @@ def rename(draft: Draft, entry: MountEntry) -> Dialog[Draft]:
         [f"The name that {tilde(entry.mount.path)} has under /mnt in the box."],
         lambda name: draft.renaming(entry, checked(values.MOUNT_NAME, name)),
         entry.target.removeprefix("/mnt/"),
+        suggested=True,
     )
 
 
@@ -167,24 +178,20 @@ def _label(draft: Draft, _: Folders) -> Dialog[Draft]:
         ["A name for the session, to use in place of its id."],
         lambda text: draft.with_request(label=checked(values.LABEL, text) if text else None),
         draft.given.label or "",
+        suggested=True,
     )
 
 
 EDITORS: dict[str, Editor] = {
-    "Profile": _profile,
     "Allow": _hosts("allow", "Allowed hosts"),
     "Deny": _hosts("deny", "Denied hosts"),
     "Other hosts": _mode,
     "Engine": _engine,
-    "Model": _text(
-        "model",
-        values.WORD,
-        "An alias such as opus, sonnet or haiku, or a model's full name.",
-        "Claude Code's default",
-    ),
-    "Prompt": _text("prompt", values.TEXT, "The first message that Claude Code gets.", "none"),
+    "Model": _model,
+    "Prompt": _prompt,
     "Resume": _resume,
     "Snapshots": _snapshots,
+    "Layout": _layout,
     "Label": _label,
 }
-"""By the setting's name."""
+"""By the setting's name. The screen has an action of its own for each other setting."""

@@ -139,7 +139,7 @@ class FolderPicker(Dialog[Path]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if not event.value:
             self.action_browse()
-        elif os.path.isdir(path := self._typed(self._field.text)):
+        elif os.path.isdir(path := self._typed(self._field.typed)):
             self.dismiss(path)
         else:
             self.query_one(Problem).show(f"{tilde(path)} is not a folder")
@@ -149,7 +149,7 @@ class FolderPicker(Dialog[Path]):
             self.dismiss(event.node.data)
 
     async def action_complete(self) -> None:
-        typed = self._field.text
+        typed = self._field.typed
         matches = await asyncio.to_thread(subfolders, *self._parent_and_prefix())
         if matches:
             head = typed[: typed.rfind("/") + 1] if typed else f"{tilde(self._start).rstrip('/')}/"
@@ -176,7 +176,7 @@ class FolderPicker(Dialog[Path]):
         return Path(os.path.abspath(os.path.expanduser(text)))
 
     def _parent_and_prefix(self) -> tuple[Path, str]:
-        text = self._field.text
+        text = self._field.typed
         if not text:
             return self._start, ""
         head, slash, prefix = ("~/" if text == "~" else text).rpartition("/")

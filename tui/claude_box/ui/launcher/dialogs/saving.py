@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from claude_box.agents.table import agent_flags
 from claude_box.config import values
+from claude_box.config.items import brought, without
 from claude_box.config.loading import open_profiles
+from claude_box.config.managing import save_without
 from claude_box.errors import UsageError
 from claude_box.policy.profile import Profile
+from claude_box.policy.request import Request
 from claude_box.text import tilde
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Confirm
@@ -37,6 +41,7 @@ class Saving:
             ["It keeps the workspace, mounts, secrets' states and settings."],
             partial(checked, values.PROFILE_NAME),
             self._project or self._draft.workspace.name,
+            suggested=True,
         )
         await self._app.push_screen(question, self._named)
 
@@ -58,7 +63,7 @@ class Saving:
         lasting = tuple(filter(agent_flags().is_lasting, request.claude_flags))
         kept = replace(request.overrides, claude_args=lasting + request.overrides.claude_args)
         try:
-            file = self._profiles.save(name, replace(request, overrides=kept))
+            file = self._write(name, replace(request, overrides=kept))
         except UsageError as error:
             self._app.tell("Could not save", *error.lines)
             return
@@ -66,5 +71,14 @@ class Saving:
         passing = tuple(flag for flag in request.claude_flags if flag not in lasting)
         # A headless run takes its prompt from the flags alone.
         flags = Profile(prompt=kept.prompt if request.print else None)
-        saved = replace(request, profile=name, overrides=flags, claude_flags=passing)
+        saved = replace(request, profile=name, overrides=flags, claude_flags=passing, without=())
         self._saved(Draft.of(saved, self._app.folders, self._draft.here))
+
+    def _write(self, name: str, request: Request) -> Path:
+        """A named profile stands alone, so it takes in the project's settings too."""
+        project = self._draft.layers.project or Profile()
+        project = replace(without(project, brought(project, request.without)), description=None)
+        addition = project.merged(request.overrides)
+        if request.without:
+            return save_without(self._profiles, name, request.profile, request.without, addition)
+        return self._profiles.save(name, replace(request, overrides=addition))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from claude_box.config.layers import Layers
 from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Profile
 
 
 class Stage(Enum):
@@ -34,13 +34,17 @@ class MountResult:
 @dataclass(frozen=True)
 class Report:
     stage: Stage = Stage.SCANNING
-    base: Profile | None = None
-    """The request's profile, as it is on disk now."""
+    layers: Layers | None = None
+    """The request's settings, as they are on disk now."""
     plan: Plan | None = None
     engine: str | None = None
     problem: tuple[str, ...] = ()
     """Why a launch would fail, and what to do about it."""
     notes: tuple[str, ...] = ()
+    routine: tuple[str, ...] = ()
+    """Those of the notes that every launch on this machine has."""
+    said_apart: tuple[str, ...] = ()
+    """Those of the notes that the summary has a line of its own for."""
     grants: tuple[str, ...] = ()
     shortfalls: tuple[str, ...] = ()
     """The names of the promises, such as limits, that cannot be kept here."""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from claude_box.config.layers import load_layers, project_notes
 from claude_box.config.lookup import names_a_file
-from claude_box.config.profiles import Profiles
 from claude_box.diagnostics.results import Verification
 from claude_box.diagnostics.verification import verify
 from claude_box.errors import ClaudeBoxError
@@ -77,9 +77,9 @@ class Preflight:
         self._blueprint, self._watched = None, [home] if os.path.isdir(home) else []
         report = Report(Stage.DONE)
         try:
-            base, files = Profiles(self._folders).for_launch(self._request.profile)
-            report = replace(report, base=base)
-            self._watched += [file.parent for file in files]
+            layers = load_layers(self._request, self._folders)
+            report = replace(report, layers=layers, said_apart=tuple(project_notes(layers)))
+            self._watched += [file.parent for file in layers.files]
             plan = make_plan(self._request, self._folders, os.environ, terminal=True)
             others = sharing.agents_in_place(plan, self._folders)
             shared = (f"{sharing.warning(plan, others)}. Press C for a copy",) if others else ()
@@ -103,6 +103,7 @@ class Preflight:
                     *blueprint.notes,
                     *(each.reason for each in blueprint.engine.shortfalls),
                 ),
+                routine=tuple(each.reason for each in blueprint.engine.shortfalls),
                 shortfalls=tuple(each.name for each in blueprint.engine.shortfalls),
                 grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
             )
@@ -167,6 +168,7 @@ def _probed(report: Report, blueprint: Blueprint) -> Report:
             for each in report.secrets
         ),
         notes=tuple(dict.fromkeys((*report.notes, *(each.reason for each in proof.warnings)))),
+        routine=(*report.routine, *(each.reason for each in proof.warnings)),
         shortfalls=tuple(each.name for each in proof.warnings),
         passed=len(proof.mounts) + len(proof.secrets) + len(proof.checks) - len(failures),
         failures=failures,
