@@ -79,7 +79,7 @@ def test_start_and_end_of_a_turn_are_signalled():
         journal = Journal(Store(folders), Record("abc", folder, folder), print)
         roots = SimpleNamespace(home=str(planned.home))
         blueprint = SimpleNamespace(
-            plan=planned, folders=folders, roots=roots, workload=workload(planned)
+            plan=planned, folders=folders, roots=roots, workload=workload(planned), environ={}
         )
         tool_policy = ToolPolicy(blueprint, journal)
         tool_policy.start(lambda path: None, lambda: None, print, print)

@@ -15,6 +15,10 @@ from claude_box.store.record import Record
 
 
 class Notes(list):
+    @property
+    def rules(self):
+        return self
+
     def stop(self):
         self.append("stop")
 

@@ -21,6 +21,7 @@ def test_a_session_of_the_first_release_is_listed_entered_and_stopped(one_machin
     assert machine.run("exec", "old", "echo", "inside").stdout == "inside\n"
     for request in (("allow", "old", "a.test"), ("deny", "old", "b.test")):
         assert machine.run(*request).returncode == 0
+    assert "an earlier claude-box" in machine.run("rename", "old", "new").stderr
     assert machine.run("stop", "old").returncode == 0
     assert listed(machine, "old")["state"] == "exited"
     assert machine.events()[-1]["kind"] == "exit"

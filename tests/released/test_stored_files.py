@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +10,9 @@ import pytest
 from claude_box import codec
 from claude_box.config.profiles import Profiles
 from claude_box.control import messages
+from claude_box.errors import UsageError
 from claude_box.folders import Folders
+from claude_box.session.resuming import plan_resume
 from claude_box.store.eventlog import read_events, to_json
 from claude_box.store.last_screen import load_last_screen
 from claude_box.store.record import encode
@@ -90,3 +92,10 @@ def test_a_new_field_of_a_message_is_sent_only_when_it_is_set(monkeypatch):
 def test_a_client_passes_over_a_field_from_a_later_supervisor():
     body = b'{"status": 3, "summary": [], "later": 1}'
     assert messages.parse_body(messages.Exited, body) == messages.Exited(3, ())
+
+
+def test_resuming_a_session_of_the_first_release_says_how_to_go_on(folders):
+    record = replace(Store(folders).find("agent"), command="claude")
+    Store(folders).save(record)
+    with pytest.raises(UsageError, match=r"(?s)an earlier claude-box.*--profile .* --resume"):
+        plan_resume(record, folders, {}, terminal=False)

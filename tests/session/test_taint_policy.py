@@ -45,7 +45,9 @@ def run_session(plan, script):
         journal, floors = Journal(Store(folders), record, print), []
         roots = SimpleNamespace(home=str(plan.home))
         workload = choose_workload(plan, folders, {})
-        blueprint = SimpleNamespace(plan=plan, folders=folders, roots=roots, workload=workload)
+        blueprint = SimpleNamespace(
+            plan=plan, folders=folders, roots=roots, workload=workload, environ={}
+        )
         tool_policy = ToolPolicy(blueprint, journal)
 
         def set_floor(verdict, reason):

@@ -74,6 +74,7 @@ FLAGGED = {
     "tools": maps(st.sampled_from(("Bash", "mcp__*", "*")), st.sampled_from(Verdict)),
     "memory": maybe(st.just(0) | st.integers(1 << 20, 1 << 42)),
     "pids": maybe(st.integers(0, 1 << 22)),
+    "tokens": maybe(st.integers(0, 10**12)),
     "timeout": maybe(st.integers(0, 10**9).map(lambda milliseconds: milliseconds / 1000)),
     "image": maybe(st.sampled_from(("debian:12", "localhost/a@sha256:00", "1"))),
     "env": maps(st.sampled_from(("A", "no", "null", "_1")), maybe(texts)),
@@ -91,6 +92,7 @@ json_values = st.recursive(
 
 FILE_ONLY = {
     "snapshot": members(Snapshot),
+    "notify": maybe(words),
     "description": maybe(texts),
     "settings": maps(words, json_values),
     "plugins": several(host_paths),

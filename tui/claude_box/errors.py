@@ -1,6 +1,7 @@
 """Errors that are shown to the user as a message, and the exit statuses that go with them."""
 
 EXIT_USAGE = 2
+EXIT_BUDGET = 123
 EXIT_TIMEOUT = 124
 EXIT_NO_BOX = 125
 

@@ -40,3 +40,6 @@ class Hook(NamedTuple):
     """The tool's result comes from the web or from an MCP server."""
     asks_user: bool = False
     """The tool's job is to put a question to the user."""
+    detail: str = ""
+    """The tool's command, URL, pattern or question. It may hold a secret, as may `prompt`."""
+    prompt: str = ""

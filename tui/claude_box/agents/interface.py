@@ -38,6 +38,15 @@ class Conversation(NamedTuple):
     """Seconds since the epoch."""
 
 
+class Summary(NamedTuple):
+    """What the agent has noted about a conversation."""
+
+    title: str = ""
+    """Its name, or else its first prompt, as the box wrote it."""
+    cost: float | None = None
+    """US dollars, over all its sessions."""
+
+
 class Resumption(NamedTuple):
     """The earlier conversation that an agent's command line asks it to go on from."""
 
@@ -45,12 +54,19 @@ class Resumption(NamedTuple):
     """None if the agent picks one: the newest, or for a fork any."""
     forks: bool = False
 
+    def pick(self, conversations: "Conversations") -> str | None:
+        """Return the id of the conversation that goes on, unless this is a fork."""
+        return self.conversation or next((each.id for each in conversations.newest()), None)
+
 
 class Conversations(Protocol):
     """The conversations that are kept for one workspace. A box wrote them: none is trusted."""
 
     def newest(self) -> list[Conversation]:
         """List the most recent ones, the newest first."""
+
+    def summary(self, conversation: str) -> Summary:
+        """Read the ends of one conversation, whose id has been checked."""
 
     def checked_id(self, text: str) -> str | None:
         """Return the id in its one spelling, which is safe as a file's name. None if it is none."""
@@ -167,6 +183,9 @@ class Agent(Protocol):
         """List what `setup` offers of the user's own set-up of the agent."""
         return ()
 
+    def resumption(self, plan: Plan) -> Resumption | None:
+        """Read from the agent's arguments which conversation it will go on from."""
+
     def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
         """List the agent's own folders in a box, in which its file tools may write."""
 
@@ -184,6 +203,9 @@ class Agent(Protocol):
 
     def answers_permission_prompt(self, keys: bytes) -> bool:
         """Whether typing these keys closes the agent's own permission prompt."""
+
+    def closes_dialog(self, keys: bytes) -> bool:
+        """Whether these keys leave the agent's question unanswered, which ends its turn."""
 
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]

@@ -53,6 +53,8 @@ class Layers(NamedTuple):
 
 def load_layers(request: Request, folders: Folders) -> Layers:
     """Raises UsageError for a bad file of the user's. A project's file never stops a launch."""
+    if request.base:
+        return Layers(request.base)
     profile, files = load_for_launch(request.profile, folders)
     workspace = request.overrides.workspace or profile.workspace or current_folder()
     if not request.takes_project_settings or workspace is None:

@@ -129,6 +129,9 @@ SETTINGS = (
     _flag("pids", "limits.pids", values.PIDS, "--pids N", "the most processes, or none (2048)"),
     _flag("timeout", "limits.timeout", values.DURATION, "--timeout DURATION",
           "end the session after 90s, 30m, 1h30m... (none)"),
+    _flag("tokens", "limits.tokens", values.TOKENS, "--budget TOKENS",
+          "refuse model requests after 500k, 2m... tokens (none)"),
+    Setting("notify", "notify", values.WORD, runs_on_host=bool),
 
     _flag("engine", "engine", member_of(EngineName), "--engine", "auto takes the first that works"),
     _flag("image", "image", values.IMAGE, "--image IMAGE", "containers: your own image"),

@@ -18,6 +18,7 @@ GROUPS = ("anthropic-auth", "github", "npm", "pypi")
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
 _BYTES = {"t": 1 << 40, "g": 1 << 30, "m": 1 << 20, "k": 1 << 10, "": 1}
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_THOUSANDS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _LEAST_MEMORY = 1 << 20
 _MOST_PIDS = 1 << 22  # The kernel's PID_MAX_LIMIT.
 
@@ -142,6 +143,14 @@ def _spell_duration(seconds: float) -> str:
     return next(whole, f"{seconds:.3f}".rstrip("0") + "s")
 
 
+def _tokens(text: str) -> int:
+    match = re.fullmatch(_NUMBER + " ?([kmg]?)", re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", text))
+    tokens = match and float(match[1]) * _THOUSANDS[match[2]]
+    if not tokens or not 1 <= tokens <= 1e15 or abs(tokens - round(tokens)) > 1e-3:
+        raise ValueError(f"'{text}' is not a number of tokens, such as 50000, 500k, 2m or none")
+    return round(tokens)
+
+
 def _limit(read: Callable[[str], float], spell: Callable[[Any], str]) -> Value:
     return Value(
         lambda text: UNLIMITED if (word := text.strip().lower()) == "none" else read(word),
@@ -197,6 +206,7 @@ MODE = one_of({"ro": False, "rw": True})
 SIZE = _limit(_size, _spell_size)
 DURATION = _limit(_duration, _spell_duration)
 PIDS = _limit(lambda text: _whole_number(text, _MOST_PIDS, "none or a number"), str)
+TOKENS = _limit(_tokens, str)
 COUNT = Value(lambda text: _whole_number(text, 999_999_999, "a number"))
 PORT = Value(lambda text: _whole_number(text, 65535, "a port"))
 HOST_RULE = Value(_host_rule, choices=GROUPS)

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from claude_box.control import messages
 from claude_box.control.client_connection import ClientConnection, NotRunning
+from claude_box.control.neighbours import telling_of_others
 from claude_box.control.relay import relay_streams, relay_terminal, suspend
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
+from claude_box.folders import Folders
 from claude_box.store.folder_lock import signal_holder
 from claude_box.store.last_screen import load_last_screen
 from claude_box.store.record import Record
@@ -44,9 +46,12 @@ def deny(record: Record, rule: str) -> None:
     _ask(record, messages.Deny(rule))
 
 
-def revoke(record: Record, rule: str) -> None:
-    """Take one of `record.rules` out of force, or all that came from the group of that name."""
-    _ask(record, messages.Revoke(rule))
+def revoke(record: Record, rule: str) -> list[str]:
+    """Take one of `record.rules` out of force, or all that came from the group of that name.
+
+    Returns a warning for each host that another rule still allows.
+    """
+    return _ask(record, messages.Revoke(rule)).decode().splitlines()
 
 
 def rename(record: Record, label: str) -> None:
@@ -55,7 +60,8 @@ def rename(record: Record, label: str) -> None:
 
 def send(record: Record, prompt: str) -> None:
     """Give an interactive agent a prompt. Returns once it has taken it, which can take seconds."""
-    _ask(record, messages.Prompt(prompt))
+    with ClientConnection(record, messages.Prompt(prompt), untimed=True) as connection:
+        connection.receive()
 
 
 def untaint(record: Record) -> list[str]:
@@ -86,9 +92,10 @@ def attach(record: Record) -> messages.Exited | messages.Detached:
             "attach needs a terminal on stdin and stdout",
             f"Read the session's screen: claude-box logs {record.name} --output",
         )
-    while isinstance(last := _attach_once(record), messages.Suspended):
-        say(f"{record.name} keeps running while you are away. Go back with: fg")
-        suspend()
+    with telling_of_others(record, Folders.of_user()):
+        while isinstance(last := _attach_once(record), messages.Suspended):
+            say(f"{record.name} keeps running while you are away. Go back with: fg")
+            suspend()
     if isinstance(last, messages.Exited) and last.summary:
         say(*last.summary)
     return last

@@ -12,6 +12,7 @@ import h11
 from claude_box.errors import ClaudeBoxError
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.broker import Upstream
+from claude_box.gateway.budget import BUDGET_RULE, Budget
 from claude_box.gateway.certificates import Trust
 from claude_box.gateway.failures import Malformed, Refused, Unreachable
 from claude_box.gateway.filtering.firewall import Firewall
@@ -19,6 +20,7 @@ from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.http.connection import HttpConnection, header, serve_requests
 from claude_box.gateway.http.exchange import Exchange, open_server
 from claude_box.gateway.http.targets import Headers
+from claude_box.gateway.metering import Meter
 from claude_box.gateway.net.dialer import Dialer, Route
 from claude_box.gateway.net.stream import CHUNK, Stream
 from claude_box.gateway.providers.interface import ApiCall, Failure, ServerUse
@@ -32,8 +34,15 @@ _NOT_AN_ENDPOINT = Decision(
 
 class BrokerServer:
     def __init__(
-        self, upstream: Upstream, firewall: Firewall, dialer: Dialer, trust: Trust, bounds: Bounds
+        self,
+        upstream: Upstream,
+        firewall: Firewall,
+        dialer: Dialer,
+        trust: Trust,
+        bounds: Bounds,
+        budget: Budget,
     ) -> None:
+        self._budget = budget
         self._upstream = upstream
         self._provider = upstream.provider
         self._url = upstream.url
@@ -89,11 +98,13 @@ class BrokerServer:
                 flow.method = request.method.decode()
                 uses = self._server_uses(request, body)
                 flow.model_only = not uses
-                decision, _ = await self._firewall.admit(
-                    flow, lambda e: self._upstream.judge(e, uses)
-                )
-                self._firewall.let_through(flow, decision)
-                await self._forward(flow, client, request, body)
+                most = self._provider.most_tokens(request.method, request.target, body)
+                async with self._budget.reserve(most):
+                    decision, _ = await self._firewall.admit(
+                        flow, lambda e: self._upstream.judge(e, uses)
+                    )
+                    self._firewall.let_through(flow, decision)
+                    await self._forward(flow, client, request, body, is_free=not most)
         except (Refused, Unreachable, ClaudeBoxError) as error:
             if not client.unanswered:
                 raise
@@ -113,7 +124,13 @@ class BrokerServer:
                 raise Malformed("too many large requests at once", 503)
 
     async def _forward(
-        self, flow: Flow, client: HttpConnection, request: h11.Request, body: bytes
+        self,
+        flow: Flow,
+        client: HttpConnection,
+        request: h11.Request,
+        body: bytes,
+        *,
+        is_free: bool,
     ) -> None:
         url = self._url._replace(path=self._url.path.rstrip(b"/") + request.target)
         call = ApiCall(request.method, url, self._headers(request, body), body)
@@ -126,7 +143,13 @@ class BrokerServer:
             except h11.LocalProtocolError:  # Its message would quote the credential.
                 raise ClaudeBoxError("the credential has characters that no header can") from None
             await exchange.send(head)
-            await exchange.run(_upload(client, exchange, body), authorisation.secret)
+            meter = Meter(self._provider, len(body))
+            exchange.observe = meter.see
+            try:
+                await exchange.run(_upload(client, exchange, body), authorisation.secret)
+            finally:
+                if not is_free and (flow.status or flow.sent >= len(body)):
+                    self._budget.spend(meter.finish())
         if flow.status == 401:
             hint = self._upstream.refused_hint
             self._alert("credential-refused", f"the model API refused the credential. {hint}")
@@ -147,7 +170,9 @@ class BrokerServer:
     def _explain(
         self, error: Refused | Unreachable | ClaudeBoxError, uses: frozenset[ServerUse]
     ) -> bytes:
-        if isinstance(error, Refused):
+        if isinstance(error, Refused) and error.decision.rule == BUDGET_RULE:
+            failure, message = Failure.OUT_OF_BUDGET, str(error)
+        elif isinstance(error, Refused):
             failure = Failure.RESEND_WHOLE if ServerUse.STORED_TOOLS in uses else Failure.REFUSED
             message = f"policy refused this: {error}"
         elif isinstance(error, ClaudeBoxError):

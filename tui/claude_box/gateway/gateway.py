@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.broker import Upstream, initial_egress
+from claude_box.gateway.budget import Budget
 from claude_box.gateway.certificates import Trust
 from claude_box.gateway.descriptors import Quota, share_descriptors
 from claude_box.gateway.failures import response
@@ -23,9 +24,11 @@ from claude_box.gateway.net.resolver import DESCRIPTORS as LOOKUP_DESCRIPTORS
 from claude_box.gateway.net.stream import Stream
 from claude_box.gateway.relay import DESCRIPTORS as RELAY_DESCRIPTORS
 from claude_box.gateway.relay import Relay
+from claude_box.policy.egress import Egress
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import BROKER_PORT, PROXY_PORT, Network
+from claude_box.policy.revocation import Change
 from claude_box.policy.verdict import Answer, Verdict
 
 if TYPE_CHECKING:
@@ -78,6 +81,8 @@ class Gateway:
         """For the supervisor's `exec` commands, which draw on the same descriptors."""
         self._proxy_quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)
         self._queries: socket.socket | None = None
+        self.budget = Budget()
+        """Counts the broker's tokens. Another must be set before `start`."""
         self._relay: Relay | None = None
         self._listeners: list[Listener] = []
         self._published: dict[int, socket.socket] = {}
@@ -126,6 +131,18 @@ class Gateway:
     def deny(self, rules: tuple[HostRule, ...]) -> None:
         """Deny hosts, refuse what is held for them, and cut their open connections."""
         self._firewall.deny(rules)
+
+    def revoke(self, rules: list[Change]) -> None:
+        """Take rules out of force, and cut the open connections that an allow rule covers."""
+        self._firewall.revoke(rules)
+
+    @property
+    def egress(self) -> Egress:
+        return self._firewall.egress
+
+    @property
+    def single_use(self) -> tuple[HostRule, ...]:
+        return self._firewall.single_use
 
     def answer(self, connection: int, answer: Answer) -> None:
         """Answer a held connection. Raises UsageError if it no longer waits."""
@@ -213,7 +230,9 @@ class Gateway:
         from claude_box.gateway.broker_server import BrokerServer  # h11 is slow to import.
 
         assert self._upstream is not None
-        return BrokerServer(self._upstream, self._firewall, self._dialer, self._trust, self._bounds)
+        return BrokerServer(
+            self._upstream, self._firewall, self._dialer, self._trust, self._bounds, self.budget
+        )
 
     async def _serve_broker(self, box: Stream) -> None:
         if self._upstream:

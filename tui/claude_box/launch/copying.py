@@ -37,8 +37,11 @@ def copied(
         yield blueprint
         return
     from claude_box.changes.copying.location import new_place  # Most launches need none of it.
-    from claude_box.launch.workspace_copy import make
+    from claude_box.launch.workspace_copy import make, reopen
 
+    if plan.resumes and plan.resumes.copy:
+        yield reopen(blueprint, plan.resumes.copy)
+        return
     tree = new_place(folders, plan.identity)
     with contextlib.ExitStack() as cleanup:
         with as_box_error(f"copy {tilde(plan.workspace.source)} into {tilde(folders.state)}"):

@@ -27,6 +27,7 @@ from claude_box.launch.mounts import (
 from claude_box.launch.placing import placed
 from claude_box.policy.hosts import LOOPBACK_NAMES
 from claude_box.policy.mounts import Mount
+from claude_box.policy.origin import Origin
 from claude_box.policy.plan import (
     BROKER_PORT,
     HOOK_PORT,
@@ -40,6 +41,7 @@ from claude_box.policy.plan import (
 )
 from claude_box.policy.profile import (
     UNLIMITED,
+    Auth,
     EngineName,
     NetworkMode,
     Profile,
@@ -106,7 +108,13 @@ def make_plan(
         command=_command(request),
         terminal=terminal,
         label=request.label,
+        origin=Origin(request, profile),
     )
+    if plan.limits.tokens and plan.auth is Auth.INSIDE:
+        raise UsageError(
+            "a budget cannot be kept with --auth inside, whose requests do not pass the broker",
+            "Leave out --auth inside, or add --budget none.",
+        )
     check_host_commands(profile, files, plan, folders)
     notes = launch_notes(layers._replace(profile=base), request) + notes
     notes += network_notes + env_notes

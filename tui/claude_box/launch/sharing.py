@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from claude_box.agents.table import load_agent
 from claude_box.folders import Folders
 from claude_box.launch.placing import placed
 from claude_box.policy.layout import is_within
@@ -32,6 +33,30 @@ def warning(plan: Plan, others: Sequence[Record]) -> str:
         f"{who} already working in {tilde(plan.workspace.source)}: agents in one folder overwrite "
         "each other's files and switch each other's branch"
     )
+
+
+def already_open(plan: Plan, folders: Folders) -> str | None:
+    """Returns a warning if the plan goes on with a conversation that a running session has."""
+    if plan.runs is not Runs.AGENT:
+        return None
+    running = [
+        record
+        for record in Store(folders).running()
+        if record.conversation and record.workspace == str(plan.identity)
+    ]
+    agent = load_agent(plan.agent)
+    resumption = agent.resumption(plan) if running else None
+    if resumption is None or resumption.forks:
+        return None
+    conversation = resumption.pick(agent.conversations(folders, plan.identity))
+    for record in running:
+        if record.conversation == conversation:
+            join = f"`claude-box attach {record.id}` joins it, and " if record.terminal else ""
+            return (
+                f"that conversation is open in the running session {record.name}, and two agents "
+                f"would both write to it; {join}--fork-session starts from a copy of it"
+            )
+    return None
 
 
 def with_a_copy(plan: Plan) -> Plan:

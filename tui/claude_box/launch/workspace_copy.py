@@ -16,9 +16,10 @@ from claude_box.guards.left_out import LeftOut
 from claude_box.guards.notes import some
 from claude_box.guards.survey import Survey, survey
 from claude_box.host.git.repository import pointed_at
+from claude_box.host.untrusted import real_path
 from claude_box.launch import gitgrant
 from claude_box.launch.blueprint import Blueprint
-from claude_box.policy.mounts import untrusted_folders
+from claude_box.policy.mounts import Mount, untrusted_folders
 from claude_box.policy.paths import ancestors
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import EngineName, Secrets
@@ -30,9 +31,7 @@ def make(
 ) -> Blueprint:
     """Raises OSError or BoxError, and leaves what was made for the caller to remove."""
     plan, workspace = blueprint.plan, blueprint.plan.workspace
-    belongs = worktrees.git_folders((workspace,)).mounts
-    git_folder = pointed_at(f"{workspace.source}/.git", "gitdir: ") if belongs else None
-    layout = Layout.of(workspace.source, workspace.target, git_folder)
+    layout = _layout(workspace)
     left_out = LeftOut(blueprint.survey, layout, tree)
     choose = left_out.choose if whole else _outline(blueprint.survey, layout, left_out.choose)
 
@@ -58,6 +57,23 @@ def make(
         if paths
     ]
     return _resurveyed(blueprint, plan, surveyed, notes)
+
+
+def reopen(blueprint: Blueprint, tree: Path) -> Blueprint:
+    """Lays the guards on a copy that an earlier session has worked in. It changes nothing there."""
+    plan, workspace = blueprint.plan, blueprint.plan.workspace
+    inherited = LeftOut(blueprint.survey, _layout(workspace), tree).inherited()
+    # The earlier box may have put a link on the way to a guarded path, or changed its kind.
+    marked = {path: os.path.isdir(path) for path in inherited.marked if real_path(path) == path}
+    plan = replace(plan, mounts=(workspace._replace(copy=tree), *plan.mounts[1:]))
+    surveyed = survey(plan, blueprint.folders, inherited=inherited._replace(marked=marked))
+    return _resurveyed(blueprint, plan, surveyed, [])
+
+
+def _layout(workspace: Mount) -> Layout:
+    belongs = worktrees.git_folders((workspace,)).mounts
+    git_folder = pointed_at(f"{workspace.source}/.git", "gitdir: ") if belongs else None
+    return Layout.of(workspace.source, workspace.target, git_folder)
 
 
 def _resurveyed(old: Blueprint, plan: Plan, surveyed: Survey, notes: list[str]) -> Blueprint:

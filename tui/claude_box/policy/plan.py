@@ -12,6 +12,7 @@ from typing import NamedTuple, Never
 
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.mounts import Mount
+from claude_box.policy.origin import Origin, Resumed
 from claude_box.policy.profile import (
     NetworkMode,
     PathRule,
@@ -65,6 +66,7 @@ class Limits(NamedTuple):
     memory: int | None = 4 << 30
     pids: int | None = 2048
     timeout: float | None = None
+    tokens: int | None = None
 
 
 class Claude(NamedTuple):
@@ -108,6 +110,8 @@ class Plan(SharedSettings[Never]):
     label: str | None = None
     notes: tuple[str, ...] = ()
     """Warnings from making the plan, said at launch."""
+    origin: Origin | None = field(default=None, repr=False, compare=False)
+    resumes: Resumed | None = None
 
     @property
     def workspace(self) -> Mount:

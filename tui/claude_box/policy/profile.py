@@ -110,6 +110,8 @@ class SharedSettings(Generic[Unset]):
     index_credentials: bool | Unset = False
     """Give the box the logins in the user's pip, uv and npm configuration."""
     ssh_agent: bool | Unset = False
+    notify: str | None = None
+    """A line of shell that runs on the host when a session has news."""
 
 
 if TYPE_CHECKING:
@@ -162,6 +164,7 @@ class Profile(_UnsetSettings):
     pids: int | None = None
     timeout: float | None = None
     """Seconds."""
+    tokens: int | None = None
 
     env: Mapping[str, str | None] = field(default_factory=dict)
     """None takes the host's value."""

@@ -25,6 +25,8 @@ class Request:
     """`--profile default` was given, which is not the same as giving no profile."""
     without: tuple[str, ...] = ()
     """What is taken out of the profile, as `config.items` spells it."""
+    base: Profile | None = None
+    """For `resume`: the session's own settings, in place of all that the profile's name gives."""
 
     @property
     def takes_project_settings(self) -> bool:

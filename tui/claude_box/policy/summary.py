@@ -43,4 +43,5 @@ def describe_limits(limits: Limits, shortfalls: Collection[str]) -> str:
     memory = size(limits.memory) if limits.memory and "memory-limit" not in shortfalls else "none"
     pids = limits.pids if limits.pids and "pids-limit" not in shortfalls else "none"
     timeout = f"{limits.timeout:g} s" if limits.timeout else "none"
-    return f"memory {memory}, pids {pids}, timeout {timeout}"
+    budget = f", budget {limits.tokens:,} tokens" if limits.tokens else ""
+    return f"memory {memory}, pids {pids}, timeout {timeout}{budget}"

@@ -35,11 +35,16 @@ def rename(record: Record, label: str, folders: Folders) -> None:
     return store.save(replace(record, label=label))
 
 
-def settled(record: Record, folders: Folders) -> Record:
-    """Wait for an exited session's supervisor, which has a last screen to save, and read anew."""
+def await_supervisor(record: Record) -> None:
+    """Wait for an exited session's supervisor, which has its last output and screen to save."""
     deadline = time.monotonic() + _EXIT_TIME
     while record.state is State.EXITED and is_locked(record.folder) and time.monotonic() < deadline:
         time.sleep(_POLL)
+
+
+def settled(record: Record, folders: Folders) -> Record:
+    """Read a record anew, once the supervisor of an exited session can no longer write it."""
+    await_supervisor(record)
     if (fresh := Store(folders).get(record.id)) is None:
         raise UsageError(f"session {record.name} has been removed")
     return fresh
@@ -69,7 +74,7 @@ def remove(records: Iterable[Record], folders: Folders) -> Results:
 
     for record in records:
         try:
-            settled(record, folders)
+            await_supervisor(record)
             copies.remove(record, folders)
         except ClaudeBoxError as error:
             yield record, error

@@ -1,37 +1,114 @@
-"""Tells from the agent's hooks whether a session is working, idle or waiting for the user."""
+"""Tells from the agent's hooks whether a session is working, idle or waiting, and on what."""
 
+import asyncio
+import time
 from collections.abc import Callable
 
-from claude_box.agents.hooks import Hook
+from claude_box.agents.hooks import Hook, Moment
 from claude_box.agents.interface import Agent
+from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.verdict import Decision, Verdict
+from claude_box.session.journal import Journal
 from claude_box.store.record import Activity
+
+Blank = Callable[[str, int], str]
+"""Blanks the secrets in a text, and cuts it to a length."""
+
+_LONGEST_LINE = 200
+_MOST_CALLS = 32
+_QUEUE_SECONDS = 2.0
+"""After a turn, an agent takes up a prompt from its queue within this time."""
 
 
 class ActivityTracker:
-    def __init__(self, agent: Agent, on_change: Callable[[Activity | None], None]) -> None:
-        self._agent, self._on_change = agent, on_change
-        self._activity: Activity | None = None
-        self._holding = self._asks_permission = False
+    def __init__(self, agent: Agent, journal: Journal, blank: Blank) -> None:
+        self._agent, self._journal, self._blank = agent, journal, blank
+        self.activity: Activity | None = None
+        """The agent's own, whether or not a connection is held."""
+        self.prompts = 0
+        """How many prompts the agent has taken."""
+        self.asks: str | None = None
+        """The question in a dialog that may still be open, even while a subagent works."""
+        self._asking_call = ""
+        self._holding = self._asks_permission = self._has_queued = False
+        self._calls: dict[str, tuple[str, float]] = {}
+        """The tool calls under way, by id: each in words, and when it began."""
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     def set(self, activity: Activity | None) -> None:
-        self._activity = activity
-        self._on_change(Activity.WAITING if self._holding else activity)
+        self.activity = activity
+        action, since = next(reversed(self._calls.values()), (None, None))
+        self._journal.update(
+            activity=Activity.WAITING if self._holding else activity,
+            action=action,
+            action_since=since,
+            asks=self.asks if activity is Activity.WAITING else None,
+        )
 
     def hold(self, holding: bool) -> None:
         """Show the session as waiting while a connection is held for the user's answer."""
         self._holding = holding
-        self.set(self._activity)
+        self.set(self.activity)
+
+    def expect_prompt(self) -> None:
+        """Note that a prompt waits in the agent's queue, so this turn may not be its last."""
+        self._has_queued = True
 
     def see_keys(self, keys: bytes) -> None:
         """Notice the answer to a permission prompt, which no hook reports until the tool ends."""
         if self._asks_permission and self._agent.answers_permission_prompt(keys):
-            self._asks_permission = False
+            self._asks_permission, self.asks = False, None
             self.set(Activity.WORKING)
+        elif self.asks and self._agent.closes_dialog(keys):
+            self._asks_permission, self.asks = False, None
+            self._calls.clear()
+            self.set(Activity.IDLE)
 
     def see_hook(self, hook: Hook, decision: Decision | None) -> None:
-        asks = decision is not None and decision.verdict is Verdict.ASK
-        if activity := Activity.WAITING if asks else hook.activity:
-            if activity is not Activity.WAITING or hook.tool:
-                self._asks_permission = activity is Activity.WAITING and not hook.asks_user
+        verdict = decision.verdict if decision else None
+        self._follow_calls(hook, verdict)
+        activity = Activity.WAITING if verdict is Verdict.ASK else hook.activity
+        if activity is Activity.WAITING and verdict is Verdict.DENY:  # The question is never put.
+            activity = Activity.WORKING
+        if activity is None:
+            return
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        if activity is not Activity.WAITING or hook.tool:
+            self._asks_permission = activity is Activity.WAITING and not hook.asks_user
+        if activity is Activity.WAITING and hook.tool:
+            question = hook.detail if hook.asks_user else f"Allow {self._describe(hook)}?"
+            self.asks = self._line(question) or hook.tool
+            self._asking_call = hook.call_id or self._asking_call
+        if hook.moment is not Moment.TURN_END or activity is not Activity.IDLE:
             self.set(activity)
+        elif self._has_queued:
+            self._has_queued = False
+            self._idle_timer = asyncio.get_running_loop().call_later(_QUEUE_SECONDS, self._finish)
+        else:
+            self._finish()
+
+    def _finish(self) -> None:
+        self._journal.update(turns=self._journal.record.turns + 1)
+        self.set(Activity.IDLE)
+
+    def _follow_calls(self, hook: Hook, verdict: Verdict | None) -> None:
+        if hook.moment is Moment.BEFORE_TOOL and verdict is not Verdict.DENY:
+            self._calls[hook.call_id] = self._describe(hook), time.time()
+            if len(self._calls) > _MOST_CALLS:
+                del self._calls[next(iter(self._calls))]
+        elif hook.moment is Moment.AFTER_TOOL:
+            self._calls.pop(hook.call_id, None)
+            if hook.call_id == self._asking_call:
+                self.asks = None
+        elif hook.moment in (Moment.TURN_START, Moment.TURN_END) or hook.activity is Activity.IDLE:
+            self.prompts += hook.moment is Moment.TURN_START
+            self._calls.clear()
+            self.asks = None
+
+    def _describe(self, hook: Hook) -> str:
+        path = next(iter(hook.paths), "").removeprefix(f"{WORKSPACE}/")
+        return self._line(f"{hook.tool} {hook.detail or path}")
+
+    def _line(self, text: str) -> str:
+        return self._blank(text, _LONGEST_LINE).replace("\n", " ")

@@ -43,6 +43,9 @@ class Journal:
         self._alerts: list[str] = []
         self.refusals = Refusals(record.id)
         self._log_failed = False
+        self.before_save: list[Callable[[], None]] = []
+        """Each is called before the record is written, and may raise OSError to be called again."""
+        self.after_save: Callable[[], None] = lambda: None
         self._saving: asyncio.TimerHandle | None = None
 
     def emit(self, event: Event) -> None:
@@ -81,16 +84,21 @@ class Journal:
 
     def save(self) -> None:
         """Write the record and the backlog now. If that fails, it is tried again later."""
-        self._cancel_save()
         self._copy_counts()
-        for write in (self._backlog.flush, lambda: self._store.save(self.record)):
+        has_failed = False
+        for write in (self._backlog.flush, *self.before_save, self._save_record):
             try:
                 write()
             except OSError:
-                self._save_in(RETRY_SECONDS)
+                has_failed = True
+        self._cancel_save()
+        if has_failed:
+            self._save_in(RETRY_SECONDS)
+        self.after_save()
 
     def record_exit(self, status: int, end_reason: EndReason | None, reason: str | None) -> None:
         """Write the `exit` event and the final record, in the reserved space if need be."""
+        self.save()  # The day's tokens are complete when the session is seen to have ended.
         self.note(Event(Kind.EXIT, exit_code=status, rule=end_reason, reason=reason))
         self.update(state=State.EXITED, exit_code=status, end_reason=end_reason, ended=time.time())
         self.record = at_rest(self.record)
@@ -120,6 +128,9 @@ class Journal:
             + f"; log: {tilde(self.record.log)}"
         )
         return lines
+
+    def _save_record(self) -> None:
+        self._store.save(self.record)
 
     def _describe_taint(self, taint: Taint) -> str:
         if taint.certain:

@@ -3,8 +3,10 @@
 import os
 import time
 
+from claude_box.agents.table import agent_flags
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
+from claude_box.store import launch_file
 from claude_box.store.folder_lock import LockedFolder
 from claude_box.store.record import FindingRecord, MountRecord, Record
 from claude_box.store.sessions import Store, new_id
@@ -17,7 +19,11 @@ def register(blueprint: Blueprint, store: Store) -> tuple[Record, LockedFolder]:
         store.check_label(record.label, record.id)
     with as_box_error("record the session"):
         store.prune()
-        return record, LockedFolder(record.folder)
+        folder_lock = LockedFolder(record.folder)
+        if blueprint.workload.is_agent:
+            flags = tuple(filter(agent_flags().is_lasting, blueprint.plan.claude.flags))
+            launch_file.save(record.folder, blueprint.plan, flags)
+        return record, folder_lock
 
 
 def _first_record(blueprint: Blueprint) -> Record:
@@ -31,6 +37,7 @@ def _first_record(blueprint: Blueprint) -> Record:
         started=time.time(),
         pid=os.getpid(),
         profile=plan.profile,
+        network=plan.network.mode.value,
         engine=blueprint.engine.name,
         terminal=plan.terminal,
         command=blueprint.workload.kind,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from claude_box.agents.interface import Workload
 from claude_box.engines.interface import Box
-from claude_box.errors import EXIT_NO_BOX, EXIT_TIMEOUT
+from claude_box.errors import EXIT_BUDGET, EXIT_NO_BOX, EXIT_TIMEOUT
 from claude_box.policy.plan import Plan
 from claude_box.session.journal import Journal
 from claude_box.store.record import EndReason
@@ -65,6 +65,8 @@ class Shutdown:
         return status
 
     def outcome(self, status: int) -> Outcome:
+        if self._journal.record.out_of_budget and not self._end_reason:
+            return Outcome(EXIT_BUDGET, EndReason.BUDGET, "the budget of tokens was used up")
         return Outcome(self._status or status, self._end_reason, self._explanation)
 
     def forward(self, number: int) -> None:

@@ -10,31 +10,33 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from claude_box.engines.interface import Box, Process, Stdio
-from claude_box.errors import EXIT_NO_BOX, BoxError, UsageError
+from claude_box.errors import EXIT_NO_BOX, BoxError
 from claude_box.gateway.hooks import HookServer
 from claude_box.guards.guard_set import GuardSet
 from claude_box.launch.assembly import Assembly, as_box_error, assemble
 from claude_box.launch.blueprint import Blueprint
 from claude_box.launch.copying import copied
-from claude_box.launch.groups import expand
+from claude_box.launch.handover import taking_over
 from claude_box.launch.pinning import pin_code
 from claude_box.launch.retry import with_retries
 from claude_box.policy.events import Event, Kind
-from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
 from claude_box.progress import Progress, silent, throttled
 from claude_box.session.clients.server import ControlServer
 from claude_box.session.faults import Faults
+from claude_box.session.host_rules import HostRules
 from claude_box.session.journal import Journal
+from claude_box.session.prompting import Prompter
 from claude_box.session.registration import register
 from claude_box.session.shutdown import Shutdown
 from claude_box.session.stdio.frontends import Frontend, take_frontend
 from claude_box.session.suspension import STOP_SIGNALS, suspend
+from claude_box.session.token_count import count_tokens, describe_usage
 from claude_box.session.tool_policy import ToolPolicy
 from claude_box.session.watchdog import Watchdog
-from claude_box.store import eventlog
+from claude_box.store import eventlog, launch_file
 from claude_box.store.folder_lock import delete_folder
 from claude_box.store.record import ChangeCount, EndReason, Record
 from claude_box.store.sessions import Store
@@ -42,6 +44,7 @@ from claude_box.text import tilde
 
 if TYPE_CHECKING:
     from claude_box.session.changes.checkpoints import Checkpoints
+    from claude_box.session.notifier import Notifier
 
 Started = Callable[[Record, Sequence[str]], None]
 """Called with the record and the launch's notes, just before the command runs."""
@@ -112,6 +115,7 @@ class Supervisor:
         self._store, self._record, self._detached = store, record, detached
         self._notes: tuple[str, ...] = ()
         self._checkpoints: Checkpoints | None = None
+        self._notifier: Notifier | None = None
 
     def take_snapshot(self, progress: Progress) -> None:
         """Record the writable mounts, if the plan asks for that. Call it before `run`."""
@@ -128,8 +132,10 @@ class Supervisor:
             self._shutdown = Shutdown(self._plan, self._workload, self._journal)
             faults = Faults(self._record.faults, self._shutdown.on_fault)
             self._tool_policy = ToolPolicy(self._blueprint, self._journal)
-            if self._frontend.console:
-                self._frontend.console.on_typed = self._tool_policy.see_keys
+            console, activity = self._frontend.console, self._tool_policy.activity
+            self._prompter = Prompter(console, activity, self._journal)
+            if console:
+                console.on_typed = activity.see_keys
             assembly = session.enter_context(
                 assemble(
                     self._blueprint,
@@ -139,7 +145,7 @@ class Supervisor:
                     self._shutdown.on_guard_lost,
                 )
             )
-            control = ControlServer(self._record, self, self._frontend.console)
+            control = ControlServer(self._record, self, console)
             session.push_async_callback(control.close)
             status = EXIT_NO_BOX
             try:
@@ -150,7 +156,9 @@ class Supervisor:
                         control.start()
                     await self._handle_interruptions(assembly.guard_set, running)
                     shortfalls = (each.reason for each in self._box.shortfalls)
-                    started(self._record, (*assembly.notes, *shortfalls, *self._notes))
+                    self._journal.save()
+                    with taking_over(self._blueprint, self._record):
+                        started(self._record, (*assembly.notes, *shortfalls, *self._notes))
                     status = await self._run_command(assembly.guard_set)
             except Exception as error:
                 if not self.released:
@@ -165,17 +173,18 @@ class Supervisor:
     def stop(self) -> None:
         self._shutdown.stop()
 
-    async def allow(self, rule: str, once: bool) -> None:
-        self._gateway.allow(await self._rules(rule), once)
+    def rename(self, label: str) -> None:
+        self._journal.update(label=label)
+        self._journal.save()
 
-    async def deny(self, rule: str) -> None:
-        self._gateway.deny(await self._rules(rule))
+    async def prompt(self, text: str) -> None:
+        await self._prompter.send(text)
 
     def untaint(self) -> tuple[Taint, ...]:
         return self._tool_policy.untaint()
 
     def answer(self, connection: int, answer: Answer) -> None:
-        self._gateway.answer(connection, answer)
+        self.rules.answer(connection, answer)
 
     @contextlib.contextmanager
     def room_for_exec(self) -> Iterator[None]:
@@ -205,6 +214,8 @@ class Supervisor:
         self._shutdown.control(self._box)
         self._gateway = assembly.gateway(self._on_questions)
         running.push_async_callback(self._gateway.close)
+        self._gateway.budget = count_tokens(self._blueprint, self._journal)
+        self.rules = HostRules(self._blueprint, self._gateway, self._journal)
         await self._gateway.start(self._box.listeners, self._box.new_socket, self._box.redirect)
         hooks = HookServer(
             self._tool_policy.answer, self._tool_policy.missed_a_hook, self._gateway.log
@@ -252,6 +263,11 @@ class Supervisor:
         self.released = True
         if not self._shutdown.is_aborted:
             self._box.release()
+        if self._plan.notify:
+            from claude_box.session.notifier import Notifier
+
+            self._notifier = Notifier(self._plan.notify, self._blueprint, self._journal)
+            self._journal.after_save = self._notifier.look
         if self._checkpoints:
             self._checkpoints.start(self._journal)
             self._tool_policy.on_hook = self._checkpoints.see
@@ -262,24 +278,25 @@ class Supervisor:
         status, end_reason, explanation = self._shutdown.outcome(command_status)
         # Until the last checkpoint is taken the session counts as running, so `undo` waits for it.
         changes = await self._checkpoints.finish() if self._checkpoints else ()
+        self._tool_policy.topic.finish()
         self._journal.record_exit(status, end_reason, explanation)
-        summary = self._journal.summary()
-        summary[-1:-1] = changes
+        if self._notifier:
+            await self._notifier.finish()
+        summary, record = self._journal.summary(), self._journal.record
+        summary[-1:-1] = filter(None, (*changes, describe_usage(record), _way_back(record)))
         if end_reason is EndReason.SIGNAL and explanation:  # The other reasons raise an alert.
             summary.insert(0, explanation)
         return await self._frontend.finish(status, summary)
 
-    async def _rules(self, rule: str) -> tuple[HostRule, ...]:
-        blueprint, mounted = self._blueprint, tuple(mount.source for mount in self._plan.mounts)
-        # Expanding a group can run pip or npm, which would hold up the guards on the loop.
-        rules, notes = await asyncio.to_thread(
-            expand, [rule], blueprint.folders, blueprint.environ, mounted
-        )
-        if not rules:
-            raise UsageError(f"{rule} names no host", *notes)
-        return rules
-
     def _on_questions(self, questions: tuple[Question, ...]) -> None:
         self._journal.update(questions=questions)
-        self._tool_policy.hold(bool(questions))
+        self._tool_policy.activity.hold(bool(questions))
         self._frontend.ask(questions)
+
+
+def _way_back(record: Record) -> str | None:
+    """The agent prints a command of its own, which finds no conversation on the host."""
+    if not record.conversation or not (record.folder / launch_file.FILE_NAME).exists():
+        return None
+    more = " --budget TOKENS" if record.out_of_budget else ""
+    return f"to go on in the same box: claude-box resume {record.id}{more}"

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable
+from functools import cached_property
 
 from claude_box.agents.hooks import Hook, Moment
 from claude_box.launch.blueprint import Blueprint
+from claude_box.policy.blanking import blanked, secret_values
 from claude_box.policy.calls import Call, judge
 from claude_box.policy.events import Event, Kind
+from claude_box.policy.places import name_of
 from claude_box.policy.profile import Label
 from claude_box.policy.roots import ReadLink
 from claude_box.policy.taint import Taint, floor, only_certain, tainted
@@ -14,10 +17,12 @@ from claude_box.policy.verdict import Decision, Verdict
 from claude_box.session.activity import ActivityTracker
 from claude_box.session.conversation_taint import ConversationTaint
 from claude_box.session.journal import Journal
+from claude_box.session.topic import TopicTracker
 from claude_box.session.untaint import cleared_event, not_cleared
 
 CALLS_A_SECOND, CALLS_AT_ONCE = 50, 2000
 """Past this rate calls are refused, which bounds what a process that forges them can log."""
+LONGEST_DETAIL = 500
 
 SetFloor = Callable[[Verdict, str], None]
 
@@ -33,9 +38,10 @@ class ToolPolicy:
             blueprint.plan, blueprint.folders, journal.record.id
         )
         self._taint: tuple[Taint, ...] = ()
-        self._activity = ActivityTracker(
-            self._agent, lambda activity: journal.update(activity=activity)
-        )
+        self._environ = blueprint.environ
+        self.activity = ActivityTracker(self._agent, journal, self._blank)
+        conversations = self._agent.conversations(blueprint.folders, blueprint.plan.identity)
+        self.topic = TopicTracker(conversations, journal, self._blank)
         self._last_call: tuple[str, str | None, Decision] | None = None
         self._last_web_tool: str | None = None
         self._allowance, self._counted = float(CALLS_AT_ONCE), time.monotonic()
@@ -55,7 +61,8 @@ class ToolPolicy:
         self._raise_floor, self._lower_floor = raise_floor, lower_floor
         self._gain(*self._conversations.at_launch(self._workload.resumption))
         if self._workload.first_activity:
-            self._activity.set(self._workload.first_activity)
+            self.activity.set(self._workload.first_activity)
+            self.topic.start(self._workload.resumption, self._plan.claude.prompt)
 
     def taint(self, kind: Label, source: str, certain: bool = True) -> None:
         self._gain(Taint(kind, source, certain))
@@ -96,13 +103,6 @@ class ToolPolicy:
         self._lower_floor(verdict, next(reasons, ""))
         return cleared
 
-    def hold(self, holding: bool) -> None:
-        """Note whether a connection waits for the user."""
-        self._activity.hold(holding)
-
-    def see_keys(self, keys: bytes) -> None:
-        self._activity.see_keys(keys)
-
     def answer(self, body: bytes) -> bytes:
         """Reply to a hook. Raises ValueError or OSError if the call must not go ahead."""
         hook = self._agent.parse_hook(body, self._roots.home)
@@ -111,7 +111,9 @@ class ToolPolicy:
         decision = self._judge(hook) if hook.moment is Moment.BEFORE_TOOL else None
         if self._has_brought_untrusted_input(hook):
             self._gain(Taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip()))
-        self._activity.see_hook(hook, decision)
+        self.topic.see_hook(hook)
+        names = tuple(name_of(self._plan.mounts, path) for path in hook.paths)
+        self.activity.see_hook(hook._replace(paths=names), decision)
         self.on_hook(hook.moment)
         if hook.moment is Moment.AFTER_TOOL and (refused := self._journal.refusals.take()):
             return self._agent.hook_context(hook, refused)
@@ -136,6 +138,7 @@ class ToolPolicy:
                 tool=hook.tool,
                 path=path,
                 host=hook.host,
+                detail=self._blank(hook.detail, LONGEST_DETAIL) or None,
                 verdict=decision.verdict,
                 rule=decision.rule,
                 reason=decision.reason,
@@ -151,6 +154,15 @@ class ToolPolicy:
         if hook.host and self._journal.has_only_refused(hook.host):
             return False
         return hook.moment is Moment.AFTER_TOOL and hook.brings_untrusted_input
+
+    def _blank(self, text: str, longest: int) -> str:
+        return blanked(text, longest, self._secrets) if text else ""
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        """The values that this session knows to be secret, which most commands never need."""
+        credentials = (self._environ.get(name, "") for name in self._agent.credential_variables)
+        return [*credentials, *secret_values(self._environ), *secret_values(self._plan.env)]
 
     def _count_call(self) -> None:
         now = time.monotonic()

@@ -155,7 +155,13 @@ class Record:
     budget: int | None = None
     out_of_budget: bool = False
     """The broker has refused a request, because the budget is used up."""
+    network: str | None = None
+    """The mode, which decides on a host that has no rule. None if no rules were recorded."""
     rules: tuple[RuleRecord, ...] = ()
+    revoked: tuple[str, ...] = ()
+    """The allow rules that it started with and that the user has taken back."""
+    copy_moved_to: str | None = None
+    """The session that resumed this one, and so has its copy."""
     problem: str | None = None
     """Why the stored record could not be read. Only `id` and `state` are known then."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from claude_box.agents.claude import hooks
 from claude_box.agents.claude.config.settings import config_folder
-from claude_box.agents.claude.conversations import Transcripts
+from claude_box.agents.claude.conversations import Transcripts, resumption
 from claude_box.agents.claude.credentials import Variable
 from claude_box.agents.claude.hook_context import hook_context
 from claude_box.agents.claude.login import ClaudeLogin
@@ -18,6 +18,8 @@ from claude_box.policy.plan import Plan
 
 # Claude Code has the model use its file tools in these parts of its config folder.
 _SCRATCH = ("plans", "projects", "tasks", "todos")
+# Plain, and under kitty's keyboard protocol.
+_ESCAPE_KEYS = (b"\x1b", b"\x1b[27u")
 
 
 class ClaudeAgent(Agent):
@@ -27,6 +29,7 @@ class ClaudeAgent(Agent):
     hook_reply = staticmethod(hooks.reply)
     hook_context = staticmethod(hook_context)
     file_hook = staticmethod(hooks.file_hook)
+    resumption = staticmethod(resumption)
 
     def workload(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> ClaudeWorkload:
         return ClaudeWorkload(self, plan, folders, environ)
@@ -45,6 +48,9 @@ class ClaudeAgent(Agent):
 
     def answers_permission_prompt(self, keys: bytes) -> bool:
         return keys == b"\r" or keys.isdigit()
+
+    def closes_dialog(self, keys: bytes) -> bool:
+        return keys in _ESCAPE_KEYS
 
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]

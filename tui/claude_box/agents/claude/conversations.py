@@ -12,7 +12,7 @@ from pathlib import Path
 
 from claude_box.agents.claude.config.documents import Document, parse_document, section
 from claude_box.agents.claude.config.settings import config_folder
-from claude_box.agents.interface import Conversation, Conversations, Resumption
+from claude_box.agents.interface import Conversation, Conversations, Resumption, Summary
 from claude_box.folders import Folders
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Bind, Grant, Link, Scratch
@@ -27,6 +27,7 @@ _HEAD_BYTES = 1 << 20
 _ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FILE_NAME = rf"{_ID}\.jsonl"
 _TITLE_KEYS = ("customTitle", "aiTitle", "summary")
+_COST_KEY = "totalCostUSD"
 
 
 class Transcripts(Conversations):
@@ -37,6 +38,13 @@ class Transcripts(Conversations):
 
     def newest(self) -> list[Conversation]:
         return conversations(self._folders, self._workspace)
+
+    def summary(self, conversation: str) -> Summary:
+        folder = conversations_folder(self._folders, self._workspace)
+        records = _records(folder / f"{conversation}.jsonl")
+        costs = (record.get(_COST_KEY) for record in reversed(records))
+        sane = (cost for cost in costs if isinstance(cost, int | float) and 0 <= cost < 1e9)
+        return Summary(_name(records), next(sane, None))
 
     def checked_id(self, text: str) -> str | None:
         return text.lower() if re.fullmatch(_ID, text.lower()) else None
@@ -119,17 +127,21 @@ def _records(path: Path) -> list[Document]:
             lines = (head + file.read(_END_BYTES)).splitlines()
     except OSError:
         return []
-    marks = (b'"user"', *(key.encode() for key in _TITLE_KEYS))
+    marks = (b'"user"', *(key.encode() for key in (*_TITLE_KEYS, _COST_KEY)))
     return [parse_document(line) for line in lines if any(mark in line for mark in marks)]
 
 
 def _title(records: list[Document]) -> str:
+    return plain(" ".join(_name(records).split())[:MAX_TITLE])[:MAX_TITLE] or "(untitled)"
+
+
+def _name(records: list[Document]) -> str:
     """Return the conversation's latest name, or else the first thing that the user said."""
     names = (record.get(key) for key in _TITLE_KEYS for record in reversed(records))
     for text in (*names, *map(_prompt, records)):
         if isinstance(text, str) and text.strip():
-            return plain(" ".join(text.split())[:MAX_TITLE])[:MAX_TITLE]
-    return "(untitled)"
+            return text
+    return ""
 
 
 def _prompt(record: Document) -> object:

@@ -36,7 +36,9 @@ _MOMENTS = {
     **dict.fromkeys(_TURN_ENDS, Moment.TURN_END),
 }
 _QUESTION_TOOLS = ("AskUserQuestion", "ExitPlanMode")
-_MAX_NAME = 200
+# The first of these that a tool has says most about the call.
+_DETAILS = ("command", "url", "query", "pattern", "skill", "description")
+_MAX_NAME, _MAX_TEXT = 200, 64 << 10
 
 
 def hook_settings() -> dict[str, object]:
@@ -90,12 +92,24 @@ def parse_hook(body: bytes, home: str) -> Hook:
         uses_web=tool in _WEB_TOOLS,
         brings_untrusted_input=tool in _WEB_TOOLS or tool.startswith(_MCP_PREFIXES),
         asks_user=tool in _QUESTION_TOOLS,
+        detail=_detail(tool, arguments)[:_MAX_TEXT],
+        prompt=_text(payload, "prompt")[:_MAX_TEXT],
     )
 
 
 def file_hook(path: str, home: str, *, writes: bool) -> Hook:
     tool, paths = "Write" if writes else "Read", _spellings(path, WORKSPACE, home)
     return Hook("PreToolUse", Moment.BEFORE_TOOL, tool=tool, paths=paths, writes=writes)
+
+
+def _detail(tool: str, arguments: object) -> str:
+    """Return what a call is about. It is never the content of a file that a file tool writes."""
+    if tool == "ExitPlanMode":
+        return "Go ahead with the plan?"
+    if tool == "AskUserQuestion" and isinstance(arguments, dict):
+        questions = arguments.get("questions")
+        return _text(questions[0], "question") if isinstance(questions, list) and questions else ""
+    return next(filter(None, (_text(arguments, key) for key in _DETAILS)), "")
 
 
 def _activity(event: str, tool: str, payload: dict[str, object]) -> Activity | None:

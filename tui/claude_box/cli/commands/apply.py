@@ -15,7 +15,7 @@ def apply(session: str, paths: Sequence[str], branch: str | None, yes: bool) -> 
     if paths and branch is not None:
         raise UsageError("--branch brings whole commits, so it takes no PATH")
     folders = Folders.of_user()
-    record = Store(folders).find(session)
+    record = copies.holder(Store(folders).find(session), folders)
     with reviews.open_review(record, folders) as review:
         for note in review.notes:
             say(note)
@@ -45,7 +45,7 @@ def apply(session: str, paths: Sequence[str], branch: str | None, yes: bool) -> 
 
 def discard(session: str, yes: bool) -> int:
     folders = Folders.of_user()
-    record = Store(folders).find(session)
+    record = copies.holder(Store(folders).find(session), folders)
     loss = copies.propose_discard(record, folders)
     proposals.show(loss.heading, loss.lines)
     proposals.confirm(loss.question, yes)

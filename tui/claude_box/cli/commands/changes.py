@@ -13,7 +13,8 @@ from claude_box.cli.output import proposals
 from claude_box.cli.output.coloured import print_patch, print_rows
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.session.changes import reviews
+from claude_box.session.changes import copies, reviews
+from claude_box.store.record import Record
 from claude_box.store.sessions import Store
 from claude_box.text import say
 
@@ -22,7 +23,7 @@ def diff(session: str, paths: Sequence[str], turn: int | None, stat: bool, as_js
     if stat and as_json:
         raise UsageError("give only one of --stat and --json")
     folders = Folders.of_user()
-    record = Store(folders).find(session)
+    record = _find(session, folders)
     with reviews.open_review(record, folders) as review:
         selection = selected(review, paths)
         listed = listing.listing(review, selection, turn)
@@ -50,7 +51,7 @@ def undo(session: str, paths: Sequence[str], turn: int | None, redo: bool, yes: 
     if redo and (paths or turn is not None):
         raise UsageError("--redo takes back the whole of the last undo: give no PATH or --turn")
     folders, verb = Folders.of_user(), "redo" if redo else "undo"
-    record = Store(folders).find(session)
+    record = _find(session, folders)
     with reviews.open_review(record, folders) as review:
         for note in review.notes:
             say(note)
@@ -89,6 +90,12 @@ def selected(review: Review, paths: Sequence[str]) -> Selection:
     except FileNotFoundError:
         cwd = os.environ.get("PWD", "/")
     return select(review.roots, paths, cwd)
+
+
+def _find(session: str, folders: Folders) -> Record:
+    """A resumed session stands for the one that has its copy, unless it also wrote in place."""
+    record = Store(folders).find(session)
+    return record if reviews.has_snapshots(record, folders) else copies.holder(record, folders)
 
 
 def _at(paths: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from claude_box.cli.commands.build import offer_build
 from claude_box.cli.commands.login import offer_login
-from claude_box.cli.launching.second_agent import offer_copy
+from claude_box.cli.launching.second_agent import check_other_agents
 from claude_box.cli.output.progress import ProgressLine
 from claude_box.folders import Folders
 from claude_box.launch.assembly import assemble
@@ -26,19 +26,27 @@ from claude_box.text import plain, tilde
 
 
 def run(request: Request) -> int:
+    open_standard_streams()
+    folders = Folders.of_user()
+    plan = check_other_agents(_plan(request, folders), folders)
+    remember_launch(request, plan, folders)
+    return launch_plan(plan, folders, request.detach)
+
+
+def launch_plan(plan: Plan, folders: Folders, detach: bool) -> int:
+    return with_blocking_offers(
+        lambda: _launch(plan, folders, detach),
+        build=offer_build,
+        log_in=lambda _: offer_login(plan),
+    )
+
+
+def open_standard_streams() -> None:
     # A closed standard stream's number would go to the next file that is opened.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(spare)
     sys.stderr = sys.stderr or os.fdopen(2, "w", closefd=False)  # `print` would take stdout.
-    folders = Folders.of_user()
-    plan = offer_copy(_plan(request, folders), folders)
-    remember_launch(request, plan, folders)
-    return with_blocking_offers(
-        lambda: _launch(plan, folders, request.detach),
-        build=offer_build,
-        log_in=lambda _: offer_login(plan),
-    )
 
 
 def _plan(request: Request, folders: Folders) -> Plan:

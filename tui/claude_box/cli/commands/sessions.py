@@ -2,25 +2,27 @@
 
 import json
 import os
+import shutil
 import time
+from collections.abc import Sequence
 
 from claude_box.cli.commands.logs import print_events, print_output
 from claude_box.cli.launching.attach import attach_terminal
 from claude_box.cli.output.listing import as_object, table
 from claude_box.control import client
-from claude_box.control.client_connection import NotRunning
-from claude_box.errors import ClaudeBoxError
+from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import WEB_PORTS, join_host_port
 from claude_box.policy.taint import only_certain
+from claude_box.policy.usage import short_count
+from claude_box.session import actions
 from claude_box.session.untaint import untaint_ended
-from claude_box.store.folder_lock import is_locked
+from claude_box.store.ledger import used_today
 from claude_box.store.record import Record, State
 from claude_box.store.sessions import Store
+from claude_box.store.status import in_order
 from claude_box.terminal.local import has_terminal
 from claude_box.text import say
-
-_STOP_TIME, _EXIT_TIME, _POLL = 60.0, 10.0, 0.03
 
 
 def ls(as_json: bool) -> int:
@@ -31,7 +33,10 @@ def ls(as_json: bool) -> int:
     if as_json:
         print(json.dumps([as_object(record, states[record.id]) for record in records], indent=2))
     elif records:
-        print(*table(records, time.time(), states), sep="\n")
+        width = shutil.get_terminal_size().columns if os.isatty(1) else None
+        print(*table(in_order(records), time.time(), states, width), sep="\n", flush=True)
+        if today := used_today(folders).total:
+            say(f"{short_count(today)} tokens today")
     else:
         say("no sessions yet", "Start one: claude-box .")
     for record in records:
@@ -61,38 +66,27 @@ def exec_in(session: str, command: list[str]) -> int:
     return client.exec_in(_store().find(session), command or SHELL, terminal=terminal)
 
 
-def stop(session: str) -> int:
-    """Stop a session, and wait until it has ended so that `rm` can follow."""
-    store = _store()
-    record = store.find(session)
-    if record.state is not State.RUNNING:
-        say(f"session {record.name} has already ended")
-        return 0
-    deadline = time.monotonic() + _STOP_TIME
-    is_told = False
-    while (now := store.get(record.id)) and now.state is State.RUNNING:
-        if time.monotonic() > deadline:
-            raise ClaudeBoxError(
-                f"session {record.name} has not ended after {_STOP_TIME:.0f} seconds",
-                f"Ending its supervisor ends the box: kill -KILL {now.pid}",
-            )
-        is_told = is_told or _tell_to_stop(now)
-        time.sleep(_POLL)
-    say(f"stopped {record.name}")
-    return 0
+def stop(sessions: Sequence[str], every: bool) -> int:
+    """Stop sessions, and wait until they have ended so that `rm` can follow."""
+    folders = Folders.of_user()
+    records = _named("stop", sessions, "--all", every)
+    if every:
+        records = [each for each in _store().list() if each.state is State.RUNNING]
+    for record in records:
+        if record.state is not State.RUNNING:
+            say(f"session {record.name} has already ended")
+    if not records:
+        say("no session is running")
+    running = (each for each in records if each.state is State.RUNNING)
+    return _report(actions.stop(running, folders), "stopped {}")
 
 
-def rm(session: str) -> int:
-    from claude_box.session.changes import copies
-
-    record = _store().find(session)
-    # A supervisor has a last screen to save after it has reported its exit.
-    deadline = time.monotonic() + _EXIT_TIME
-    while record.state is State.EXITED and is_locked(record.folder) and time.monotonic() < deadline:
-        time.sleep(_POLL)
-    copies.remove(record, Folders.of_user())
-    say(f"removed {record.name}; its conversation is kept")
-    return 0
+def rm(sessions: Sequence[str], ended: bool) -> int:
+    folders = Folders.of_user()
+    records = _named("rm", sessions, "--ended", ended) or actions.ended(folders)
+    if not records:
+        say("no session has ended")
+    return _report(actions.remove(records, folders), "removed {}; its conversation is kept")
 
 
 def allow(session: str, rule: str, once: bool) -> int:
@@ -140,10 +134,17 @@ def _store() -> Store:
     return Store(Folders.of_user())
 
 
-def _tell_to_stop(record: Record) -> bool:
-    """Ask a session to stop. Return False if it has no socket, as while it starts or ends."""
-    try:
-        client.stop(record)
-    except NotRunning:
-        return False
-    return True
+def _named(command: str, names: Sequence[str], switch: str, is_switched: bool) -> list[Record]:
+    """Find every session first, so that a mistyped name changes nothing."""
+    if bool(names) == is_switched:
+        problem = f"takes SESSION or {switch}, not both" if names else f"needs SESSION or {switch}"
+        raise UsageError(f"{command} {problem}")
+    return list({record.id: record for record in map(_store().find, names)}.values())
+
+
+def _report(results: actions.Results, done: str) -> int:
+    status = 0
+    for record, error in results:
+        say(*(error.lines if error else [done.format(record.name)]))
+        status = max(status, error.exit_status if error else 0)
+    return status

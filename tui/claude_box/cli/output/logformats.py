@@ -65,7 +65,12 @@ def _details(event: Event, opening: Event) -> tuple[str | None, ...]:
             status = f"status {event.status}" if event.status else None
             return (_destination(opening), f"{traffic} in {_seconds(event):.1f} s", status, why)
         case Kind.TOOL:
-            return (event.tool, event.path or event.host, why)
+            return (
+                event.tool,
+                event.detail,
+                event.path or (None if event.detail else event.host),
+                why,
+            )
         case Kind.TAINT:
             return (event.taint, event.source, event.reason)
         case Kind.ALERT:

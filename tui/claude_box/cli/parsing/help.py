@@ -39,7 +39,7 @@ Box
   --detach, --label NAME        print the session's id and return; name it
   --dry-run                     print the plan, and start nothing
   --engine auto|bubblewrap|podman|docker   --image IMAGE   --auth broker|inside
-  --memory SIZE   --pids N   --timeout DURATION   --env NAME[=VALUE]
+  --memory SIZE   --pids N   --timeout DURATION   --budget TOKENS   --env NAME
 Claude Code (put its other flags after --)
   -p, --print [PROMPT]   --prompt TEXT   -c, --continue   -r, --resume [ID]
   --fork-session   --model   --effort   --append-system-prompt   --debug
@@ -59,7 +59,7 @@ def usage(name: str) -> str:
     words = ["claude-box", name, *command.operands]
     if command.options or command.plans:
         words.append("[OPTIONS]")
-    if command.plans:
+    if command.plans and name != "resume":
         words.append("[WORKSPACE [DIR ...]]")
     if command.takes_command:
         words.append("[COMMAND ...]")
@@ -126,7 +126,10 @@ def help_for(name: str | None) -> str:
     for flag, option in command.options.items():
         spelled = f"{short.get(flag, '')}{flag} {option.value}"
         lines.append(f"  {spelled:24}{option.help}")
-    if command.plans:
+    if name == "resume":
+        lines += ["", "It takes a run's options, such as -p PROMPT, --detach, --budget and --env,"]
+        lines += ["but none that changes which files the box gets."]
+    elif command.plans:
         lines += ["", "It takes the same options and directories as a run: claude-box run --help"]
     if name == "profile list":
         lines += ["", f"Also: {usage('profile show')}", f"      {usage('profile save')}"]

@@ -11,6 +11,7 @@ from claude_box.gateway.filtering.approvals import Approvals
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.policy.egress import Egress
 from claude_box.policy.hosts import HostRule
+from claude_box.policy.revocation import Change, without
 from claude_box.policy.verdict import Answer, Decision, Verdict
 
 
@@ -118,6 +119,23 @@ class Firewall:
             for flow in self._flows:
                 if any(rule.denies(n, flow.port) for n in (flow.host, *flow.aliases)):
                     flow.cut(decision)
+
+    def revoke(self, rules: list[Change]) -> None:
+        self.egress = without(self.egress, rules)
+        for rule in (rule for verdict, rule in rules if verdict is Verdict.ALLOW):
+            self._single_use = [once for once in self._single_use if once != rule]
+            for flow in self._flows:
+                names = (flow.host, *flow.aliases)
+                if (
+                    not flow.model_only
+                    and any(map(rule.names, names))
+                    and rule.port in (None, flow.port)
+                ):
+                    flow.cut(Decision(Verdict.DENY, "revoked", f"the user revoked {rule}"))
+
+    @property
+    def single_use(self) -> tuple[HostRule, ...]:
+        return tuple(self._single_use)
 
     def answer(self, connection: int, answer: Answer) -> None:
         flow = next((each for each in self._approvals.flows if each.number == connection), None)

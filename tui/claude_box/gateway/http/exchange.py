@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 
 import h11
 
@@ -54,6 +54,8 @@ class Exchange:
         self._url = url
         self._proxy = None if url.tls else route.proxy
         """The parent proxy, if it reads this request and does not just tunnel it."""
+        self.observe: Callable[[h11.Event], None] = lambda event: None
+        """Sees each part of the response as it arrives."""
 
     def head(self, method: bytes, headers: Headers) -> h11.Request:
         """Build the request's head. Host comes from the judged URL, whatever the box sent."""
@@ -117,7 +119,8 @@ class Exchange:
     async def _next(self) -> h11.Event:
         """Read from the server. If it breaks off or is not HTTP, reset the box's connection."""
         with contextlib.suppress(Malformed):
-            return await self.server.next()
+            self.observe(event := await self.server.next())
+            return event
         raise ConnectionResetError
 
     async def _deliver(self, event: h11.Event) -> None:

@@ -20,10 +20,12 @@ from claude_box.gateway.providers.interface import (
     Authorisation,
     Failure,
     GetCredential,
+    Report,
     ServerUse,
 )
 from claude_box.gateway.providers.strict_json import JsonObject, parse_object
 from claude_box.policy.hosts import HostRule
+from claude_box.policy.usage import Usage, added
 
 
 def _words(text: str) -> frozenset[str]:
@@ -80,7 +82,16 @@ _REACHING_TYPES = {
 }
 _URL = r"\s*([A-Za-z][A-Za-z0-9+.-]{0,30}://|(?i:https?):)"
 
+_USAGE_KEYS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
+_LONGEST_CONTEXT, _LONGEST_OUTPUT = 1_000_000, 128_000
+
 _ERRORS = {
+    Failure.OUT_OF_BUDGET: (402, "billing_error"),
     Failure.REFUSED: (403, "permission_error"),
     Failure.RESEND_WHOLE: (400, "invalid_request_error"),
     Failure.NO_CREDENTIAL: (401, "authentication_error"),
@@ -120,6 +131,30 @@ class Anthropic:
                 uses.add(ServerUse.FETCH)
         return frozenset(uses)
 
+    def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
+        if method != b"POST" or target.partition(b"?")[0] != b"/v1/messages":
+            return 0
+        request = json.loads(body)
+        output = _count(request.get("max_tokens")) or _LONGEST_OUTPUT
+        # A token takes at least a byte, unless the server adds input of its own.
+        tools = request.get("tools")
+        runs_tools = isinstance(tools, list) and any(_part(tool).get("type") for tool in tools)
+        has_more = runs_tools or request.get("thread") or re.search(rb'"(file_id|url)":', body)
+        return output + len(body) + (_LONGEST_CONTEXT if has_more else 0)
+
+    def used(self, document: object) -> Report:
+        event = _part(document)
+        counts = _part(event.get("usage") or _part(event.get("message")).get("usage"))
+        # The totals leave out a step such as compaction, which is listed among the iterations.
+        steps = counts.get("iterations")
+        stepwise = added(_usage(_part(step)) for step in (steps if isinstance(steps, list) else ()))
+        texts = (text for key, text in _part(event.get("delta")).items() if key != "type")
+        return Report(
+            max(_usage(counts), stepwise, key=sum),
+            is_final="output_tokens" in counts and event.get("type") != "message_start",
+            written=sum(len(text) for text in texts if isinstance(text, str)),
+        )
+
     async def authorise(self, call: ApiCall, credential: GetCredential) -> Authorisation:
         name, value = await credential()
         token = value.strip().encode()
@@ -137,6 +172,18 @@ class Anthropic:
             b"HTTP/1.1 %d claude-box\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"
             b"X-Should-Retry: %s\r\nConnection: close\r\n\r\n%s"
         ) % (status, len(body), retry, body)
+
+
+def _part(value: object) -> dict[str, object]:
+    return value if isinstance(value, dict) else {}
+
+
+def _count(value: object) -> int:
+    return value if type(value) is int and 0 < value < 1 << 40 else 0
+
+
+def _usage(counts: dict[str, object]) -> Usage:
+    return Usage(*(_count(counts.get(key)) for key in _USAGE_KEYS))
 
 
 def _request_uses(fields: dict[str, object]) -> Iterator[ServerUse]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from claude_box.gateway.http.targets import Headers, Url
 from claude_box.policy.hosts import HostRule
+from claude_box.policy.usage import Usage
 
 GetCredential = Callable[[], Awaitable[tuple[str, str]]]
 """Returns a header's name and value, and is called for each request. May raise ClaudeBoxError."""
@@ -29,6 +30,7 @@ class Failure(Enum):
     REFUSED = auto()
     RESEND_WHOLE = auto()
     """The request relies on a stored conversation. The client may send it again in full."""
+    OUT_OF_BUDGET = auto()
     NO_CREDENTIAL = auto()
     UNREACHABLE = auto()
     """The API has never answered, so its address is probably wrong."""
@@ -54,6 +56,17 @@ class Authorisation:
     """It is blanked if the API's answer quotes it."""
 
 
+class Report(NamedTuple):
+    """What one JSON document of an answer says about the tokens that its request used."""
+
+    usage: Usage = Usage()
+    """The counts so far. One that the document does not give is 0."""
+    is_final: bool = False
+    """The output is counted to its end."""
+    written: int = 0
+    """How many bytes of the model's output the document holds."""
+
+
 class Provider(Protocol):
     hosts: tuple[HostRule, ...]
     """The API's own hosts. A box gets no tunnel to them, since that would bypass the broker."""
@@ -68,6 +81,12 @@ class Provider(Protocol):
 
     def server_uses(self, body: bytes) -> frozenset[ServerUse]:
         """Return what a request asks the server to reach. Raises Malformed."""
+
+    def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
+        """Return the most that a request which `server_uses` has read may use. 0 if it is free."""
+
+    def used(self, document: object) -> Report:
+        """Read a whole answer, or one event of a streamed one, parsed from JSON."""
 
     async def authorise(self, call: ApiCall, credential: GetCredential) -> Authorisation:
         """Return the headers that make the API accept this call. Raises ClaudeBoxError."""

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from claude_box.changes import recorder
+from claude_box.changes import continuation, recorder
 from claude_box.changes.store import SnapshotStore
 from claude_box.errors import BoxError, ClaudeBoxError
 from claude_box.launch.blueprint import Blueprint
@@ -36,8 +36,12 @@ def begin(blueprint: Blueprint, record: Record, progress: Progress) -> Beginning
         return Beginning(None)
     store = SnapshotStore.of(blueprint.folders, plan.identity)
     try:
+        report = partial(progress, "taking a snapshot")
+        if plan.resumes and plan.resumes.copy:
+            continuation.begin(store, record.id, plan.resumes.session, roots, report)
+            return Beginning(Checkpoints(blueprint.folders))
         copy_settings.save(record.folder, plan)
-        recorder.begin(store, record.id, roots, partial(progress, "taking a snapshot"))
+        recorder.begin(store, record.id, roots, report)
     except (ClaudeBoxError, OSError) as error:
         problem = f"cannot take a snapshot: {why_it_failed(error)}"
         if plan.snapshot is Snapshot.ALWAYS or plan.copies:

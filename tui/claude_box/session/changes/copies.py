@@ -73,6 +73,11 @@ def state(record: Record, folders: Folders) -> CopyState | None:
     return found
 
 
+def holder(record: Record, folders: Folders) -> Record:
+    """Returns the session that has this one's copy now: itself, unless it was resumed."""
+    return (record.copy_moved_to and Store(folders).get(record.copy_moved_to)) or record
+
+
 def left_behind(record: Record, folders: Folders) -> tuple[str, ...]:
     """Warns a session that continues a conversation, whose edits may be in an earlier copy."""
     for other in Store(folders).list():
@@ -181,6 +186,8 @@ def _discardable(record: Record) -> Path:
 
 
 def _tree(record: Record) -> Path:
+    if record.copy_moved_to:
+        raise UsageError(f"the copy of {record.name} went to session {record.copy_moved_to}")
     if (settings := copy_settings.load(record.folder)) is None:
         raise UsageError(
             f"session {record.name} worked in place, so it has no copy",

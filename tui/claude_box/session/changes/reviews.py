@@ -126,6 +126,8 @@ def _shown(folder: str, folders: Folders) -> str:
 
 
 def _why_none(record: Record) -> str:
+    if record.copy_moved_to:
+        return f"They went with its copy to session {record.copy_moved_to}, which resumed it."
     if not any(mount.writable for mount in record.mounts):
         return "It had no writable mount."
     if record.command != "claude":

@@ -1,6 +1,7 @@
 """Reads one request from a client of the control socket, carries it out and answers."""
 
 import asyncio
+from collections.abc import Iterable
 
 from claude_box.control import messages
 from claude_box.control.server_connection import ServerConnection
@@ -11,6 +12,7 @@ from claude_box.session.console.console import Console
 from claude_box.text import plain
 
 REQUEST_TIME = 10.0
+_DETACH_HINT = "ctrl+\\ and then d detaches, and leaves this running"
 
 
 async def serve_request(
@@ -41,20 +43,33 @@ async def _carry_out(
         case messages.Stop():
             handlers.stop()
         case messages.Allow(rule, once):
-            await handlers.allow(rule, once)
+            await handlers.rules.allow(rule, once)
         case messages.Deny(rule):
-            await handlers.deny(rule)
+            await handlers.rules.deny(rule)
+        case messages.Revoke(rule):
+            _send_lines(connection, handlers.rules.revoke(rule))
+        case messages.Rename(label):
+            handlers.rename(label)
+        case messages.Prompt(text):
+            await handlers.prompt(text)
+        case messages.Tell(text) if console:
+            console.notify(text, bell=True)
         case messages.Untaint():
-            lines = (f"{plain(each.reason)}\n" for each in handlers.untaint())
-            connection.send(messages.Stdout("".join(lines).encode()))
+            _send_lines(connection, (each.reason for each in handlers.untaint()))
         case messages.GetScreen() if console:
             connection.send(messages.Stdout("\n".join(console.lines()).encode()))
         case messages.Attach(columns, rows) if console:
             size = (columns, rows)
-            return await console.serve(connection, size, suspends=handlers.suspends_client)
+            return await console.serve(
+                connection, size, suspends=handlers.suspends_client, hint=_DETACH_HINT
+            )
         case messages.Exec():
             with handlers.room_for_exec():
                 return await run_exec_command(request, connection, handlers, console)
         case _:
             raise messages.BadMessage(f"it takes no {type(request).__name__} now")
     return connection.send(messages.Done())
+
+
+def _send_lines(connection: ServerConnection, lines: Iterable[str]) -> None:
+    connection.send(messages.Stdout("".join(f"{plain(line)}\n" for line in lines).encode()))

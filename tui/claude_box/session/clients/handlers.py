@@ -6,10 +6,13 @@ from typing import Protocol
 from claude_box.engines.interface import Process, Stdio
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer
+from claude_box.session.host_rules import HostRules
 
 
 class Handlers(Protocol):
     """Each method may raise ClaudeBoxError, which the client shows."""
+
+    rules: HostRules
 
     @property
     def suspends_client(self) -> bool:
@@ -18,9 +21,10 @@ class Handlers(Protocol):
     def stop(self) -> None:
         """Signal the command, and kill the box if it runs on. Returns at once."""
 
-    async def allow(self, rule: str, once: bool) -> None: ...
+    def rename(self, label: str) -> None: ...
 
-    async def deny(self, rule: str) -> None: ...
+    async def prompt(self, text: str) -> None:
+        """Type a prompt to the agent, and return when it has taken it."""
 
     def untaint(self) -> tuple[Taint, ...]:
         """Clear the possible taint, and return what was cleared."""

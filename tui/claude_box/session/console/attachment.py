@@ -65,10 +65,10 @@ class Attachment:
         self._menu.questions = questions
         self._redraw(bell)
 
-    def notify(self, text: str) -> None:
+    def notify(self, text: str, *, bell: bool = False, seconds: float = _NOTICE) -> None:
         self._menu.notice = text
-        self._after("notice", _NOTICE if text else None, lambda: self.notify(""))
-        self._redraw()
+        self._after("notice", seconds if text else None, lambda: self.notify(""))
+        self._redraw("\a" if bell else "")
 
     def resize(self, size: Size) -> None:
         erased = self._banner.erase()

@@ -1,6 +1,7 @@
 """Owns a box's pty and shadow screen, and serves the terminals that attach to them."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 
 from claude_box.control.messages import Detached, Exited, Resize, Stdin, Stdout
@@ -13,6 +14,7 @@ from claude_box.session.console.shadow import Shadow
 from claude_box.store.last_screen import LastScreen, save_last_screen
 from claude_box.store.record import Record
 from claude_box.terminal.escape_filter import EscapeFilter, for_replay
+from claude_box.terminal.modes import BRACKETED_PASTE
 from claude_box.terminal.size import Size, bounded
 from claude_box.text import plain
 
@@ -20,6 +22,7 @@ FIRST_ATTACH = 1.0
 """How long the first output waits, so that the launching terminal answers start-up queries."""
 LONGEST_BACKLOG = 1 << 20
 _LONGEST_NOTICE = 300
+_HINT_SECONDS = 4.0
 _LAST_READS = 64
 """Enough reads to empty a pty. The limit matters if something in the box is still writing."""
 
@@ -34,6 +37,7 @@ class Console:
         self._questions: tuple[Question, ...] = ()
         self._exec_consoles: list[Console] = []
         self._is_reading = False
+        self._last_output = time.monotonic()
         self.backlog: bytearray | None = bytearray()
         """All the output, until a terminal attaches or there is too much."""
         self.exit: Exited | None = None
@@ -54,9 +58,21 @@ class Console:
         for exec_console in self._exec_consoles:
             exec_console.show_questions(questions)
 
-    def notify(self, text: str) -> None:
+    def notify(self, text: str, *, bell: bool = False) -> None:
         if self._attachment:
-            self._attachment.notify(plain(text)[:_LONGEST_NOTICE])
+            self._attachment.notify(plain(text)[:_LONGEST_NOTICE], bell=bell)
+
+    @property
+    def takes_pastes(self) -> bool:
+        return self._shadow.modes.is_on(BRACKETED_PASTE)
+
+    @property
+    def quiet_seconds(self) -> float:
+        """The time since the box last wrote to its terminal."""
+        return time.monotonic() - self._last_output
+
+    def type(self, keys: bytes) -> None:
+        self._pty.write(keys)
 
     def share_questions_with(self, exec_console: "Console") -> None:
         """Show this session's questions on the terminal of an `exec` too."""
@@ -90,11 +106,11 @@ class Console:
             self._attachment.leave(self.exit)
 
     async def serve(
-        self, connection: ServerConnection, size: Size, *, suspends: bool = False
+        self, connection: ServerConnection, size: Size, *, suspends: bool = False, hint: str = ""
     ) -> None:
         """Serve a terminal until it leaves. Only one is attached, so a query gets one answer.
 
-        With `suspends`, Ctrl-Z goes to the client and not to the box.
+        With `suspends`, Ctrl-Z goes to the client and not to the box. `hint` is shown at first.
         """
         size = bounded(*size)
         if self._attachment:
@@ -109,6 +125,8 @@ class Console:
         )
         self._attachment = attachment
         attachment.begin(screen, self._questions)
+        if hint:
+            attachment.notify(hint, seconds=_HINT_SECONDS)
         self._start_reading()
         try:
             await self._size_pty()
@@ -152,7 +170,7 @@ class Console:
         self._pty.watch(self._read if is_ready else None)
 
     def _read(self) -> bool:
-        data = self._pty.read()
+        data, self._last_output = self._pty.read(), time.monotonic()
         filtered = self._escape_filter.feed(data)
         if self._attachment:
             self._attachment.show(filtered)
