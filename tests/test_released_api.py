@@ -113,3 +113,26 @@ def test_each_entry_point_runs_a_command_and_exits_with_its_status(start):
 
     assert run("--version").stdout == f"claude-box {__version__}\n"
     assert run("--no-such-option").returncode == 2
+
+
+RELEASED_ENGINE = f"""
+from claude_box.cli.main import run_program
+from claude_box.engines.bubblewrap import Bubblewrap
+
+class ReleasedBox:
+    def __init__(self, box):
+        vars(self).update({{name: getattr(box, name) for name in {list(BOX)}}})
+
+start = Bubblewrap.start
+Bubblewrap.start = lambda *args, **options: ReleasedBox(start(*args, **options))
+raise SystemExit(run_program())
+"""
+
+
+@pytest.mark.box
+def test_a_box_with_only_the_released_members_runs_a_session(one_machine, http_server):
+    one_machine.program = [sys.executable, "-c", RELEASED_ENGINE]
+    command = f"curl -sS {http_server.url}"
+    done = one_machine.run(one_machine.folder("shop"), *http_server.allowed, "--exec", command)
+    assert (done.returncode, done.stdout) == (0, "hello\n"), done.stderr
+    assert "this engine does not redirect their connections" in done.stderr

@@ -211,7 +211,7 @@ def test_the_hosts_proxy_is_not_passed_on_over_the_gateways(monkeypatch):
     assert "its gateway follows that" in made.notes[0]
 
 
-def test_the_users_node_options_leave_fetch_its_gateway():
+def test_the_users_node_options_are_passed_unchanged():
     options = plan("--env", "NODE_OPTIONS=--no-warnings").env["NODE_OPTIONS"]
     assert options == "--no-warnings"
 

@@ -13,7 +13,7 @@ from claude_box.diagnostics.probes import script
 from claude_box.diagnostics.results import Check, Verification
 from claude_box.diagnostics.transparent import DENIED, connect, try_without_proxy
 from claude_box.diagnostics.why import explain_connection
-from claude_box.engines.interface import NO_REDIRECT, Box, Stdio
+from claude_box.engines.interface import Box, Stdio, shortfalls_of
 from claude_box.errors import BoxError
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint
@@ -92,14 +92,12 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         *tried,
         *(Check(name, True, reason) for name, reason in limits.items() if reason),
     )
-    lacking = {shortfall.name for shortfall in box.shortfalls}
-    if box.redirect is None:
-        lacking.add(NO_REDIRECT)
+    lacking = {shortfall.name for shortfall in shortfalls_of(box)}
     return Verification(
         tuple(expected.mounts(answers)),
         tuple(expected.secrets(answers)),
         tuple(check for check in checks if check.name not in lacking),
-        box.shortfalls,
+        shortfalls_of(box),
     )
 
 

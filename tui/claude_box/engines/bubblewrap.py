@@ -143,14 +143,13 @@ class BubblewrapBox:
             sysfs.show_memory_limit(self._namespaces, pid)
         # These are the host's own device files, and root owns them.
         devices = _DEVICES if os.getuid() == 0 else ()
-        self.listeners = self._namespaces.set_up(self._spec.ports, devices)
-        for listener in self.listeners.values():
+        self.listeners, redirected = self._namespaces.set_up(self._spec.ports, devices)
+        for listener in (*self.listeners.values(), *redirected):
             self._cleanup.enter_context(listener)
-        try:
-            sockets = self._namespaces.in_network(redirect.set_up, redirect.DOING)
-            self.redirect = Redirect(*map(self._cleanup.enter_context, sockets))
-        except BoxError as error:
-            self.shortfalls += (redirect.shortfall(error),)
+        if redirected:
+            self.redirect = Redirect(*redirected)
+        else:
+            self.shortfalls += (redirect.shortfall(),)
 
     def _run_to_gate(self, command: list[str], stdio: Stdio, meanwhile: Meanwhile) -> int:
         """Start bwrap, and return the process id of the waiting command."""

@@ -49,6 +49,7 @@ LASTING_GUARDS = "lasting-guards"
 """The shortfall of a box whose `cover` never works."""
 NO_REDIRECT = "transparent-connections"
 """The shortfall of a box whose `redirect` could not be set up."""
+_PROXY_ONLY = "programs that ignore HTTPS_PROXY (ssh, Java, Node, database clients) have no network"
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,17 @@ class _WithDefaults:
 def with_defaults(box: BasicBox) -> Box:
     """The box, with the default for each optional member that its engine left out."""
     return cast(Box, _WithDefaults(box))
+
+
+def no_redirect(cause: str) -> Shortfall:
+    return Shortfall(NO_REDIRECT, f"{_PROXY_ONLY}: {cause}")
+
+
+def shortfalls_of(box: Box) -> tuple[Shortfall, ...]:
+    """The box's own shortfalls, and that of an engine which knows nothing of `redirect`."""
+    if box.redirect or any(each.name == NO_REDIRECT for each in box.shortfalls):
+        return box.shortfalls
+    return (*box.shortfalls, no_redirect("this engine does not redirect their connections"))
 
 
 class Engine(Protocol):

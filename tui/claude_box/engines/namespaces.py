@@ -12,6 +12,7 @@ import socket
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from claude_box.engines import redirect
 from claude_box.engines.interface import LASTING_GUARDS, Shortfall
 from claude_box.errors import BoxError
 
@@ -113,8 +114,13 @@ class Namespaces:
             if kind == "owner":
                 user = wanted
 
-    def set_up(self, ports: Sequence[int], devices: Sequence[str]) -> dict[int, socket.socket]:
-        """Listen on these ports in the box, and make these devices read-only, in one fork."""
+    def set_up(
+        self, ports: Sequence[int], devices: Sequence[str]
+    ) -> tuple[dict[int, socket.socket], list[socket.socket]]:
+        """Listen on these ports, redirect the network and make devices read-only, in one fork.
+
+        Returns the listeners, and the sockets of `redirect.set_up`.
+        """
 
         def work() -> list[int]:
             self.join("owner", "net")
@@ -124,11 +130,12 @@ class Namespaces:
             ]
             with contextlib.suppress(OSError):  # As in a container, a dev server may use port 80.
                 Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_bytes(b"0")
+            redirected = [each.detach() for each in redirect.set_up()]
             self._remount(devices)
-            return listeners
+            return listeners + redirected
 
-        made = in_child(work, "set the box up")
-        return {port: socket.socket(fileno=fd) for port, fd in zip(ports, made, strict=True)}
+        made = [socket.socket(fileno=each) for each in in_child(work, "set the box up")]
+        return dict(zip(ports, made, strict=False)), made[len(ports) :]
 
     def in_network(
         self, work: Callable[[], Sequence[socket.socket] | None], doing: str

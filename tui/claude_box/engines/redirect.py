@@ -20,13 +20,10 @@ import struct
 from typing import NamedTuple
 
 from claude_box.engines import netlink
-from claude_box.engines.interface import NO_REDIRECT, Shortfall
+from claude_box.engines.interface import Shortfall, no_redirect
 from claude_box.engines.netlink import APPEND, CREATE, NETFILTER, ROUTE, attribute, message, nested
-from claude_box.errors import BoxError
 from claude_box.policy.box_network import DNS_PORT, OWN_IPV4, OWN_IPV6, RESOLVER
 from claude_box.policy.plan import PROXY_PORT
-
-DOING = "redirect the box's connections"
 
 # The numbers are those of linux/rtnetlink.h and linux/netfilter/nf_tables.h.
 _NEW_ADDRESS, _NEW_ROUTE = 20, 24
@@ -69,21 +66,23 @@ def requests(*, ipv6: bool) -> list[tuple[int, bytes]]:
 
 
 def set_up() -> list[socket.socket]:
-    """Redirect this process's network namespace, and return the sockets of its `Redirect`."""
+    """Redirect this process's network, and return the sockets of its `Redirect`.
+
+    There are none if the kernel refuses.
+    """
     sockets = [socket.socket(type=socket.SOCK_DGRAM)]
     sockets[0].bind(("127.0.0.1", PROXY_PORT))
     with contextlib.suppress(OSError):  # The host has turned IPv6 off.
         sockets.append(socket.create_server(("::1", PROXY_PORT), family=socket.AF_INET6))
-    netlink.send(requests(ipv6=len(sockets) > 1))
+    try:
+        netlink.send(requests(ipv6=len(sockets) > 1))
+    except OSError:
+        return []
     return sockets
 
 
-def shortfall(error: BoxError) -> Shortfall:
-    reason = (
-        "programs that ignore HTTPS_PROXY (ssh, Java, Node, database clients) have no network: "
-        f"{error.lines[0]}. Load the kernel's nf_tables, nft_ct, nft_chain_nat and nft_redir"
-    )
-    return Shortfall(NO_REDIRECT, reason)
+def shortfall(problem: str = "the kernel refused the rules that redirect them") -> Shortfall:
+    return no_redirect(f"{problem}; they need its nf_tables, nft_ct, nft_chain_nat and nft_redir")
 
 
 def _routing(family: _Family) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from claude_box.engines.interface import Box, Process, Stdio
+from claude_box.engines.interface import Box, Process, Stdio, shortfalls_of
 from claude_box.errors import EXIT_NO_BOX, BoxError
 from claude_box.gateway.hooks import HookServer
 from claude_box.guards.guard_set import GuardSet
@@ -155,7 +155,7 @@ class Supervisor:
                     with as_box_error("open the control socket"):
                         control.start()
                     await self._handle_interruptions(assembly.guard_set, running)
-                    shortfalls = (each.reason for each in self._box.shortfalls)
+                    shortfalls = (each.reason for each in shortfalls_of(self._box))
                     self._journal.save()
                     with taking_over(self._blueprint, self._record):
                         started(self._record, (*assembly.notes, *shortfalls, *self._notes))

@@ -104,7 +104,7 @@ class ContainerBox:
         try:
             self.redirect = self._redirect()
         except BoxError as error:
-            self.shortfalls += (redirect.shortfall(error),)
+            self.shortfalls += (redirect.shortfall(error.lines[0]),)
         self._command = self._run(recipe.spec.command, stdio, main=True)
 
     def _listen(
@@ -124,7 +124,7 @@ class ContainerBox:
             ipv6 = self._listen(PROXY_PORT, socket.AF_INET6)
         requests = redirect.requests(ipv6=ipv6 is not None)
         if self._namespaces:
-            self._namespaces.in_network(lambda: netlink.send(requests), redirect.DOING)
+            self._namespaces.in_network(lambda: netlink.send(requests), "redirect them")
         else:
             name, image = container_name(self._recipe.spec), self._recipe.image
             redirect_helper.send(requests, self._client, name, image, self._cleanup)

@@ -56,4 +56,4 @@ def send(
         if line == "done\n":
             return
         said = line.strip() or said
-    raise BoxError(f"cannot redirect the box's connections from a helper container: {said}")
+    raise BoxError(f"cannot redirect them from a helper container: {said}")
