@@ -14,7 +14,7 @@ import pytest
 from tests.support.engines import machine_for
 
 INSTALLED = Path(os.environ.get("CLAUDE_BOX_TEST_TOOLS") or "/opt/claude-box-tests")
-_PATH = [str(INSTALLED / each / "bin") for each in ("python", "node", "conda")]
+TOOL_FOLDERS = [str(INSTALLED / each / "bin") for each in ("python", "node", "conda")]
 
 PROJECT = "shop"
 """The folder in each home in which scripts run."""
@@ -26,7 +26,7 @@ class Twins:
         self.stderr = ""
         """What claude-box itself said in the last `compare`."""
         for machine in self.both:
-            machine.env["PATH"] = ":".join((*_PATH, machine.env["PATH"]))
+            machine.env["PATH"] = ":".join((*TOOL_FOLDERS, machine.env["PATH"]))
         self.write(".gitconfig", "[user]\nname = Ada\nemail = ada@shop.test\n")
         self.write(f"{PROJECT}/README", "shop\n")
 
@@ -66,6 +66,20 @@ class Twins:
         script = f"sh -c '{_quoted(_script(steps))}'"
         runs = (machine.shell(script, cwd=machine.home / PROJECT) for machine in self.both)
         return self._same(steps, failing, *runs)
+
+    def offline(self, script, host_cache):
+        """Return what a script prints in a box with no network, after `compare` has downloaded.
+
+        It must work from the workspace's own caches. For the account that has downloaded only on
+        the host it must fail, until that account chooses to bring `host_cache` along.
+        """
+        kept = self.boxed.run("--exec", script, self.boxed.home / PROJECT)
+        assert kept.returncode == 0, kept.stdout + kept.stderr
+        launch = ("--exec", script, self.host.home / PROJECT)
+        assert self.host.run(*launch).returncode != 0
+        brought = self.host.run("--host-cache", host_cache, *launch)
+        assert (brought.returncode, brought.stdout) == (0, kept.stdout), brought.stderr
+        return kept.stdout.strip()
 
     def _same(self, steps, failing, outside, inside):
         assert inside.returncode == 0, inside.stderr

@@ -12,8 +12,18 @@ from typing import Any, NamedTuple
 from claude_box.policy.hosts import canonical_host, parse_rule
 from claude_box.policy.paths import check_pattern
 from claude_box.policy.profile import UNLIMITED, Snapshot
+from claude_box.policy.tool_caches import PACKAGE_CACHES
 
-GROUPS = ("anthropic-auth", "github", "npm", "pypi")
+TOOL_GROUPS = ("cargo", "go", "gradle", "maven", "npm", "pypi")
+"""The groups whose hosts the user's own tools name."""
+GROUPS = ("anthropic-auth", "github", *TOOL_GROUPS)
+_GROUP_OF = {
+    **dict.fromkeys(("pip", "uv", "poetry", "python"), "pypi"),
+    **dict.fromkeys(("yarn", "pnpm", "corepack", "node"), "npm"),
+    **dict.fromkeys(("rust", "crates"), "cargo"),
+    **dict.fromkeys(("mvn", "java"), "maven"),
+    "golang": "go",
+}
 
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
 _BYTES = {"t": 1 << 40, "g": 1 << 30, "m": 1 << 20, "k": 1 << 10, "": 1}
@@ -164,7 +174,9 @@ def _host_rule(text: str) -> str:
     if word.lower() in GROUPS:
         return word.lower()
     # A mistyped group is a valid host name, and would deny or allow nothing in silence.
-    if re.fullmatch(r"[\w-]+", word) and (group := nearest(word, GROUPS, 0.74)):
+    if re.fullmatch(r"[\w-]+", word) and (
+        group := _GROUP_OF.get(word.lower()) or nearest(word, GROUPS, 0.74)
+    ):
         raise ValueError(f"'{word}' is not a group; did you mean {group}? For a host, add :443")
     _naming(word, parse_rule)
     return word
@@ -210,6 +222,7 @@ TOKENS = _limit(_tokens, str)
 COUNT = Value(lambda text: _whole_number(text, 999_999_999, "a number"))
 PORT = Value(lambda text: _whole_number(text, 65535, "a port"))
 HOST_RULE = Value(_host_rule, choices=GROUPS)
+PACKAGE_CACHE = one_of({name: name for name in PACKAGE_CACHES})
 HOST_NAME = Value(lambda text: _naming(text, canonical_host))
 ADDRESS = Value(_address)
 PATTERN = Value(_pattern)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from claude_box.config.values import GROUPS, HOST_RULE
+from claude_box.config.values import GROUPS, HOST_RULE, TOOL_GROUPS
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.hosts import HostRule, parse_rule
@@ -15,7 +15,7 @@ def expand(
     environ: Mapping[str, str],
     untrusted: tuple[Path, ...],
 ) -> tuple[tuple[HostRule, ...], list[str]]:
-    """Returns the rules, each once, and warnings. It runs no pip or npm from below `untrusted`."""
+    """Returns the rules, each once, and warnings. It runs no tool from below `untrusted`."""
     rules: dict[str, HostRule] = {}
     notes: list[str] = []
     for spelling in dict.fromkeys(spellings):
@@ -23,7 +23,7 @@ def expand(
             word = HOST_RULE.read(spelling)
         except ValueError as error:
             raise UsageError(str(error)) from None
-        if word in ("pypi", "npm"):
+        if word in TOOL_GROUPS:
             from claude_box.host.indexes.registries import group_hosts
 
             hosts, problems = group_hosts(word, folders, environ, untrusted)

@@ -28,7 +28,7 @@ Files
   --show, --watch PATTERN       a secret is readable; --watch labels it secret
   --secrets hide|watch|show     what secret-shaped files get (hide)
 Network (by default, the model API and nothing else)
-  --allow, --deny RULE          HOST[:PORT], *.DOMAIN, github, pypi or npm
+  --allow, --deny RULE          HOST[:PORT], *.DOMAIN, github, pypi, npm, go...
   --ask, --no-ask               hold a connection to another host for an answer
   -n, --unrestricted-network    any public host, still logged
   --host-port, --publish PORT   a host port in the box; a box port on the host

@@ -1,1 +1,1 @@
-"""Which package indexes the user's pip, uv and npm are set up for, one module to a tool."""
+"""Which package indexes the user's tools are set up for, one module to a tool."""

@@ -1,4 +1,4 @@
-"""Points pip, uv and npm in a box at the indexes that the user's own are set up for."""
+"""Points the package tools in a box at the indexes that the user's own are set up for."""
 
 import netrc
 import os
@@ -23,7 +23,7 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
                 setup = tool.setup(host, folders, logins=plan.index_credentials)
             except NoAnswer:
                 continue  # The plan has said so, if it allows this tool's group.
-            if not (setup.config or setup.env):
+            if not (setup.config or setup.env or setup.more_files):
                 continue
             urls += setup.configured
             hosts = ", ".join(hosts_of(setup.configured))
@@ -35,8 +35,12 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
                 notes.append(
                     f"{tool.name} has no index login in the box; --index-credentials gives it"
                 )
-            config = File(str(plan.home / tool.config_in_box), setup.config.encode(), writable=True)
-            yield Grant(f"{tool.name}-index", summary, (config,), setup.env, notes=tuple(notes))
+            files = tuple(
+                File(str(plan.home / path), text.encode(), writable=True)
+                for path, text in {tool.config_in_box: setup.config, **setup.more_files}.items()
+                if text
+            )
+            yield Grant(f"{tool.name}-index", summary, files, setup.env, notes=tuple(notes))
     if plan.index_credentials and (logins := _netrc_logins(host, urls)):
         content = os.fsencode("".join(logins.values()))
         yield Grant(

@@ -1,4 +1,4 @@
-"""npm's registries."""
+"""npm's registries and switches."""
 
 import json
 import os
@@ -10,6 +10,11 @@ from claude_box.host.indexes.tool import Setup, Tool, TrustedHost, is_web, witho
 
 _VARIABLES = r"(?i:npm_config_(registry|@.+:registry|userconfig|globalconfig|prefix))"
 _LOGIN = re.compile(r"^[ \t]*(//\S+:(?:_authToken|_auth|_password|username))[ \t]*=(.*)$", re.M)
+
+# Such as ignore-scripts, which npm and pnpm obey. No token is a switch or so short a number.
+_SWITCH = re.compile(
+    r"^[ \t]*(?!otp)([a-z][a-z-]*)[ \t]*=[ \t]*(true|false|\d{1,6})[ \t\r]*$", re.M
+)
 
 
 def _files(host: TrustedHost) -> list[Path]:
@@ -44,6 +49,7 @@ def _ask(host: TrustedHost, logins: bool) -> Setup:
     if not is_set:
         registries.pop("registry", None)
     lines = [f"{key}={url}\n" for key, url in registries.items()]
+    lines += [f"{key}={value}\n" for key, value in _SWITCH.findall(text)]
     hosts = tuple("//" + url.split("/")[2] + "/" for url in urls)
     found = [(key, value.strip()) for key, value in _LOGIN.findall(text) if key.startswith(hosts)]
     if logins:

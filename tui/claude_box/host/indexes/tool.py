@@ -22,7 +22,7 @@ ANSWER_SECONDS = 20
 # What version managers' shims need. Nothing here makes a tool load code, as PYTHONPATH would.
 _BASICS = re.compile(
     r"HOME|XDG_(CONFIG|DATA)_(HOME|DIRS)|(PYENV|NODENV)_(ROOT|VERSION)|(ASDF|MISE)_DATA_DIR"
-    r"|VOLTA_HOME"
+    r"|VOLTA_HOME|RUSTUP_(HOME|TOOLCHAIN)|COREPACK_HOME"
 )
 
 
@@ -38,6 +38,10 @@ class Setup:
     """A configuration file that chooses the same, and says nothing else."""
     env: dict[str, str] = field(default_factory=dict, repr=False)
     has_login: bool = False
+    more_files: dict[str, str] = field(default_factory=dict, repr=False)
+    """Further configuration files, by their paths below the home."""
+    notes: list[str] = field(default_factory=list)
+    """What a launch that allows the tool's group says."""
 
 
 class NoAnswer(Exception):
@@ -85,6 +89,18 @@ class TrustedHost:
 
     def output(self, command: list[str], env: Mapping[str, str]) -> str:
         """Raises OSError or ValueError. A tool's stderr may hold a login, so it is dropped."""
+        done = self._run(command, env)
+        if done.returncode:
+            raise OSError
+        return done.stdout.decode()
+
+    def complaint(self, command: list[str], env: Mapping[str, str]) -> str:
+        """The stderr of a command that is meant to fail, and is given no login. Raises OSError."""
+        return self._run(command, env).stderr.decode(errors="replace")
+
+    def _run(
+        self, command: list[str], env: Mapping[str, str]
+    ) -> subprocess.CompletedProcess[bytes]:
         path = os.pathsep.join(filter(self.trusts, os.get_exec_path(self.environ)))
         try:
             return subprocess.run(
@@ -94,8 +110,7 @@ class TrustedHost:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=ANSWER_SECONDS,
-                check=True,
-            ).stdout.decode()
+            )
         except subprocess.SubprocessError as error:
             raise OSError from error
 

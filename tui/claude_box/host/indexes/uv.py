@@ -1,10 +1,10 @@
 """uv's indexes. It has no command that prints its settings, so its files are read as data."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
+from claude_box.host.indexes import toml
 from claude_box.host.indexes.pip import default_urls
 from claude_box.host.indexes.tool import Setup, Tool, TrustedHost, is_web, without_logins
 
@@ -28,13 +28,11 @@ def _files(host: TrustedHost) -> list[Path]:
 
 
 def _ask(host: TrustedHost, logins: bool) -> Setup:
-    import tomllib
-
     top: dict[str, Any] = {}
     pip: dict[str, Any] = {}
     indexes: list[dict[str, Any]] = []
     for file in filter(Path.exists, _files(host)):
-        document = tomllib.loads(file.read_text("utf-8-sig"))
+        document = toml.read(file)
         _gather(top, document, _KEYS)
         _gather(pip, document.get("pip", {}), _KEYS)
         for index in _tables(document.get("index", [])):
@@ -42,7 +40,7 @@ def _ask(host: TrustedHost, logins: bool) -> Setup:
 
     def config(keep: bool) -> str:
         tables = [("", top), ("[pip]\n", pip), *(("[[index]]\n", each) for each in indexes)]
-        return "".join(head + _toml(table, keep) for head, table in tables if table)
+        return "".join(head + toml.settings(table, keep) for head, table in tables if table)
 
     env = host.variables(f"{_CHOICES}|{_LOGINS}")
     bare_env = {name: without_logins(text) for name, text in host.variables(_CHOICES).items()}
@@ -85,18 +83,6 @@ def _gather(into: dict[str, Any], table: object, keys: tuple[str, ...]) -> dict[
         elif key in keys:
             into.setdefault(key, value)
     return into
-
-
-def _toml(table: dict[str, Any], logins: bool) -> str:
-    def spelled(value: object) -> str:
-        if isinstance(value, list):
-            return f"[{', '.join(map(spelled, value))}]"
-        if not isinstance(value, str | bool):
-            raise ValueError
-        kept = value if logins or isinstance(value, bool) else without_logins(value)
-        return json.dumps(kept, ensure_ascii=False)
-
-    return "".join(f"{key} = {spelled(value)}\n" for key, value in table.items())
 
 
 UV = Tool("uv", "uv", f"{_CHOICES}|{_LOGINS}|UV_CONFIG_FILE", _files, ".config/uv/uv.toml", _ask)
