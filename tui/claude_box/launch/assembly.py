@@ -12,6 +12,7 @@ from claude_box.errors import BoxError
 from claude_box.folders import is_noexec, private_folder
 from claude_box.gateway.grant import ports
 from claude_box.guards.guard_set import GuardSet
+from claude_box.host import caches
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.events import Emit
 from claude_box.policy.layout import File
@@ -76,6 +77,11 @@ class Assembly(NamedTuple):
             for grant in self.blueprint.grants:
                 for folder in grant.folders:
                     private_folder(folder)
+            kept = caches.kept_binds(self.blueprint.grants)
+            if inside := caches.placed_inside(kept, self.spec.placements):
+                from claude_box.launch.caches import mount_points
+
+                mount_points.make(inside)
             try:
                 box = self.blueprint.engine.start(self.spec, stdio, meanwhile=_load_gateway)
             except (BoxError, OSError):

@@ -17,6 +17,7 @@ from claude_box.config.lookup import DEFAULT
 from claude_box.config.profiles import Profiles
 from claude_box.config.schema import Layer, read_layer
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.host import tool_downloads
 from claude_box.policy.choice import Choice, without_items
 from claude_box.policy.profile import Profile
 
@@ -27,7 +28,7 @@ def _of_agents(folders: Folders, environ: Mapping[str, str]) -> Iterable[Choice]
     return (each for row in AGENTS.values() for each in row.load().choices(folders, environ))
 
 
-SOURCES: tuple[Source, ...] = (_of_agents,)
+SOURCES: tuple[Source, ...] = (_of_agents, tool_downloads.choices)
 
 
 class Offer(NamedTuple):

@@ -107,8 +107,10 @@ class SharedSettings(Generic[Unset]):
     selinux_label: bool | Unset = True
     auth: Auth | Unset = Auth.BROKER
     find_toolchains: bool | Unset = True
+    kept_caches: tuple[Path, ...] = ()
+    host_caches: tuple[str, ...] = ()
     index_credentials: bool | Unset = False
-    """Give the box the logins in the user's pip, uv and npm configuration."""
+    """Give the box the logins in the user's package tools' configuration."""
     ssh_agent: bool | Unset = False
     notify: str | None = None
     """A line of shell that runs on the host when a session has news."""

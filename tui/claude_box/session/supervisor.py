@@ -24,6 +24,7 @@ from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Answer, Question
 from claude_box.progress import Progress, silent, throttled
+from claude_box.session import workspace_caches
 from claude_box.session.clients.server import ControlServer
 from claude_box.session.faults import Faults
 from claude_box.session.host_rules import HostRules
@@ -78,7 +79,8 @@ def run(
         started(record, (*notes, *own_notes))
 
     def attempt(planned: Blueprint) -> int:
-        with copied(planned, progress) as ready:
+        with copied(planned, progress) as ready, workspace_caches.in_use(ready, progress) as notes:
+            own_notes.extend(notes)
             store = Store(ready.folders)
             record, folder_lock = register(ready, store)
             supervisor = Supervisor(ready, store, record, start_refresh, detached)

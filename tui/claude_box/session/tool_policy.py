@@ -19,6 +19,7 @@ from claude_box.session.conversation_taint import ConversationTaint
 from claude_box.session.journal import Journal
 from claude_box.session.topic import TopicTracker
 from claude_box.session.untaint import cleared_event, not_cleared
+from claude_box.session.workspace_caches import mark_tainted
 
 CALLS_A_SECOND, CALLS_AT_ONCE = 50, 2000
 """Past this rate calls are refused, which bounds what a process that forges them can log."""
@@ -31,7 +32,7 @@ class ToolPolicy:
     def __init__(self, blueprint: Blueprint, journal: Journal) -> None:
         self._plan, self._journal = blueprint.plan, journal
         self._workload, self._agent = blueprint.workload, blueprint.workload.agent
-        self._roots = blueprint.roots
+        self._roots, self._folders = blueprint.roots, blueprint.folders
         self.on_hook: Callable[[Moment], None] = lambda moment: None
         """Called at each of the agent's hooks. The agent waits for it to return."""
         self._conversations = ConversationTaint(
@@ -73,6 +74,8 @@ class ToolPolicy:
             if each in self._taint or Taint(each.kind, each.source) in self._taint:
                 continue
             before, self._taint = self._taint, tainted(self._taint, each)
+            if all(old.kind is not each.kind for old in before):
+                mark_tainted(self._plan, self._folders, each.kind)
             if self._taint != before:
                 event = Event(Kind.TAINT, taint=each.kind, source=each.source, reason=each.reason)
                 self._journal.note(event)

@@ -20,6 +20,7 @@ from claude_box.changes.snapshots.roots import Root
 from claude_box.engines.interface import Stdio
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.host import caches
 from claude_box.host.git import gitconfig, gitsettings
 from claude_box.host.git.repoconfig import MOST_BYTES, as_path
 from claude_box.host.git.repository import common_folder
@@ -113,10 +114,13 @@ def export(
     )
     script = File(_SCRIPT, Path(__file__).with_name("export.sh").read_bytes())
     grant = Grant("export", placements=(script, Bind(scratch, _RESULTS, writable=True)))
-    with_retries(
-        prepare(plan, folders, os.environ),
-        lambda each: asyncio.run(_run(replace(each, grants=(*each.grants, grant)))),
-    )
+
+    def attempt(planned: Blueprint) -> None:
+        # A tainted session may have chosen what git runs here, so this box keeps no cache.
+        given = (each for each in planned.grants if each.kind != caches.KIND)
+        asyncio.run(_run(replace(planned, grants=(*given, grant))))
+
+    with_retries(prepare(plan, folders, os.environ), attempt)
     return [_result(scratch / str(number)) for number in range(len(jobs))]
 
 

@@ -1,0 +1,1 @@
+"""What is done on the host to a workspace's caches, which a box can write, before one starts."""
