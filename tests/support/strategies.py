@@ -79,6 +79,8 @@ FLAGGED = {
     "image": maybe(st.sampled_from(("debian:12", "localhost/a@sha256:00", "1"))),
     "env": maps(st.sampled_from(("A", "no", "null", "_1")), maybe(texts)),
     "toolchains": several(host_paths),
+    "kept_caches": several(host_paths),
+    "host_caches": several(st.sampled_from(("go", "pre-commit"))),
     "model": maybe(words),
     "prompt": maybe(texts),
     "claude_args": several(texts),
