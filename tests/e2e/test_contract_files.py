@@ -83,7 +83,7 @@ def test_masks_and_protected_paths_hold_and_verify_agrees(engine_machine):
         hidden=f"cat .env private/plan.txt {shop}/.env",
         protected="echo drop >migrations/1.sql",
         moved="mv migrations elsewhere || mv .git elsewhere || echo stays",
-        hook="echo 'echo planted' >.git/hooks/pre-commit",
+        hook="echo 'echo planted' >.git/hooks/pre-push",
         commit=f"{GIT} commit -q --allow-empty -m second && echo committed",
     )
 
@@ -91,7 +91,7 @@ def test_masks_and_protected_paths_hold_and_verify_agrees(engine_machine):
     assert "k9Qz" not in said["hidden"]
     assert "takeover" not in said["hidden"]
     assert "Read-only file system" in said["protected"]
-    assert "Read-only file system" in said["hook"]
+    assert said["hook"] == "" and not (shop / ".git/hooks/pre-push").exists()
     assert said["moved"].endswith("stays")
     assert {name: (shop / name).read_text() for name in files} == files
     assert machine.shell("git status --porcelain", cwd=shop).stdout == ""
@@ -136,12 +136,12 @@ def test_git_works_in_a_linked_worktree(engine_machine):
         branch,
         commit=f"echo new >b.txt && git add b.txt && {GIT} commit -qm second && echo committed",
         main=f"cat {shop}/a.txt",
-        hook='echo planted >"$(git rev-parse --git-common-dir)/hooks/pre-commit"',
+        hook='echo planted >"$(git rev-parse --git-common-dir)/hooks/pre-push"',
     )
 
     assert said["commit"] == "committed"
     assert "No such file" in said["main"]
-    assert "Read-only file system" in said["hook"]
+    assert said["hook"] == "" and not (shop / ".git/hooks/pre-push").exists()
     assert machine.shell("git log -1 --format=%s branch", cwd=shop).stdout == "second\n"
 
 

@@ -85,7 +85,7 @@ def test_guards_survive_the_host_saving_over_and_over(machine):
     wait_for(lambda: "/workspace/.env " in box.run("cat /proc/self/mountinfo"))
     wait_for(lambda: "/workspace/.git/config " in box.run("cat /proc/self/mountinfo"))
     assert STAND_IN in box.run("cat .env")
-    assert "Read-only" in box.run("touch .git/config")
+    assert box.run("readlink .git/config").startswith("/opt/claude-box/")
     box.finish()
     assert (alerts(machine), taints(machine)) == ([], [])
 

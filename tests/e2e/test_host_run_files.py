@@ -18,18 +18,22 @@ TOOL_FILES = {
 
 def test_git_hooks_and_config_cannot_be_changed_replaced_or_moved(machine):
     shop = repository(machine)
+    hook, config = shop / ".git/hooks/pre-commit", shop / ".git/config"
+    before = config.read_text()
+    writes = ["touch .git/hooks/pre-commit", "git config core.pager evil", "echo >> .git/config"]
     blocked = [
-        "touch .git/hooks/pre-commit",
-        "git config core.fsmonitor evil",
-        "echo >> .git/config",
         "mv .git/hooks .git/old",
         "rm .git/config",
+        "mv .git/HEAD .git/config",
         "mv .git old",
     ]
-    assert attempts(machine, [shop], "touch .git/other", *blocked) == ["touch .git/other"]
+    assert attempts(machine, [shop], *writes, *blocked) == writes
+    assert not hook.exists() and config.read_text() == before
     assert alerts(machine) == []
-    assert attempts(machine, ["--write", ".git/hooks", shop], *blocked[:2]) == blocked[:1]
-    assert attempts(machine, ["--write", ".git", shop], *blocked[:3]) == blocked[:3]
+    attempts(machine, ["--write", ".git/hooks", shop], *writes)
+    assert hook.exists() and config.read_text() == before
+    attempts(machine, ["--write", ".git", shop], *writes)
+    assert "evil" in config.read_text()
     assert alerts(machine) == []
 
 
@@ -38,7 +42,11 @@ def test_untracked_tool_files_are_read_only_until_a_rule_names_them(machine):
     writes = [f"echo >> {path}" for path in TOOL_FILES]
     assert attempts(machine, [shop], *writes, "mv .claude old", "mv api old") == []
     rules = ["--write", ".mcp.json", "--write", ".vscode", "--write", "api", "--write", "config"]
-    assert attempts(machine, [*rules, shop], *writes, "echo >> .git/config") == writes[1::2]
+    assert attempts(machine, [*rules, shop], *writes, "echo >> .git/config") == [
+        *writes[1::2],
+        "echo >> .git/config",
+    ]
+    assert not (shop / ".git/config").read_text().endswith("\n\n")
 
 
 def test_all_that_git_config_leads_to_is_protected(machine):
@@ -61,7 +69,8 @@ def test_all_that_git_config_leads_to_is_protected(machine):
 def test_an_empty_hooks_path_does_not_make_the_work_tree_a_hooks_folder(one_machine):
     shop = repository(one_machine)
     one_machine.shell("git config core.hooksPath ''", cwd=shop)
-    assert attempts(one_machine, [shop], "touch new", "touch .git/hooks/x") == ["touch new"]
+    assert attempts(one_machine, [shop], "touch new", "touch .git/hooks/x")
+    assert (shop / "new").exists() and not (shop / ".git/hooks/x").exists()
     assert alerts(one_machine) == []
 
 
@@ -70,15 +79,16 @@ def test_submodules_and_nested_repositories_are_protected(machine):
     repository(machine, "shop/tools/nested")
     machine.shell(f"git -c protocol.file.allow=always submodule -q add {library} a/lib", cwd=shop)
     allowed = ["cd a/lib && git -c user.name=A -c user.email=a@b commit --allow-empty -m x"]
+    hooks = [".git/modules/a/lib/hooks/x", "tools/nested/.git/hooks/x"]
+    allowed += ["git -C a/lib config a.b c", *(f"touch {hook}" for hook in hooks)]
     blocked = [
-        "touch .git/modules/a/lib/hooks/x",
-        "git -C a/lib config a.b c",
         "echo gitdir: /tmp > a/lib/.git",
         "mv .git/modules .git/old",
-        "touch tools/nested/.git/hooks/x",
         "mv tools old",
     ]
     assert attempts(machine, [shop], *allowed, *blocked) == allowed
+    assert not any((shop / hook).exists() for hook in hooks)
+    assert "[a]" not in (shop / ".git/modules/a/lib/config").read_text()
 
 
 def test_submodule_update_works_and_follows_the_hosts_config(machine):
@@ -210,10 +220,13 @@ def test_host_git_works_during_a_session_and_config_stays_protected(machine):
         "git config remote.origin.gh-resolved base; git config lfs.repositoryformatversion 0",
         cwd=shop,
     )
-    wait_for(lambda: box.run("grep -c /.git/config /proc/self/mountinfo") != "0")
-    assert "Read-only" in box.run("echo >> .git/config")
+    wait_for(
+        lambda: box.run("test -L .git/config && git config remote.origin.gh-resolved") == "base"
+    )
+    box.run("echo '# box' >> .git/config")
     assert box.run("git remote") == "origin"
     box.finish()
+    assert "# box" not in (shop / ".git/config").read_text()
     assert alerts(machine) == []
 
 

@@ -73,8 +73,10 @@ def test_files_are_renamed_into_and_out_of_a_folder_that_holds_a_guard(machine):
 def test_a_planted_symlink_does_not_widen_a_write_rule(one_machine):
     shop = repository(one_machine)
     (shop / "build").symlink_to(".git/hooks")
-    assert attempts(one_machine, ["--write", "build", shop], "touch build/x") == []
-    assert attempts(one_machine, ["--write", ".git/hooks", shop], "touch build/x")
+    attempts(one_machine, ["--write", "build", shop], "touch build/x")
+    assert not (shop / "build/x").exists()
+    attempts(one_machine, ["--write", ".git/hooks", shop], "touch build/x")
+    assert (shop / "build/x").exists()
 
 
 def test_a_rule_that_matches_nothing_is_reported(one_machine):

@@ -15,15 +15,16 @@ def test_a_linked_worktree_commits_and_sees_nothing_of_the_main_checkout(machine
     shop = repository(machine)
     machine.shell(f"git worktree add -q {place}; git worktree add -q ../other", cwd=shop)
     allowed = [COMMIT, "git gc", "git worktree prune"]
+    allowed += [f"touch {shop}/.git/hooks/pre-commit", "git config a.b c"]
     blocked = [
         f"cat {shop}/README",
-        f"touch {shop}/.git/hooks/pre-commit",
-        "git config a.b c",
         f"echo /tmp > {shop}/.git/worktrees/feature/commondir",
         f"echo /tmp > {shop}/.git/worktrees/other/gitdir",
         "echo gitdir: /tmp > .git",
     ]
     assert attempts(machine, [(shop / place).resolve()], *allowed, *blocked) == allowed
+    assert not (shop / ".git/hooks/pre-commit").exists()
+    assert "[a]" not in (shop / ".git/config").read_text()
     assert alerts(machine) == []
     assert machine.shell("git log -1 --format=%s feature", cwd=shop).stdout == "boxed\n"
     machine.shell("git status", cwd=machine.home / "other")
@@ -42,10 +43,11 @@ def test_a_submodule_commits_and_sees_nothing_of_its_superproject(machine):
     blocked = [
         f"cat {shop}/README",
         f"cat {shop}/.git/config",
-        f"touch {shop}/.git/modules/lib/hooks/x",
-        "git config a.b c",
     ]
-    assert attempts(machine, [shop / "lib"], COMMIT, *blocked) == [COMMIT]
+    own = shop / ".git/modules/lib"
+    allowed = [COMMIT, f"touch {own}/hooks/x", "git config a.b c"]
+    assert attempts(machine, [shop / "lib"], *allowed, *blocked) == allowed
+    assert not (own / "hooks/x").exists() and "[a]" not in (own / "config").read_text()
     assert machine.shell("git log -1 --format=%s", cwd=shop / "lib").stdout == "boxed\n"
 
 

@@ -118,11 +118,14 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
 
 def _guards(blueprint: Blueprint) -> Iterator[Expectation]:
     findings = {finding.path for finding in blueprint.survey.scan.findings}
-    mounts = blueprint.plan.mounts
+    mounts, own = blueprint.plan.mounts, blueprint.survey.own_git
+    copied = {guard.host_path for guard in (*own.configs, *own.hooks)}
     # Findings are probed by name with the scan's results, so only their places are left to try.
     moved = (g._replace(path=place_of(mounts, g.path)) for g in blueprint.survey.guards)
     for guard in dict.fromkeys((*blueprint.survey.guards, *moved)):
-        if guard.access is Access.WRITE:
+        if guard.host_path in copied:
+            yield _own_copy(guard)
+        elif guard.access is Access.WRITE:
             if guard.is_folder:  # Opening a file to write would wake the host's file watchers.
                 probe = Probe("writable", (guard.path,))
                 yield Expectation("writable-path", f"{guard.path} is writable", probe, "yes".__eq__)
@@ -130,6 +133,13 @@ def _guards(blueprint: Blueprint) -> Iterator[Expectation]:
             yield _not_writable("protected-path", f"{guard.path} is not writable", guard.path)
         elif guard.path not in findings:
             yield _hidden(guard, blueprint)
+
+
+def _own_copy(guard: Guard) -> Expectation:
+    hosts = str(guard.host_path.stat().st_ino)
+    reason = f"{guard.path} is the box's own copy, and the host's is out of reach"
+    probe = Probe("inode", (guard.path,))
+    return Expectation("protected-path", reason, probe, lambda answer: answer not in ("", hosts))
 
 
 def _hidden(guard: Guard, blueprint: Blueprint) -> Expectation:

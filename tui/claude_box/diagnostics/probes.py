@@ -54,6 +54,7 @@ content() {{
     fi
 }}
 present() {{ for each; do [ -e "$each" ] || [ -L "$each" ] && echo yes && return; done; echo no; }}
+inode() {{ if has ls; then set -- $(ls -diL -- "$1"); echo "$1"; else echo {UNTRIED}; fi; }}
 status() {{
     while read -r name value; do
         for each; do [ "$name" = "$each:" ] && echo "$value"; done

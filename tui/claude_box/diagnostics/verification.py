@@ -66,6 +66,7 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         box = assembly.start(Stdio(reader, output.fileno(), output.fileno()))
         cleanup.callback(box.close)
         assembly.guard_set.confirm()
+        assembly.guard_set.complete(box)
         gateway = assembly.gateway(lambda questions: None)
         cleanup.push_async_callback(gateway.close)
         await gateway.start(box.listeners, box.new_socket, box.redirect)

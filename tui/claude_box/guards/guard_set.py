@@ -23,6 +23,7 @@ from claude_box.errors import BoxError
 from claude_box.folders import private_folder
 from claude_box.guards.alerts import Alerts
 from claude_box.guards.enforcement import gitview
+from claude_box.guards.enforcement.gitcopies import GitCopies
 from claude_box.guards.enforcement.idleness import Idleness
 from claude_box.guards.enforcement.restorer import Restorer
 from claude_box.guards.enforcement.sources import Sources
@@ -34,6 +35,7 @@ from claude_box.guards.watching.mount_watcher import MountWatcher
 from claude_box.policy.events import Emit
 from claude_box.policy.layout import Bind, Grant, Placement
 from claude_box.policy.paths import Why
+from claude_box.policy.places import place_of
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
 from claude_box.policy.taint import OnTaint
@@ -74,16 +76,29 @@ class GuardSet:
         self._cleanup = contextlib.ExitStack()
         self.on_progress: Callable[[], None] = lambda: None
         """Called at each step of the guards' work, which can hold up the event loop's timers."""
+        self.summary: list[str] = []
+        """What the user is told at the session's end. `close` fills it in."""
 
-    def stage(self, granted: Iterable[Grant] = ()) -> Grant:
-        """Make the stand-ins and copies. Raises BoxError or OSError."""
+    def stage(
+        self,
+        granted: Iterable[Grant] = (),
+        for_scripts: Path | None = None,
+        *,
+        can_mount_later: bool = True,
+    ) -> Grant:
+        """Make the stand-ins and copies. Raises BoxError or OSError.
+
+        `for_scripts` is a folder whose files can be run, if the guards' own may not be one.
+        """
         survey, mounts = self._survey, self._survey.policy.mounts
+        git_folder = private_folder((for_scripts or self._folder) / "git").resolve()
+        self._git_copies = GitCopies(survey.own_git, git_folder, can_mount_later=can_mount_later)
         for folder in survey.own_folders:
             private_folder(Path(folder))
         if any(guard.label for guard in survey.guards):
             self._tripwires = Tripwires(self._taint, self._idleness.has_run)
             self._cleanup.callback(self._tripwires.close)
-        self._sources = sources = Sources(survey, self._folder, self._tripwires)
+        self._sources = sources = Sources(survey, self._folder, self._tripwires, self._git_copies)
         self._cleanup.callback(sources.close)
         self._restorer = Restorer(survey, sources, self._idleness.has_run, self._report_gap)
         self._cleanup.callback(self._restorer.watches.close)
@@ -95,6 +110,7 @@ class GuardSet:
             if path.endswith("/.git"):
                 repointed = gitview.repointed(mounts, path)
                 placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
+        own_git = self._git_copies.stage()
         git_files = tuple(sources.git_files(gitview.ignore_list(granted, self._plan.home)))
         self._audit = Audit(
             survey,
@@ -105,7 +121,8 @@ class GuardSet:
         )
         return Grant(
             "guards",
-            placements=(*placements, *git_files),
+            placements=(*placements, *own_git.placements, *git_files),
+            path=own_git.path,
             env=gitview.ENV if git_files else {},
             notes=tuple(sources.notes),
         )
@@ -114,12 +131,19 @@ class GuardSet:
         """Raise ChangedDuringLaunch if a guarded path was replaced since `stage`."""
         self._restorer.confirm()
 
+    def complete(self, box: Box) -> None:
+        """Mount the symlinks to the box's own git configs, which no engine can. Raises BoxError."""
+        for guard in () if _cannot_mount(box) else self._survey.own_git.configs:
+            if link := self._git_copies.link_for(guard):
+                box.cover(link, place_of(self._survey.policy.mounts, guard.path))
+
     def start(self, box: Box, on_deletion: Callable[[], None] | None = None) -> None:
         """Start to keep the guards of a box that has not run yet. Raises BoxError.
 
         `on_deletion` is called when a path leaves a watched folder of a mount.
         """
         self.confirm()
+        self.complete(box)
         guards = self._survey.guards
         try:
             self._survey.hidden_files.remember(g.host_path for g in guards if g.rule == Why.SECRET)
@@ -202,6 +226,7 @@ class GuardSet:
         self.drain()
         self._is_watching = False
         mount_watcher.close()
+        self.summary += self._git_copies.finish()
 
     def _let_go_of_box(self) -> None:
         self._box = self._sources.box = None
@@ -222,6 +247,7 @@ class GuardSet:
             if self._tripwires:
                 self._tripwires.drain()
             self._restorer.drain(retry=retry)
+            self._git_copies.catch_up()
 
     def _failures(self) -> list[tuple[Guard, str]]:
         return self._restorer.failures if self._box else []
@@ -247,7 +273,7 @@ class GuardSet:
     def _pause_or_end(self, failures: list[tuple[Guard, str]]) -> None:
         assert self._box is not None
         surveyed = [guard for guard, _ in failures if guard in self._survey.guards]
-        if surveyed and any(each.name == LASTING_GUARDS for each in self._box.shortfalls):
+        if surveyed and _cannot_mount(self._box):
             again = "hidden" if surveyed[0].access is Access.HIDE else "guarded"
             path = surveyed[0].path
             self.end(f"{path} was replaced on the host and cannot be {again} again here")
@@ -295,3 +321,7 @@ class GuardSet:
         self._alert("guard-gap", guard.path, f"{reason} before its guard was in place. {advice}")
         for label in [Label.SECRET] if guard.access is Access.HIDE else sorted(guard.labels):
             self._taint(label, guard.path, False)
+
+
+def _cannot_mount(box: Box) -> bool:
+    return any(each.name == LASTING_GUARDS for each in box.shortfalls)

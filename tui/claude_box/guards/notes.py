@@ -160,14 +160,6 @@ def briefing(guards: Sequence[Guard], pins: Sequence[Pin], stand_ins: Sequence[s
             f"git here ignores these untracked ones, unless you `git add -f`: {obeyed}. The host's "
             "tools load them; the user can relaunch with --write PATH to let you change one."
         )
-    if any(guard.rule == Why.HOST_RUNS and ".git/" in guard.path for guard in guards):
-        lines.append(
-            "git's config and hooks are read-only, because the host obeys them. Commit, checkout, "
-            "stash, rebase, fetch and push work. `git config`, `git remote add` and adding or "
-            "initialising a submodule fail. `git branch -d` and `-m` work despite their "
-            "error, and `git push -u` pushes but records no upstream. "
-            "Name the remote and branch each time, and use `git -c KEY=VALUE` for a setting."
-        )
     if pinned := some((pin.path for pin in pins if "/.git/" not in pin.path + "/"), most=20):
         lines.append(
             f"These folders cannot be renamed: {pinned}. If `git mv` into or out of one fails "

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from claude_box.folders import Folders
-from claude_box.guards import builtin, hostrun, notes, worktrees
+from claude_box.guards import builtin, hostrun, notes, own_git, worktrees
 from claude_box.guards.editors_copies import Originals, existing_copies
 from claude_box.guards.guard import Guard as Guard
 from claude_box.guards.guard import Pin, lay_out
 from claude_box.guards.hidden_files import HiddenFiles
+from claude_box.guards.own_git import OwnGit
 from claude_box.guards.scan.findings import Finding, ScanReport, report
 from claude_box.guards.scan.walk import OnFilesSeen, Walk
 from claude_box.host.git.repository import Tracking
@@ -43,6 +44,7 @@ class Inherited(NamedTuple):
 
 
 _NOTHING = Inherited()
+_NO_OWN_GIT = OwnGit()
 
 
 class Survey(NamedTuple):
@@ -79,6 +81,7 @@ class Survey(NamedTuple):
     stand_ins: tuple[str, ...] = ()
     """Those of them that hold a stand-in as a plain file, and so have no guard."""
     not_copied: tuple[Finding, ...] = ()
+    own_git: OwnGit = _NO_OWN_GIT
 
     @property
     def folders(self) -> tuple[Path, ...]:
@@ -170,7 +173,12 @@ def survey(
         *notes.on_git_pointers(mounts, host_run.values()),
     )
     stand_ins = [plan.workspace.in_box(host) for host in inherited.stand_ins]
-    briefing = Grant("guards", briefing=notes.briefing(guards, pins, stand_ins))
+    in_place = [
+        guard for guard in guards if not any(is_within(str(guard.host_path), c) for c in copied)
+    ]
+    own_copies = own_git.choose(policy, in_place, host_run.values())
+    shared = [guard for guard in guards if guard not in (*own_copies.configs, *own_copies.hooks)]
+    briefing = Grant("guards", briefing=notes.briefing(shared, pins, stand_ins))
     grants = [
         grant
         for grant, mount in zip(granted.grants, granted.mounts, strict=True)
@@ -185,7 +193,7 @@ def survey(
         scan,
         guards,
         pins,
-        grants=(*grants, markers, briefing),
+        grants=(*grants, markers, briefing, own_copies.grant),
         notes=inherited.notes if plan.mounts and plan.workspace.copy else said,
         policy=policy,
         walked=tuple(seen.folders),
@@ -204,4 +212,5 @@ def survey(
         left_out=inherited.left_out,
         stand_ins=inherited.stand_ins,
         not_copied=inherited.findings,
+        own_git=own_copies,
     )

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from claude_box.host.git.elsewhere import typed
 from claude_box.host.git.repository import common_folder, is_git_folder, pointed_at, settings_of
 from claude_box.host.untrusted import names_in, real_path
 from claude_box.policy.layout import Bind, File, Grant, is_within
@@ -34,7 +35,7 @@ def git_folders(mounts: tuple[Mount, ...]) -> GitFolders:
         if problem := _problem(str(mount.tree), git_folder, common, (*mounts, *added)):
             notes.append(
                 f"git will not work in {mount.target}: its .git file names {tilde(git_folder)}, "
-                f"which is not mounted because {problem}"
+                f"which is not mounted because {problem}" + _remedy(git_folder, common)
             )
             continue
         added.append(Mount(Path(common), common, mount.writable))
@@ -47,6 +48,12 @@ def git_folders(mounts: tuple[Mount, ...]) -> GitFolders:
             )
         )
     return GitFolders(tuple(added), tuple(grants), tuple(notes))
+
+
+def _remedy(git_folder: str, common: str) -> str:
+    if not is_git_folder(git_folder):
+        return "; if the repository has moved, run `git worktree repair` in its main checkout"
+    return f"; if you set that up, add `--layout host --rw {typed(common)}`"
 
 
 def _problem(root: str, git_folder: str, common: str, mounts: tuple[Mount, ...]) -> str | None:

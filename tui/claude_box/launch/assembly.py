@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.agents.briefing import briefing
-from claude_box.engines.interface import Box, BoxSpec, Stdio, with_defaults
+from claude_box.engines.interface import LASTING_GUARDS, Box, BoxSpec, Engine, Stdio, with_defaults
 from claude_box.errors import BoxError
 from claude_box.folders import is_noexec, private_folder
 from claude_box.gateway.grant import ports
@@ -124,7 +124,9 @@ def assemble(
             staging = private_folder(own / "guards")
             guard_set = GuardSet(plan, blueprint.survey, staging, emit, taint, end)
             cleanup.callback(guard_set.close)
-            guards = guard_set.stage(blueprint.grants)
+            guards = guard_set.stage(
+                blueprint.grants, for_engine, can_mount_later=_can_mount_later(blueprint.engine)
+            )
             grants = (*blueprint.grants, guards)
             spec = BoxSpec(
                 name=session_id,
@@ -140,6 +142,11 @@ def assemble(
             )
             notes = (*blueprint.notes, *guards.notes, *_scripts_that_cannot_run(spec))
         yield Assembly(blueprint, spec, guard_set, emit, notes)
+
+
+def _can_mount_later(engine: Engine) -> bool:
+    """bubblewrap is not asked, since finding out all its shortfalls would slow every launch."""
+    return engine.uses_host_system or all(each.name != LASTING_GUARDS for each in engine.shortfalls)
 
 
 def _temporary(folder: Path, cleanup: contextlib.ExitStack) -> Path:

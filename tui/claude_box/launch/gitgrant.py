@@ -12,7 +12,8 @@ from claude_box.guards import hostrun
 from claude_box.guards.enforcement import gitview
 from claude_box.guards.scan.signatures import has_git_login
 from claude_box.guards.survey import Survey
-from claude_box.host.git import gitconfig, gitdrivers, gitlfs, gitsettings
+from claude_box.host.editor import Editors
+from claude_box.host.git import elsewhere, gitconfig, gitdrivers, gitlfs, gitsettings, signing
 from claude_box.host.git.gitsettings import GitSetting, GitSettings
 from claude_box.host.git.repoconfig import MOST_BYTES, as_path
 from claude_box.host.git.repository import common_folder, git_folder_of, is_own_config
@@ -33,11 +34,17 @@ _OPEN = ((Access.READ, None), (Access.WRITE, None))
 def grants(
     plan: Plan, survey: Survey, environ: Mapping[str, str], uses_host_system: bool
 ) -> tuple[Grant, ...]:
-    return (_Builder(plan, survey, environ).grant(uses_host_system),)
+    editors = Editors(environ, uses_host_system)
+    git = _Builder(plan, survey, environ, editors).grant(uses_host_system)
+    dot_gits = [path for path in survey.landmarks if path.endswith("/.git")]
+    return git, editors.grant(), elsewhere.grant(plan, survey.policy.mounts, dot_gits, environ)
 
 
 class _Builder:
-    def __init__(self, plan: Plan, survey: Survey, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, plan: Plan, survey: Survey, environ: Mapping[str, str], editors: Editors
+    ) -> None:
+        self._editors, self._signs_commits = editors, False
         self._plan, self._survey, self._environ = plan, survey, environ
         self._home, self._mounts = str(plan.home), survey.policy.mounts
         hides = any(guard.access is Access.HIDE for guard in survey.tracked)
@@ -54,18 +61,21 @@ class _Builder:
     def grant(self, uses_host_system: bool) -> Grant:
         git_folder = gitsettings.workspace_git_folder(self._plan)
         users = gitsettings.of_user(self._plan, self._environ, git_folder)
-        settings = gitconfig.DEFAULTS | self._for_box(users, {})
+        settings = gitconfig.DEFAULTS | self._for_box(users, {}, str(self._plan.workspace.tree))
+        if settings.get("gpg.format") and (signers := self._allowed_signers(users)):
+            settings["gpg.ssh.allowedsignersfile"] = signers
         if self._plan.env.keys() & {"GH_TOKEN", "GITHUB_TOKEN"}:
             settings |= gitconfig.TOKEN_HELPER
         self._add(File(f"{self._home}/.gitconfig", gitconfig.spelled(settings), writable=True))
         env = {name: self._environ[name] for name in gitconfig.VARIABLES if name in self._environ}
-        given = [*_identity(settings, users, env), *self._lists(users)]
+        given = [*_identity(settings, env), *self._lists(users)]
 
         includes = b"".join(
             include
             for git_folder, work_tree in self._repositories().items()
             for include in self._includes(git_folder, work_tree, settings)
         )
+        given += ["signed through your ssh agent"] if self._signs_commits else []
         if includes:
             self._add(File(gitconfig.REPOSITORIES, includes))
             env |= gitconfig.ENV
@@ -81,8 +91,16 @@ class _Builder:
     def _add(self, *placements: Placement) -> None:
         self._placements += placements
 
-    def _for_box(self, settings: GitSettings, own: GitSettings) -> dict[str, str]:
+    def _for_box(self, settings: GitSettings, own: GitSettings, work_tree: str) -> dict[str, str]:
         made = gitconfig.kept(settings) | self._drivers.for_box(settings, own)
+        signed = signing.for_box(settings, work_tree, self._home, has_agent=self._plan.ssh_agent)
+        made |= signed.settings
+        self._signs_commits |= signed.signs_commits
+        # A repository may turn off what the user's own settings ask for.
+        self._notes += [signed.note] if signed.note and (own or not self._repositories()) else []
+        for key in ("core.editor", "sequence.editor"):
+            if key in settings and (settings[key].is_trusted or self._can_read(settings[key])):
+                made[key] = self._editors.for_box(settings[key].value)
         if "filter.lfs.required" in made:
             self._has_lfs = True
             made |= gitlfs.settings_for_box(settings, self._mounts)
@@ -108,6 +126,15 @@ class _Builder:
         if attributes := b"\n".join(part.removeprefix(b"\xef\xbb\xbf") for part in parts if part):
             self._add(File(f"{self._home}/.config/git/attributes", attributes, writable=True))
             yield "your attributes file"
+
+    def _allowed_signers(self, users: GitSettings) -> str | None:
+        """Places the list of public keys by which git checks signatures."""
+        if setting := users.get("gpg.ssh.allowedsignersfile"):
+            path = as_path(setting.value, str(self._plan.workspace.tree), self._home)
+            if content := self._read(path, setting.is_trusted):
+                self._add(File(target := f"{gitconfig.FOLDER}/allowed-signers", content))
+                return target
+        return None
 
     def _list(self, settings: GitSettings, key: str, name: str) -> bytes:
         usual = f"{gitsettings.config_home(self._plan, self._environ)}/git/{name}"
@@ -144,7 +171,7 @@ class _Builder:
         users = gitsettings.of_user(self._plan, self._environ, git_folder)
         settings = users | own
         seen = base | {key: each.value for key, each in own.items() if self._can_read(each)}
-        wanted = self._for_box(settings, own)
+        wanted = self._for_box(settings, own, work_tree)
         if changes := {key: value for key, value in wanted.items() if seen.get(key) != value}:
             yield from self._included(git_folder, self._config(changes))
         if attributes := own.get("core.attributesfile"):  # Read only for the note that it may give.
@@ -161,12 +188,14 @@ class _Builder:
                 f"your git hooks in {tilde(folder)} ({', '.join(others)}) do not run in the box, "
                 "since that folder is not mounted"
             )
-        is_own = inside and self._survey.is_copied(common)  # git-lfs can install its hooks there.
-        if not self._has_lfs or is_own or (inside and "pre-push" in on_host):
+        is_copied = inside and self._survey.is_copied(common)
+        if not self._has_lfs or is_copied or (inside and "pre-push" in on_host):
             return
         is_used = gitlfs.is_used(work_tree, common)
         if is_used and "pre-push" not in on_host and work_tree != git_folder:
             self._notes.append(gitlfs.missing_hook(work_tree))
+        if self._survey.own_git.has_hooks(folder):  # git-lfs can install its hooks there.
+            return
         real, names = (inside[0], tuple(on_host)) if inside and on_host else ("", ())
         if (real, names) not in self._places:
             target = self._places[real, names] = f"{gitconfig.FOLDER}/hooks-{len(self._places)}"
@@ -197,10 +226,9 @@ class _Builder:
                 yield gitconfig.spelled({f"includeIf.{condition}.path": config})
 
 
-def _identity(settings: dict[str, str], users: GitSettings, env: dict[str, str]) -> Iterator[str]:
+def _identity(settings: dict[str, str], env: dict[str, str]) -> Iterator[str]:
     name = env.get("GIT_AUTHOR_NAME") or settings.get("author.name") or settings.get("user.name")
     email = env.get("GIT_AUTHOR_EMAIL") or settings.get("author.email", settings.get("user.email"))
     if name or email:
-        signs = users.get("commit.gpgsign")
-        unsigned = signs is not None and signs.value.lower() in ("true", "yes", "on", "1")
+        unsigned = settings.get("commit.gpgsign") == "false"
         yield f"commits{', unsigned,' * unsigned} as {plain(name or '')} <{plain(email or '')}>"

@@ -79,7 +79,8 @@ def _layout(workspace: Mount) -> Layout:
 def _resurveyed(old: Blueprint, plan: Plan, surveyed: Survey, notes: list[str]) -> Blueprint:
     """Makes anew the parts of a blueprint that depend on its survey."""
     git = gitgrant.grants(plan, surveyed, old.environ, old.engine.uses_host_system)
-    stale = [each for each in old.grants if each.kind == git[0].kind or each in old.survey.grants]
+    kinds = {each.kind for each in git}
+    stale = [each for each in old.grants if each.kind in kinds or each in old.survey.grants]
     stale_notes = {*old.survey.notes, *(note for grant in stale for note in grant.notes)}
     return replace(
         old,
@@ -89,7 +90,7 @@ def _resurveyed(old: Blueprint, plan: Plan, surveyed: Survey, notes: list[str]) 
         notes=(
             *(note for note in old.notes if note not in stale_notes),
             *surveyed.notes,
-            *git[0].notes,
+            *(note for grant in git for note in grant.notes),
             *notes,
         ),
     )

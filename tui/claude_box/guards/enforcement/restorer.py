@@ -24,6 +24,7 @@ from claude_box.guards.enforcement.states import GuardedPath, GuardState
 from claude_box.guards.guard import ChangedDuringLaunch, Guard, guards_for_copy
 from claude_box.guards.survey import Survey
 from claude_box.host import inotify
+from claude_box.host.git.repository import is_own_config
 from claude_box.host.untrusted import follow, read_start, real_path
 from claude_box.policy.mounts import routes
 from claude_box.policy.paths import Why, ancestors
@@ -220,6 +221,8 @@ class Restorer:
             self._gaps.content_landed(entry)
         if mask & inotify.CLOSE_WRITE and entry.is_being_made:
             self._stale.add(path)  # A labelled file may have been copied before it was whole.
+        if mask & inotify.CLOSE_WRITE and is_own_config(path):
+            self._stale.add(path)  # The box has a copy, which a save in place does not reach.
         if path in self._originals.files and not entry.is_unguarded:
             self._detector.host_used(path, mask)
         if entry.is_unguarded and not (entry.is_copy and mask & inotify.LEFT):

@@ -11,6 +11,7 @@ from claude_box.engines.interface import Box
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
 from claude_box.guards.enforcement import gitview, standins
+from claude_box.guards.enforcement.gitcopies import GitCopies
 from claude_box.guards.enforcement.tripwire import Tripwires
 from claude_box.guards.guard import Guard
 from claude_box.guards.survey import Survey
@@ -27,7 +28,10 @@ _MOST_RETIRED = 256
 class Sources:
     """A guard's source is a stand-in, a private copy, or the host's own file."""
 
-    def __init__(self, survey: Survey, folder: Path, tripwires: Tripwires | None) -> None:
+    def __init__(
+        self, survey: Survey, folder: Path, tripwires: Tripwires | None, git_copies: GitCopies
+    ) -> None:
+        self._git_copies = git_copies
         self._survey, self._folder, self._tripwires = survey, folder, tripwires
         self._numbers = itertools.count()
         self._tracking = Tracking()
@@ -81,7 +85,7 @@ class Sources:
             self._made[guard].touch()
         source = self.of(guard)
         self.watch(guard)
-        self.box.cover(source, self._place_in_box(guard))
+        self.box.cover(self._git_copies.link_for(guard) or source, self._place_in_box(guard))
 
     def pin_link(self, guard: Guard) -> None:
         """Mount the symlink at a guard's path onto itself, so that the box cannot replace it."""
@@ -91,7 +95,9 @@ class Sources:
     def refresh(self, guard: Guard) -> None:
         """Replace a file's copy with a new one. If that fails, the old one is still a guard."""
         is_copy = guard.label or is_own_config(str(guard.host_path))
-        if is_copy and not guard.is_folder and self._made.get(guard) != guard.host_path:
+        if self._git_copies.link_for(guard):
+            self._git_copies.host_changed(guard)
+        elif is_copy and not guard.is_folder and self._made.get(guard) != guard.host_path:
             with contextlib.suppress(BoxError, OSError):
                 self._renew(guard)
         if self._git_is_stale:

@@ -1,6 +1,7 @@
 """Chooses the settings of the host's git that a box gets, and writes them in git's syntax."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from claude_box.host.git.gitsettings import GitSettings
@@ -16,8 +17,6 @@ STAND_INS = f"{FOLDER}/config"
 ENV = {"GIT_CONFIG_PARAMETERS": f"'include.path={REPOSITORIES}' 'include.path={STAND_INS}'"}
 
 DEFAULTS = {
-    # A repository's config is read-only, so a branch cannot be given an upstream.
-    "push.default": "current",
     # Files of other users all have one owner in a box, and it is the box that confines git.
     "safe.directory": "*",
 }
@@ -49,8 +48,12 @@ _KEPT = {
     "rebase": "autostash autosquash updaterefs rebasemerges",
     "rerere": "enabled autoupdate",
     "pull": "rebase ff twohead",
-    "push": "default followtags recursesubmodules",
-    "fetch": "prune",
+    "push": "default followtags recursesubmodules autosetupremote",
+    "branch": "autosetupmerge autosetuprebase sort",
+    "checkout": "defaultremote guess",
+    "remote": "pushdefault",
+    "tag": "sort",
+    "fetch": "prune prunetags",
     "submodule": "recurse",
 }
 _KEPT_KEYS = {f"{section}.{name}" for section, names in _KEPT.items() for name in names.split()}
@@ -67,11 +70,18 @@ def kept(settings: GitSettings) -> dict[str, str]:
 
 
 def spelled(settings: Mapping[str, str]) -> bytes:
-    lines = []
-    for key, value in settings.items():
-        section, _, name = key.rpartition(".")
-        section, _, subsection = section.partition(".")
-        escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        header = f'{section} "{subsection}"' if subsection else section
-        lines.append(f'[{header}]\n\t{name} = "{escaped}"\n')
+    parts = ((*key.rpartition("."), value) for key, value in settings.items())
+    lines = (spelled_header(section) + spelled_value(name, v) for section, _, name, v in parts)
     return os.fsencode("".join(lines))
+
+
+def spelled_header(section: str) -> str:
+    section, _, subsection = section.partition(".")
+    return f'[{section} "{subsection}"]\n' if subsection else f"[{section}]\n"
+
+
+def spelled_value(name: str, value: str) -> str:
+    if re.fullmatch(r"[\w.:/@*+~-]+", value):
+        return f"\t{name} = {value}\n"
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'\t{name} = "{escaped}"\n'

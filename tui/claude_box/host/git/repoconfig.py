@@ -28,14 +28,22 @@ class Config(NamedTuple):
         return [value for name, value in self.settings if name == key]
 
 
+def tokens(text: str) -> Iterator[re.Match[str]]:
+    """Find each header, setting and comment. The first has a `section`, the second a `key`."""
+    return re.finditer(_LINE, text)
+
+
+def section_of(header: re.Match[str]) -> str:
+    subsection = header["subsection"]
+    return header["section"].lower() + ("" if subsection is None else f".{subsection}")
+
+
 def parse(content: bytes) -> Iterator[tuple[str, str]]:
     """Keys and values. A key is `section.subsection.name`, lower case but for the subsection."""
     section = ""
-    for line in re.finditer(_LINE, os.fsdecode(content).replace("\r\n", "\n")):
+    for line in tokens(os.fsdecode(content).replace("\r\n", "\n")):
         if line["section"]:
-            section = line["section"].lower()
-            if line["subsection"] is not None:
-                section += "." + line["subsection"]
+            section = section_of(line)
         elif line["key"]:
             value = "true" if line["value"] is None else line["value"].strip(" \t")
             if "\\" in value or '"' in value:
