@@ -20,6 +20,12 @@ PROJECT = "shop"
 """The folder in each home in which scripts run."""
 
 
+def tarball(name):
+    """The npm package of a real tool."""
+    found = sorted(INSTALLED.glob(f"tarballs/{name}-*.tgz"))
+    return found[0] if found else pytest.skip(f"needs {name}, which .ci/tools installs")
+
+
 class Twins:
     def __init__(self, host, boxed):
         self.host, self.boxed = self.both = host, boxed

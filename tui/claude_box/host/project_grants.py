@@ -32,7 +32,8 @@ def grants(
     given += terminfo.grants(plan, environ, uses_host_system)
     if plan.ssh_agent:
         given.append(ssh.agent(environ))
-    has_network = plan.network.allow or plan.network.mode is not NetworkMode.ALLOWLIST
+    network = plan.network
+    has_network = network.allow or network.host_ports or network.mode is not NetworkMode.ALLOWLIST
     # Tools file what they cache under the index that it came from, so offline they need it too.
     if has_network or plan.host_caches or caches.is_used(plan, folders):
         from claude_box.host.indexes import grant as indexes
