@@ -16,6 +16,7 @@ from claude_box.policy.plan import Plan
 def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator[Grant]:
     host = TrustedHost.without(untrusted_folders(plan.mounts), environ)
     origins = {rule.origin for rule in plan.network.allow}
+    shown = [each.resolve() for each in plan.toolchains]  # These have the user's own files.
     urls = []
     for group, tools in TOOLS.items():
         for tool in (tool for tool in tools if tool.is_configured(host)):
@@ -38,7 +39,7 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
             files = tuple(
                 File(str(plan.home / path), text.encode(), writable=True)
                 for path, text in {tool.config_in_box: setup.config, **setup.more_files}.items()
-                if text
+                if text and not any(map((plan.home / path).is_relative_to, shown))
             )
             yield Grant(f"{tool.name}-index", summary, files, setup.env, notes=tuple(notes))
     if plan.index_credentials and (logins := _netrc_logins(host, urls)):
