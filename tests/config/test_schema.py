@@ -112,7 +112,7 @@ def test_a_mount_is_read_only_unless_it_says_otherwise():
         ("network:\n  mode: ask\n  alow: []", 3, "did you mean allow?"),
         ("allow: [github]", 1, "write allow under network:"),
         ("\nsecrets: hidden", 2, "did you mean hide?"),
-        ("network:\n  allow:\n    - a.test\n    - npm\n    - a/b", 5, "no scheme"),
+        ("network:\n  allow:\n    - a.test\n    - npm\n    - https://a/b", 5, "no scheme"),
         ("network:\n  deny: [gihtub]", 2, "did you mean github?"),
         ("engine: auto\nauth: broker\nengine: docker", 3, "duplicate key engine"),
         ("network:\n  hosts:\n    a.test: ::1\n    A.test.: ::1", 4, "duplicate key a.test"),

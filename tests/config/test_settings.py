@@ -17,7 +17,7 @@ from claude_box.launch.planning import make_plan
 from claude_box.policy.profile import Snapshot, WorkspaceMode
 from tests.support.arguments import parse_request
 
-TEXTS = ("77m", "7777", "a.test", "192.0.2.7", "NAME")
+TEXTS = ("77m", "7777", "a.test", "192.0.2.7", "NAME", "KEY@a.test")
 PATHS = ("~/docs", "~/ca.pem")
 PLANNED = [setting for setting in SETTINGS if setting.key != "description"]
 FLAGGED = [setting for setting in SETTINGS if setting.flag or setting.switches]

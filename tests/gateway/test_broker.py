@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -178,7 +179,8 @@ async def test_credential_that_an_error_quotes_is_blanked_and_the_user_is_told(r
 def test_credential_is_blanked_wherever_the_stream_is_cut(parts, size):
     data, redaction = b"".join(parts), Redaction(b"secret-secret")
     pieces = [redaction.feed(data[start : start + size]) for start in range(0, len(data), size)]
-    assert b"".join(pieces) + redaction.finish() == data.replace(b"secret-secret", b"*" * 13)
+    blanked = re.sub(rb"secret(-secret)+", lambda overlapping: b"*" * len(overlapping[0]), data)
+    assert b"".join(pieces) + redaction.finish() == blanked
 
 
 async def test_api_out_of_reach_gives_a_message_and_no_silent_retries(rig):

@@ -14,6 +14,7 @@ from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.broker import Upstream
 from claude_box.gateway.gateway import Gateway
 from claude_box.gateway.grant import ports
+from claude_box.gateway.inspection.setup import set_up
 from claude_box.policy.hosts import parse_rule
 from claude_box.policy.plan import BROKER_PORT, PROXY_PORT, Network
 
@@ -169,9 +170,18 @@ class Rig:
         return server
 
     async def start(
-        self, *allow, deny=(), environ=None, upstream=None, direct=(), bounds=None, **network
+        self,
+        *allow,
+        deny=(),
+        environ=None,
+        upstream=None,
+        direct=(),
+        bounds=None,
+        grants=(),
+        **network,
     ):
         network = Network(allow=rules(*allow), deny=rules(*deny), **{"hosts": PINNED, **network})
+        self.inspection = set_up("test", network, grants, environ or {}).with_secrets()
         self.gateway = Gateway(
             network,
             self._emit,
@@ -181,6 +191,7 @@ class Rig:
             before_send=lambda: self.before_send(),
             on_questions=lambda questions: setattr(self, "questions", questions),
             bounds=Bounds(**bounds or {}),
+            inspection=self.inspection,
         )
         self.listeners = {
             port: self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -215,6 +226,18 @@ class Rig:
         end = await self.ask(target, early)
         assert (await end.head()).status == 200
         return end
+
+    async def secure(self, target, server_name=None, context=None):
+        """A tunnel with TLS in it, by a client that trusts the session's authority alone."""
+        end = await self.tunnel(target)
+        context = context or self.trusting()
+        await end.writer.start_tls(context, server_hostname=server_name or target.split(":")[0])
+        return end
+
+    def trusting(self):
+        context = ssl.create_default_context(cadata=self.inspection.authority.pem.decode())
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
 
     async def post(self, body=None, line="POST /v1/messages", headers=""):
         """A request to the broker, whose answer is yet to be read."""

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from claude_box.agents.claude.flags import PASSED_ON
 from claude_box.config.settings import PATH_FLAGS, SETTINGS, Shape
+from claude_box.policy.injection import Injection
 from claude_box.policy.profile import (
     Access,
     Label,
@@ -52,6 +53,12 @@ path_rules = st.builds(
     patterns,
 )
 
+injections = st.builds(
+    Injection,
+    st.sampled_from(("A", "no")),
+    st.sampled_from((("a.test",), ("*.a.test", "[::2]:80"))),
+)
+
 FLAGGED = {
     # A setting with a few choices needs no line of its own.
     **{
@@ -78,6 +85,7 @@ FLAGGED = {
     "timeout": maybe(st.integers(0, 10**9).map(lambda milliseconds: milliseconds / 1000)),
     "image": maybe(st.sampled_from(("debian:12", "localhost/a@sha256:00", "1"))),
     "env": maps(st.sampled_from(("A", "no", "null", "_1")), maybe(texts)),
+    "inject": several(injections),
     "toolchains": several(host_paths),
     "kept_caches": several(host_paths),
     "host_caches": several(st.sampled_from(("go", "pre-commit"))),
@@ -94,6 +102,11 @@ json_values = st.recursive(
 
 FILE_ONLY = {
     "snapshot": members(Snapshot),
+    "inject": several(
+        injections
+        | injections.map(lambda each: each._replace(file="~/.env"))
+        | injections.map(lambda each: each._replace(command=("pass", "a b", "1", "")))
+    ),
     "notify": maybe(words),
     "description": maybe(texts),
     "settings": maps(words, json_values),

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from claude_box.config import values
+from claude_box.config import injections, values
 from claude_box.config.document import Node, naming_causes, parse
 from claude_box.config.settings import SETTINGS, Setting, Shape
 from claude_box.config.values import Value, member_of
@@ -67,6 +67,8 @@ def _read(setting: Setting, node: Node) -> Any:
     match setting.shape:
         case Shape.ONE:
             return node.read(setting.value)
+        case Shape.LIST if setting.value is values.INJECTION:
+            return tuple(map(injections.read, node.items()))
         case Shape.LIST:
             return tuple(item.read(setting.value) for item in node.items())
         case Shape.MAP:
@@ -145,6 +147,8 @@ def _write(setting: Setting, given: Any) -> object:
     match setting.shape:
         case Shape.ONE:
             return _scalar(setting.value, given)
+        case Shape.LIST if setting.value is values.INJECTION:
+            return list(map(injections.write, given))
         case Shape.LIST:
             return [_scalar(setting.value, item) for item in given]
         case Shape.MAP:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from claude_box.policy.hosts import canonical_host, parse_rule
+from claude_box.policy.injection import Injection
 from claude_box.policy.paths import check_pattern
 from claude_box.policy.profile import UNLIMITED, Snapshot
 from claude_box.policy.tool_caches import PACKAGE_CACHES
@@ -182,6 +183,22 @@ def _host_rule(text: str) -> str:
     return word
 
 
+def _injected_host(text: str) -> str:
+    rule = _naming(text.strip(), parse_rule)
+    if rule.is_narrow:
+        raise ValueError(f"'{text}' is not HOST[:PORT]; methods and paths go in an allow rule")
+    return str(rule)
+
+
+def _injection(text: str) -> Injection:
+    name, at, hosts = text.partition("@")
+    if "=" in text:  # What follows may be the secret, so it is not quoted.
+        raise ValueError("write NAME@HOST[:PORT], with no value; export NAME on the host")
+    if not at:
+        raise ValueError("write NAME@HOST[:PORT], as in STRIPE_KEY@api.stripe.com")
+    return Injection(VARIABLE.read(name), tuple(map(_injected_host, hosts.split(","))))
+
+
 def _naming(text: str, read: Callable[[str], Any]) -> Any:
     """Make sure that the reason for a refusal shows what was refused."""
     try:
@@ -223,6 +240,8 @@ COUNT = Value(lambda text: _whole_number(text, 999_999_999, "a number"))
 PORT = Value(lambda text: _whole_number(text, 65535, "a port"))
 HOST_RULE = Value(_host_rule, choices=GROUPS)
 PACKAGE_CACHE = one_of({name: name for name in PACKAGE_CACHES})
+INJECTED_HOST = Value(_injected_host)
+INJECTION = Value(_injection)
 HOST_NAME = Value(lambda text: _naming(text, canonical_host))
 ADDRESS = Value(_address)
 PATTERN = Value(_pattern)

@@ -12,6 +12,7 @@ from claude_box.diagnostics.transparent import DENIED
 from claude_box.engines.interface import NO_REDIRECT
 from claude_box.guards.survey import Guard
 from claude_box.launch.blueprint import Blueprint
+from claude_box.policy.injection import placeholder
 from claude_box.policy.layout import Bind, is_within
 from claude_box.policy.places import place_of
 from claude_box.policy.profile import Access
@@ -156,6 +157,9 @@ def _hidden(guard: Guard, blueprint: Blueprint) -> Expectation:
 
 
 def _grants(blueprint: Blueprint) -> Iterator[Expectation]:
+    for name in dict.fromkeys(each.name for each in blueprint.plan.inject):
+        probe = Probe("equals", (name, placeholder(name)))
+        yield Expectation("placeholder", f"${name} holds a placeholder", probe, "yes".__eq__)
     for grant in blueprint.grants:
         for bind in grant.placements:
             if isinstance(bind, Bind) and not bind.writable and grant.summary:

@@ -65,6 +65,7 @@ resolves() {{
     if ! has getent; then echo {UNTRIED}; return; fi
     set -- $(getent ahostsv4 "$1"); echo "$1"
 }}
+equals() {{ eval "[ \"\${{$1}}\" = \"\$2\" ]" && echo yes || echo no; }}
 nests() {{
     if ! has unshare; then echo {UNTRIED}
     elif unshare -U /bin/sh -c :; then echo yes

@@ -6,15 +6,18 @@ import os
 import socket
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from claude_box.agents.choice import choose_workload
 from claude_box.diagnostics.expectations import Expectations
+from claude_box.diagnostics.inspection import check_inspection
 from claude_box.diagnostics.probes import script
 from claude_box.diagnostics.results import Check, Verification
 from claude_box.diagnostics.transparent import DENIED, connect, try_without_proxy
 from claude_box.diagnostics.why import explain_connection
 from claude_box.engines.interface import Box, Stdio, shortfalls_of
 from claude_box.errors import BoxError
+from claude_box.gateway.inspection.setup import inspected
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint
 from claude_box.launch.copying import copied
@@ -74,6 +77,9 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         try:
             async with asyncio.timeout(PROBE_SECONDS):
                 tried = [check async for check in _try_network(box, probing, reach)]
+                open_proxy = partial(connect, box, "127.0.0.1", PROXY_PORT)
+                inspecting = check_inspection(probing, assembly.inspection, open_proxy)
+                tried += [check async for check in inspecting]
                 keep_waiting.close()
                 status = await box.wait()
         except TimeoutError:
@@ -123,11 +129,14 @@ async def _try_network(
         yield Check("unlisted-host", refused, "an unlisted name is refused")
     if box.redirect:
         yield await try_without_proxy(box)
+    seen = inspected(blueprint.plan.network, blueprint.grants)
     for rule in reach:
         host, port = rule.host, rule.port or 443
         allowed = explain_connection(blueprint, host, port).verdict is Verdict.ALLOW
         status = await _ask_gateway(box, host, port)
         reason = f"{host}:{port} is {'reached' if allowed else 'refused'} (answer: {status})"
+        if allowed and any(each.reaches(host, port) for each in seen):
+            reason = f"{host}:{port} is allowed, and is dialled only for a request"
         yield Check("reach", status == ("200" if allowed else "403"), reason)
 
 

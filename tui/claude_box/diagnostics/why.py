@@ -3,10 +3,12 @@
 import os
 
 from claude_box.gateway.broker import initial_egress
+from claude_box.gateway.inspection.setup import credentialed
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.calls import Call, judge
+from claude_box.policy.hosts import RequestLine
 from claude_box.policy.layout import Bind, Link, Placement, is_within
-from claude_box.policy.verdict import Decision
+from claude_box.policy.verdict import Decision, Verdict
 
 
 def explain_path(blueprint: Blueprint, path: str, *, writes: bool) -> Decision:
@@ -20,11 +22,23 @@ def explain_path(blueprint: Blueprint, path: str, *, writes: bool) -> Decision:
     return judge(call, blueprint.plan.policy, roots, (), can_ask=blueprint.plan.terminal)
 
 
-def explain_connection(blueprint: Blueprint, host: str, port: int) -> Decision:
-    workload = blueprint.workload
-    return initial_egress(blueprint.plan.network, workload.upstream, workload.direct).decide(
-        host, port
-    )
+def explain_connection(
+    blueprint: Blueprint, host: str, port: int, request: RequestLine | None = None
+) -> Decision:
+    """Judge a connection, or one request on it. An allow also says what the gateway would do."""
+    workload, grants = blueprint.workload, blueprint.grants
+    egress = initial_egress(blueprint.plan.network, workload.upstream, workload.direct)
+    egress = egress._replace(credentialed=credentialed(grants))
+    decision = egress.decide(host, port, request)
+    if decision.verdict is not Verdict.ALLOW:
+        return decision
+    parts = [decision.reason]
+    if request is None and (rules := egress.narrow_rules(host, port)):
+        parts.append(f"each request is judged, by {'; '.join(map(str, rules))}")
+    for credential in (each for grant in grants for each in grant.credentials):
+        if any(rule.reaches(host, port) for rule in credential.hosts):
+            parts.append(f"{credential.name} is injected")
+    return decision._replace(reason="; ".join(parts))
 
 
 def _read_link(path: str, placements: tuple[Placement, ...]) -> str | None:

@@ -67,9 +67,13 @@ class Trust:
         return context
 
 
+def split_certificates(bundle: bytes) -> list[bytes]:
+    return _CERTIFICATE.findall(bundle)
+
+
 def _certificates(path: Path) -> bytes:
     """The file's certificates, without anything else in it, such as a private key."""
-    return b"".join(block + b"\n" for block in _CERTIFICATE.findall(path.read_bytes()))
+    return b"".join(block + b"\n" for block in split_certificates(path.read_bytes()))
 
 
 def _read_extra(path: Path) -> bytes:

@@ -17,6 +17,7 @@ from claude_box.gateway.filtering.approvals import Approvals, OnQuestions
 from claude_box.gateway.filtering.firewall import Firewall
 from claude_box.gateway.forwarding import Forwarding, NewSocket, publish
 from claude_box.gateway.hooks import MAX_CLIENTS
+from claude_box.gateway.inspection.setup import Inspection, credentialed
 from claude_box.gateway.listener import Listener, Serve
 from claude_box.gateway.net.dialer import Dialer
 from claude_box.gateway.net.parent_proxy import read_proxy_settings
@@ -62,6 +63,7 @@ class Gateway:
         before_send: Callable[[], None],
         on_questions: OnQuestions,
         bounds: Bounds | None = None,
+        inspection: Inspection | None = None,
     ) -> None:
         """Raises BoxError for a parent proxy, a CA file or a base URL that cannot be used.
 
@@ -76,7 +78,9 @@ class Gateway:
         self.log = log = AccessLog(emit, bounds)
         approvals = Approvals(log, on_questions, bounds)
         egress = initial_egress(network, upstream, direct)
-        self._firewall = Firewall(egress, log, approvals, before_send)
+        self._inspection = inspection = inspection or Inspection()
+        egress = egress._replace(credentialed=credentialed(inspection.grants))
+        self._firewall = Firewall(egress, log, approvals, before_send, inspection.can_end_tls)
         self.exec_quota = Quota(bounds.exec_reserved, bounds.exec_commands, _PER_EXEC)
         """For the supervisor's `exec` commands, which draw on the same descriptors."""
         self._proxy_quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)
@@ -126,10 +130,12 @@ class Gateway:
         `once` is good for one connection: the oldest that is held, or else the next.
         Raises ClaudeBoxError.
         """
+        self._firewall.check_inspectable(rules)
         self._firewall.allow(rules, once)
 
     def deny(self, rules: tuple[HostRule, ...]) -> None:
         """Deny hosts, refuse what is held for them, and cut their open connections."""
+        self._firewall.check_inspectable(rules)
         self._firewall.deny(rules)
 
     def revoke(self, rules: list[Change]) -> None:
@@ -202,7 +208,13 @@ class Gateway:
 
         assert self._relay is not None
         return ProxyServer(
-            self._firewall, self._dialer, self._relay, self._trust, self._resolver, self._bounds
+            self._firewall,
+            self._dialer,
+            self._relay,
+            self._trust,
+            self._resolver,
+            self._bounds,
+            self._inspection,
         )
 
     async def _serve_proxy(self, box: Stream) -> None:

@@ -28,6 +28,7 @@ _CA_VARIABLES = (
     "NODE_EXTRA_CA_CERTS",
     "NPM_CONFIG_CAFILE",
     "CARGO_HTTP_CAINFO",
+    "AWS_CA_BUNDLE",
 )
 
 
@@ -60,8 +61,9 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
         summary.append(f"through the proxy at {proxy}")
     trust = Trust(network, environ)
     if trust.file:
-        placements.append(File(_CA_BUNDLE, trust.bundle))
-        env |= dict.fromkeys(_CA_VARIABLES, _CA_BUNDLE)
+        bundle, variables = trusting(trust.bundle)
+        placements.append(bundle)
+        env |= variables
         summary.append(f"CA certificates from {tilde(trust.file)}")
     return Grant(
         "network",
@@ -71,6 +73,11 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
         briefing=" ".join(briefing),
         notes=trust.notes,
     )
+
+
+def trusting(bundle: bytes) -> tuple[File, dict[str, str]]:
+    """Return the file and the variables by which a box's programs trust these authorities."""
+    return File(_CA_BUNDLE, bundle), dict.fromkeys(_CA_VARIABLES, _CA_BUNDLE)
 
 
 def is_followed(variable: str) -> bool:

@@ -12,6 +12,12 @@ _REMEDIES = {
     "api-tunnel": f"Use {_BASE_URLS}, or ask the user to start with --auth inside.",
     "log-unwritable": "The user can free space in claude-box's state folder.",
     "malformed": "No rule would let it through.",
+    "ambiguous-request": "Send the method and the path in their plain form.",
+    "host-header": "Send the request to the host that its Host header names.",
+    "certificate-refused": "Make the program trust the authorities in $SSL_CERT_FILE.",
+    "needs-http2": "Use HTTP/1.1, or ask the user for a session that does not inspect this host.",
+    "not-http": "The user can start a session with no injection or request rule for that port.",
+    "no-authority": "The user can start a session with that rule, or with --ask.",
     "dns-type": "Name the server itself, as in mongodb:// in place of mongodb+srv://.",
 }
 

@@ -31,7 +31,7 @@ Host *
 
 def grant(plan: Plan) -> Grant:
     """Give the box only those lines of the user's ssh files that are about allowed hosts."""
-    rules = [rule for rule in plan.network.allow if rule.port]
+    rules = [rule for rule in plan.network.allow if rule.port and not rule.is_narrow]
     keys: list[str] = []
     aliases: list[str] = []
     if rules:

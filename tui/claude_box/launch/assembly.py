@@ -11,6 +11,7 @@ from claude_box.engines.interface import LASTING_GUARDS, Box, BoxSpec, Engine, S
 from claude_box.errors import BoxError
 from claude_box.folders import is_noexec, private_folder
 from claude_box.gateway.grant import ports
+from claude_box.gateway.inspection.setup import Inspection, set_up
 from claude_box.guards.guard_set import GuardSet
 from claude_box.host import caches
 from claude_box.launch.blueprint import Blueprint
@@ -67,6 +68,7 @@ class Assembly(NamedTuple):
     guard_set: GuardSet
     emit: Emit
     notes: tuple[str, ...]
+    inspection: Inspection
 
     def start(self, stdio: Stdio) -> Box:
         """Make the box. Its command is held until `Box.release`."""
@@ -98,6 +100,7 @@ class Assembly(NamedTuple):
             direct=self.blueprint.workload.direct,
             before_send=self.guard_set.drain,
             on_questions=on_questions,
+            inspection=self.inspection.with_secrets(),
         )
 
 
@@ -128,20 +131,21 @@ def assemble(
                 blueprint.grants, for_engine, can_mount_later=_can_mount_later(blueprint.engine)
             )
             grants = (*blueprint.grants, guards)
+            inspection = set_up(session_id, plan.network, grants, blueprint.environ)
             spec = BoxSpec(
                 name=session_id,
                 folder=private_folder(for_engine / "engine"),
                 home=str(plan.home),
                 workdir=plan.workspace.place if workload.has_project else str(plan.home),
-                placements=blueprint.placements(guards),
+                placements=blueprint.placements(guards, inspection.trust),
                 command=workload.command(briefing(plan, grants)),
-                env=blueprint.environment(guards),
+                env=blueprint.environment(guards, inspection.trust),
                 path=tuple(folder for grant in grants for folder in grant.path),
                 limits=plan.limits,
                 ports=(*ports(plan.network), HOOK_PORT),
             )
             notes = (*blueprint.notes, *guards.notes, *_scripts_that_cannot_run(spec))
-        yield Assembly(blueprint, spec, guard_set, emit, notes)
+        yield Assembly(blueprint, spec, guard_set, emit, notes, inspection)
 
 
 def _can_mount_later(engine: Engine) -> bool:

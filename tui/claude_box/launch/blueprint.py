@@ -22,6 +22,7 @@ from claude_box.policy.plan import Plan
 from claude_box.policy.roots import Roots
 
 _PASSED_ON = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ")
+_JAVA_OPTIONS = "JAVA_TOOL_OPTIONS"
 _NO_LINKS = ("/proc", "/dev", "/sys", "/etc")
 
 
@@ -70,9 +71,12 @@ class Blueprint:
             if name in _PASSED_ON or name.startswith("LC_")
         }
         env |= {"HOME": str(self.plan.home), "CLAUDE_BOX": "1"}
-        for grant in (*self.grants, *more):
-            env |= grant.env
-        return env | dict(self.plan.env)
+        layers = (*(grant.env for grant in (*self.grants, *more)), self.plan.env)
+        for layer in layers:
+            env |= layer
+        if java := [layer[_JAVA_OPTIONS] for layer in layers if _JAVA_OPTIONS in layer]:
+            env[_JAVA_OPTIONS] = " ".join(java)  # A list of options, to which each layer adds.
+        return env
 
 
 def prepare(
@@ -90,6 +94,10 @@ def prepare(
             *project_grants.grants(plan, folders, environ, engine.uses_host_system),
             *gitgrant.grants(plan, surveyed, environ, engine.uses_host_system),
         )
+    if plan.inject:
+        from claude_box.launch import injecting
+
+        project += tuple(injecting.grants(plan, surveyed, environ))
     grants = (
         *project,
         gateway_grant(plan.network, environ),

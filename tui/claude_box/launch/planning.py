@@ -174,6 +174,10 @@ def _network(
         mode = NetworkMode.ASK if terminal else NetworkMode.ALLOWLIST
     untrusted = tuple(mount.source for mount in mounts)
     allow, notes = expand(profile.allow, folders, environ, untrusted)
+    if profile.inject:
+        from claude_box.launch.injecting import implied_rules
+
+        allow += implied_rules(profile, allow, load_agent().credential_variables)
     deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
     if profile.ca_file and not os.path.isfile(profile.ca_file):
         raise UsageError(f"no such CA file: {tilde(profile.ca_file)}")

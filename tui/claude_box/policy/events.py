@@ -47,7 +47,7 @@ class Event:
     """Set when this one event stands for several, in a flood."""
     tool: str | None = None
     path: str | None = None
-    """A path in the box."""
+    """A path in the box. For a request to an inspected host, its URL's path without the query."""
     detail: str | None = None
     """A tool call's command, URL or pattern: one bounded line, with known secrets blanked."""
     taint: str | None = None

@@ -10,21 +10,39 @@ A host has one canonical spelling, and only that is ever compared, logged or res
 import ipaddress
 import re
 import socket
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from claude_box.policy.url_paths import UrlPath
 
 WEB_PORTS = (80, 443)
 MAX_NAME = 253
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 """What a rule can call the far end of a forwarded port."""
+WEBSOCKET = "WEBSOCKET"
+METHODS = (
+    *["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "QUERY"],
+    *["PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT"],
+    WEBSOCKET,
+)
 
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
 _PORT = re.compile(r"[0-9]{1,5}")
 
 
+class RequestLine(NamedTuple):
+    method: str
+    """`WEBSOCKET` for a GET that opens one, since a WebSocket can write."""
+    path: "UrlPath"
+    override: str | None = None
+    """A header or parameter that asks the server to use another method or path."""
+
+
 @dataclass(frozen=True)
 class HostRule:
-    """A host or a pattern of hosts that is allowed or denied."""
+    """A host or a pattern of hosts that is allowed or denied, wholly or for some requests."""
 
     host: str
     """Canonical. For a wildcard, the domain after `*.`."""
@@ -32,28 +50,80 @@ class HostRule:
     wildcard: bool = False
     origin: str = field(default="", compare=False)
     """Where it came from, for people: `group github`."""
+    methods: tuple[str, ...] = ()
+    """None of them means any."""
+    path: str | None = None
+    """A pattern, as in `url_paths`."""
 
     def __str__(self) -> str:
         host = f"*.{self.host}" if self.wildcard else self.host
-        return host if self.port is None else join_host_port(host, self.port)
+        if self.port is not None:
+            host = join_host_port(host, self.port)
+        return f"{','.join(self.methods)} {host}{self.path or ''}".lstrip()
+
+    @property
+    def is_narrow(self) -> bool:
+        """It names methods or a path, so the gateway must see each request."""
+        return bool(self.methods or self.path)
+
+    @property
+    def whole_host(self) -> "HostRule":
+        return replace(self, methods=(), path=None)
 
     def names(self, host: str) -> bool:
         """Whether a canonical host is this rule's. A wildcard leaves out the domain itself."""
         return host.endswith("." + self.host) if self.wildcard else host == self.host
 
-    def allows(self, host: str, port: int) -> bool:
-        """As an allow rule, where no port means the web's two."""
+    def reaches(self, host: str, port: int) -> bool:
+        """Whether, as an allow rule, it allows anything there. No port means the web's two."""
         return self.names(host) and (port in WEB_PORTS if self.port is None else port == self.port)
 
-    def denies(self, host: str, port: int) -> bool:
+    def allows(self, host: str, port: int, request: RequestLine | None = None) -> bool:
+        """As an allow rule. Without a request, it must allow whatever is sent."""
+        if not self.reaches(host, port):
+            return False
+        if request is None or request.override:
+            return not self.is_narrow
+        spellings = {request.method, "GET"} if request.method == "HEAD" else {request.method}
+        return (not self.methods or not spellings.isdisjoint(self.methods)) and (
+            self.path is None or request.path.is_within(self.path)
+        )
+
+    def denies(self, host: str, port: int, request: RequestLine | None = None) -> bool:
         """As a deny rule, where no port means all, or another port would be a way round."""
-        return self.names(host) and self.port in (None, port)
+        if not (self.names(host) and self.port in (None, port)):
+            return False
+        if request is None:
+            return not self.is_narrow
+        method = request.method.upper()
+        spellings = {method, "GET"} if method in ("HEAD", WEBSOCKET) else {method}
+        return (not self.methods or not spellings.isdisjoint(self.methods)) and (
+            self.path is None or request.path.may_be_within(self.path)
+        )
 
 
 def parse_rule(text: str, origin: str = "") -> HostRule:
-    """Read `HOST[:PORT]` or `*.DOMAIN[:PORT]`. Raises ValueError with the reason."""
-    if "/" in text:
-        raise ValueError("a rule is HOST[:PORT] or *.DOMAIN[:PORT], with no scheme, path or range")
+    """Read `[METHOD,... ]HOST[:PORT][/PATH]`. Raises ValueError with the reason."""
+    words, slash, path = text.partition("/")
+    listed, _, hosts = words.rpartition(" ")
+    if path.startswith("/") and hosts.endswith(":"):
+        raise ValueError("a rule is [METHOD] HOST[:PORT][/PATH], with no scheme")
+    rule = _parse_hosts(hosts, origin)
+    methods = tuple(dict.fromkeys(re.findall(r"[^\s,|]+", listed.upper())))
+    if not set(methods) <= set(METHODS):
+        raise ValueError("before the host come methods, such as GET or GET,POST")
+    if slash:
+        from claude_box.policy.url_paths import check_path_pattern
+
+        if is_address(rule.host) and rule.port is None and path.isdigit():
+            raise ValueError("a rule is [METHOD] HOST[:PORT][/PATH], with no address range")
+        if not path and not methods:
+            raise ValueError("leave out the / for the whole host, or name a path, as in /api/*")
+        check_path_pattern(slash + path)
+    return replace(rule, methods=methods, path=slash + path or None)
+
+
+def _parse_hosts(text: str, origin: str) -> HostRule:
     wildcard = text.startswith("*.")
     if "*" in text[wildcard:]:
         raise ValueError("a wildcard is written *.DOMAIN; for any public host, use -n")

@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from claude_box.policy.injection import Credential
+    from claude_box.policy.request_policy import RequestPolicy
 
 TOOLS = "/opt/claude-box"
 """Where claude-box's own files are in a box."""
@@ -60,6 +64,9 @@ class Grant:
     """What the agent is told about it."""
     notes: tuple[str, ...] = ()
     """What the user is told at launch."""
+    credentials: "tuple[Credential, ...]" = ()
+    """What the gateway puts in place of the placeholders that this grant gives the box."""
+    policies: "tuple[RequestPolicy, ...]" = ()
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Never
 
 from claude_box.policy.hosts import HostRule
+from claude_box.policy.injection import Injection
 from claude_box.policy.mounts import Mount
 from claude_box.policy.origin import Origin, Resumed
 from claude_box.policy.profile import (
@@ -98,6 +99,7 @@ class Plan(SharedSettings[Never]):
     policy: Policy = field(default_factory=Policy)
     limits: Limits = field(default_factory=Limits)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    inject: tuple[Injection, ...] = ()
     toolchains: tuple[Path, ...] = ()
     claude: Claude = field(default_factory=Claude)
     agent: str = "claude"

@@ -10,6 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, get_args
 
+from claude_box.policy.injection import Injection
 from claude_box.policy.verdict import Verdict
 
 UNLIMITED = 0
@@ -170,6 +171,7 @@ class Profile(_UnsetSettings):
 
     env: Mapping[str, str | None] = field(default_factory=dict)
     """None takes the host's value."""
+    inject: tuple[Injection, ...] = ()
     toolchains: tuple[Path, ...] = ()
 
     model: str | None = None

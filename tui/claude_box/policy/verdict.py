@@ -31,6 +31,8 @@ class Answer(StrEnum):
 
     ONCE = "once"
     SESSION = "session"
+    READ = "read"
+    """For the session, but only GET and HEAD."""
     DENY = "deny"
 
 
@@ -44,6 +46,18 @@ class Question:
     reason: str
     deadline: float
     """When it is denied, in seconds since the epoch."""
+    method: str | None = None
+    path: str | None = None
+    """With the method, for a request to an inspected host."""
+    rule: str | None = None
+    """What an answer for the session allows or denies."""
+    can_read: bool = False
+    """`Answer.READ` is possible."""
+
+    @property
+    def subject(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.method or ''} {host}:{self.port}{self.path or ''}".lstrip()
 
     @property
     def since(self) -> float:

@@ -55,6 +55,8 @@ def one_host(text: str) -> HostRule:
         raise UsageError(f"{text} is not HOST or HOST:PORT: {error}") from None
     if "*" in text:
         raise UsageError(f"{text} is a pattern", "Name one host.")
+    if rule.is_narrow:
+        raise UsageError(f"{text} is not HOST or HOST:PORT")
     return rule
 
 

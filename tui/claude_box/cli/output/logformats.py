@@ -59,11 +59,11 @@ def _details(event: Event, opening: Event) -> tuple[str | None, ...]:
         case Kind.START:
             return (f"session {event.session}", event.path, why)
         case Kind.EGRESS:
-            return (_destination(event), why)
+            return (_subject(event), why)
         case Kind.EGRESS_END:
             traffic = f"sent {event.sent or 0:,} B, received {event.received or 0:,} B"
             status = f"status {event.status}" if event.status else None
-            return (_destination(opening), f"{traffic} in {_seconds(event):.1f} s", status, why)
+            return (_subject(opening), f"{traffic} in {_seconds(event):.1f} s", status, why)
         case Kind.TOOL:
             return (
                 event.tool,
@@ -84,6 +84,11 @@ def _destination(event: Event) -> str:
     return join_host_port(host, event.port) if event.port else host
 
 
+def _subject(event: Event) -> str:
+    destination = _destination(event)
+    return f"{event.method} {destination}{event.path}" if event.path else destination
+
+
 def _squid(event: Event, opening: Event) -> str:
     method = event.method or opening.method or "CONNECT"
     is_tunnel = method == "CONNECT"
@@ -93,8 +98,9 @@ def _squid(event: Event, opening: Event) -> str:
     else:
         status = event.status or (200 if is_tunnel and event is not opening else 0)
         result = f"{'TCP_TUNNEL' if is_tunnel else 'TCP_MISS'}/{status:03}"
-    scheme = "https" if opening.via == "broker" and opening.port == 443 else "http"
-    target = _destination(opening) if is_tunnel else f"{scheme}://{_destination(opening)}/"
+    scheme = "https" if opening.via != "http" and opening.port == 443 else "http"
+    url = f"{scheme}://{_destination(opening)}{opening.path or '/'}"
+    target = _destination(opening) if is_tunnel else url
     peer = f"HIER_DIRECT/{address}" if address else "HIER_NONE/-"
     moment = _moment(event)
     start = f"{moment.timestamp() if moment else 0:.3f} {_seconds(event) * 1000:6.0f}"

@@ -63,9 +63,10 @@ class AccessLog:
             host=flow.host,
             port=flow.port,
             rule=rule,
-            reason=reason,
+            reason=reason or "; ".join(flow.notes) or None,
             via=flow.via,
             method=flow.method,
+            path=flow.path,
             address=flow.address,
             status=flow.status,
             sent=flow.sent,
@@ -127,6 +128,7 @@ def _verdict(flow: Flow, host: str, decision: Decision) -> Event:
         reason=decision.reason,
         via=flow.via,
         method=flow.method,
+        path=flow.path,
     )
 
 

@@ -30,8 +30,13 @@ class Approvals:
         """The flows that have no answer yet, oldest first."""
         return [flow for flow, (_, answer) in self._waiting.items() if not answer.done()]
 
-    async def ask(self, flow: Flow, decision: Decision) -> HostRule | None:
-        """Return the rule that lets it through, or None if it now needs none. Raises Refused."""
+    async def ask(
+        self, flow: Flow, decision: Decision, scope: HostRule, can_read: bool
+    ) -> HostRule | None:
+        """Return the rule that lets it through, or None if it now needs none. Raises Refused.
+
+        `scope` is what an answer for the session would cover.
+        """
         if len(self._waiting) >= self._bounds.held:
             reason = f"{decision.reason}, and {self._bounds.held} others wait for an answer"
             raise Refused(Decision(Verdict.DENY, "too-many-held", reason))
@@ -39,7 +44,15 @@ class Approvals:
         flow.asked = True
         seconds = self._bounds.held_time
         question = Question(
-            flow.number, flow.host, flow.port, decision.reason, time.time() + seconds
+            flow.number,
+            flow.host,
+            flow.port,
+            decision.reason,
+            time.time() + seconds,
+            method=flow.method if flow.path else None,
+            path=flow.path,
+            rule=str(scope),
+            can_read=can_read,
         )
         answer: asyncio.Future[HostRule | None] = asyncio.get_running_loop().create_future()
         self._waiting[flow] = question, answer

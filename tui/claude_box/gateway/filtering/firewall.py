@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 
 from claude_box.errors import BoxError, UsageError
 from claude_box.gateway.failures import Refused, describe
@@ -10,19 +11,26 @@ from claude_box.gateway.filtering.access_log import UNWRITABLE, AccessLog
 from claude_box.gateway.filtering.approvals import Approvals
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.policy.egress import Egress
-from claude_box.policy.hosts import HostRule
+from claude_box.policy.hosts import METHODS, WEBSOCKET, HostRule, RequestLine
+from claude_box.policy.injection import HTTPS_PORT
 from claude_box.policy.revocation import Change, without
 from claude_box.policy.verdict import Answer, Decision, Verdict
 
 
 class Firewall:
     def __init__(
-        self, egress: Egress, log: AccessLog, approvals: Approvals, before_send: Callable[[], None]
+        self,
+        egress: Egress,
+        log: AccessLog,
+        approvals: Approvals,
+        before_send: Callable[[], None],
+        can_end_tls: Callable[[HostRule], bool],
     ) -> None:
         self.egress = egress
         self.log = log
         self._approvals = approvals
         self._before_send = before_send
+        self._can_end_tls = can_end_tls
         self._flows: set[Flow] = set()
         self._single_use: list[HostRule] = []
         """The user's `allow --once` rules. Each is good for one connection."""
@@ -31,13 +39,23 @@ class Firewall:
         self._floors: set[tuple[Verdict, str]] = set()
 
     @contextlib.contextmanager
-    def flow(self, via: str, host: str, port: int, method: str | None = None) -> Iterator[Flow]:
+    def flow(
+        self,
+        via: str,
+        host: str,
+        port: int,
+        method: str | None = None,
+        request: RequestLine | None = None,
+    ) -> Iterator[Flow]:
         """Track the current task's flow and log how it ends. A cut surfaces as Refused."""
         task = asyncio.current_task()
         assert task is not None
         # Collect new taint before the flow exists, so that the floor judges it and can ask.
         self._before_send()
         flow = Flow(self.log.next_number(), via, host, port, method, task, self._before_send)
+        if request:
+            flow.request, flow.inspected = request, self._with_single_use().inspects(host, port)
+            flow.method = _logged_method(request.method, flow.inspected)
         self._flows.add(flow)
         rule = reason = None
         try:
@@ -62,6 +80,11 @@ class Firewall:
             if flow.allowed:
                 self.log.end(flow, rule, reason)
 
+    def judges_requests(self, host: str, port: int) -> bool:
+        """Tell whether a tunnel is inspected, and so needs no verdict of its own."""
+        egress = self._with_single_use()
+        return egress.inspects(host, port) and egress.decide(host, port).verdict is not Verdict.DENY
+
     async def admit(
         self, flow: Flow, judge: Callable[[Egress], Decision]
     ) -> tuple[Decision, Egress]:
@@ -74,18 +97,21 @@ class Firewall:
         if decision.verdict is Verdict.ALLOW and self.log.failing:
             # Only a write shows that there is room again, and a lookup must not come before it.
             self.let_through(flow, decision)
-        if once:
+        if once and not (flow.is_tunnel and egress.inspects(flow.host, flow.port)):
             self._single_use.remove(once)
         if decision.verdict is Verdict.ASK:
             self._judges[flow] = judge
             try:
-                rule = await self._approvals.ask(flow, decision)
+                rule = await self._approvals.ask(
+                    flow, decision, self._scope(flow), self._can_read(flow)
+                )
             finally:
                 del self._judges[flow]
             egress = self.egress.allowing(rule) if rule else self.egress
             decision = judge(egress)
         if decision.verdict is not Verdict.ALLOW:
-            raise Refused(decision)
+            raise Refused(decision._replace(verdict=Verdict.DENY))
+        flow.inspected |= egress.inspects(flow.host, flow.port)
         return decision, egress
 
     def let_through(self, flow: Flow, decision: Decision) -> None:
@@ -93,6 +119,15 @@ class Firewall:
         if not flow.allowed:
             self.log.verdict(flow, decision)
             flow.allowed = True
+
+    def check_inspectable(self, rules: Iterable[HostRule]) -> None:
+        """Raise UsageError for a new rule that this session could not apply to HTTPS."""
+        for rule in rules:
+            if rule.is_narrow and rule.port in (None, HTTPS_PORT) and not self._can_end_tls(rule):
+                raise UsageError(
+                    f"{rule} needs the gateway to end TLS, which this session cannot for that host",
+                    "Start a session with that rule, or with --ask.",
+                )
 
     def allow(self, rules: tuple[HostRule, ...], once: bool) -> None:
         usable = [rule for rule in rules if not self._denied_by_plan(rule)]
@@ -106,7 +141,7 @@ class Firewall:
             waiting = [flow for flow in self._approvals.flows if _covers(rule, flow)]
             if not once:
                 self.egress = self.egress.allowing(rule)
-            elif not waiting:
+            elif not waiting or (rule.is_narrow and waiting[0].is_tunnel):
                 self._single_use.append(rule)
             for flow in waiting[:1] if once else waiting:
                 self._approvals.release(flow, rule)
@@ -117,7 +152,11 @@ class Firewall:
             self._single_use = [once for once in self._single_use if not _overlap(once, rule)]
             decision = Decision(Verdict.DENY, "user-deny", f"the user denied {rule}")
             for flow in self._flows:
-                if any(rule.denies(n, flow.port) for n in (flow.host, *flow.aliases)):
+                # Nobody knows what a tunnel that is open carries.
+                cutting = rule.whole_host if flow.is_tunnel else rule
+                if any(
+                    cutting.denies(n, flow.port, flow.request) for n in (flow.host, *flow.aliases)
+                ):
                     flow.cut(decision)
 
     def revoke(self, rules: list[Change]) -> None:
@@ -141,12 +180,14 @@ class Firewall:
         flow = next((each for each in self._approvals.flows if each.number == connection), None)
         if flow is None:
             raise UsageError(f"connection {connection} is not waiting for an answer")
-        rule = HostRule(flow.host, flow.port)
         if answer is Answer.DENY:
-            self.deny((rule,))
+            self.deny((self._scope(flow),))
         elif answer is Answer.SESSION:
-            self.allow((rule,), once=False)
+            self.allow((self._scope(flow),), once=False)
+        elif answer is Answer.READ:
+            self._allow_reading(flow)
         else:
+            rule = HostRule(flow.host, flow.port)
             self._log_lift(rule, once=True)
             self._approvals.release(flow, rule)
 
@@ -172,13 +213,43 @@ class Firewall:
             if self._judges[flow](self.egress).verdict is Verdict.ALLOW:
                 self._approvals.release(flow, None)
 
+    def _allow_reading(self, flow: Flow) -> None:
+        rule = HostRule(flow.host, flow.port, methods=("GET",))
+        if not self._can_read(flow):
+            raise UsageError(
+                f"{rule.whole_host} cannot be allowed for reading only: its requests are not seen",
+                "Allow it once or for the session, or deny it.",
+            )
+        self.allow((rule,), once=False)
+        self.egress = self.egress._replace(read_only=(*self.egress.read_only, rule))
+        for other in self._approvals.flows:
+            if other.request and rule.reaches(other.host, other.port):
+                self._approvals.release(other, None)  # It does not read, so is now refused.
+
+    def _can_read(self, flow: Flow) -> bool:
+        return bool(flow.request) or (flow.is_tunnel and self._can_end_tls(HostRule(flow.host)))
+
+    def _scope(self, flow: Flow) -> HostRule:
+        """Return what an answer covers. It does not sweep a host's narrow rules aside."""
+        whole, request = HostRule(flow.host, flow.port), flow.request
+        if request is None or not self.egress.narrow_allows(flow.host, flow.port):
+            return whole
+        methods = (request.method,) if request.method in METHODS else ()
+        return HostRule(flow.host, flow.port, methods=methods, path=request.path.as_pattern)
+
+    def _with_single_use(self) -> Egress:
+        return functools.reduce(Egress.allowing, self._single_use, self.egress)
+
     def _single_use_rule(self, flow: Flow) -> HostRule | None:
         return next((rule for rule in self._single_use if _covers(rule, flow)), None)
 
     def _denied_by_plan(self, rule: HostRule) -> bool:
         host = f"*.{rule.host}" if rule.wildcard else rule.host
         return any(
-            deny.port in (None, rule.port) and deny.names(host) for deny in self.egress.network.deny
+            deny.port in (None, rule.port)
+            and deny.names(host)
+            and (not deny.is_narrow or (deny.methods, deny.path) == (rule.methods, rule.path))
+            for deny in self.egress.network.deny
         )
 
     def _log_lift(self, rule: HostRule, once: bool) -> None:
@@ -189,7 +260,15 @@ class Firewall:
 
 
 def _covers(rule: HostRule, flow: Flow) -> bool:
-    return any(rule.allows(name, flow.port) for name in (flow.host, *flow.aliases))
+    rule = rule.whole_host if flow.is_tunnel else rule  # Its requests are judged afterwards.
+    return any(rule.allows(name, flow.port, flow.request) for name in (flow.host, *flow.aliases))
+
+
+def _logged_method(method: str, inspected: bool) -> str:
+    """A method is any word that the box likes, so only the usual ones are logged by name."""
+    if method == WEBSOCKET and not inspected:
+        return "GET"
+    return method if method in METHODS else "OTHER"
 
 
 def _overlap(one: HostRule, other: HostRule) -> bool:

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from claude_box.gateway.failures import Refused
+from claude_box.policy.hosts import RequestLine
 from claude_box.policy.verdict import Decision
+
+_LOGGED_PATH = 512
 
 
 @dataclass(eq=False, slots=True)
@@ -22,6 +25,13 @@ class Flow:
     before_send: Callable[[], None]
     started: float = field(default_factory=time.monotonic)
 
+    request: RequestLine | None = None
+    """None for a connection whose requests the gateway does not see."""
+    is_tunnel: bool = False
+    """It could be inspected, if a rule came to demand that."""
+    inspected: bool = False
+    """Its requests are judged one by one, and logged with their paths."""
+
     aliases: tuple[str, ...] = ()
     """Other names that a deny rule can match: its addresses and its TLS server name."""
     model_only: bool = False
@@ -34,6 +44,16 @@ class Flow:
     status: int | None = None
     sent: int = 0
     received: int = 0
+    notes: tuple[str, ...] = ()
+    """What was done to it, for the log."""
+
+    @property
+    def path(self) -> str | None:
+        """The path as it is logged and shown."""
+        if not (self.inspected and self.request):
+            return None
+        text = self.request.path.text
+        return text if len(text) <= _LOGGED_PATH else text[:_LOGGED_PATH] + "..."
 
     def check_before_send(self) -> None:
         """Raise Refused if the flow is cut. Call it between reading from the box and sending.

@@ -1,5 +1,6 @@
 """Turns a host that a box has named into a route that may be dialled."""
 
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from claude_box.gateway.failures import Refused, Unreachable
@@ -15,16 +16,30 @@ class Router(NamedTuple):
     firewall: Firewall
     dialer: Dialer
 
-    async def find_route(self, flow: Flow, *, plain_http: bool) -> Route:
+    async def find_route(
+        self,
+        flow: Flow,
+        *,
+        plain_http: bool,
+        known: Route | None = None,
+        vet: Callable[[], Awaitable[None]] | None = None,
+    ) -> Route:
         """Judge the name, only then resolve it, judge its addresses, and log the verdict.
 
+        A `known` route saves the lookup. `vet` may refuse what the rules allow.
         Raises Refused or Unreachable.
         """
         firewall, host, port = self.firewall, flow.host, flow.port
-        decision, egress = await firewall.admit(flow, lambda rules: rules.decide(host, port))
+        decision, egress = await firewall.admit(
+            flow, lambda rules: rules.decide(host, port, flow.request)
+        )
         flow.model_only = decision is MODEL_API
+        if vet:
+            await vet()
         try:
-            route = await self.dialer.route(host, port, plain_http=plain_http, checked=True)
+            route = known or await self.dialer.route(
+                host, port, plain_http=plain_http, checked=True
+            )
         except Unreachable:
             firewall.let_through(flow, decision)
             raise

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 
 import h11
 
@@ -11,6 +11,7 @@ from claude_box.gateway.certificates import Trust
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.http.connection import HttpConnection, end_to_end, header
+from claude_box.gateway.http.content_coding import BodyFilter, body_filter
 from claude_box.gateway.http.redaction import Redaction
 from claude_box.gateway.http.targets import Headers, Url
 from claude_box.gateway.net.dialer import Dialer, Route, proxy_refusal
@@ -46,20 +47,33 @@ class Exchange:
         route: Route,
         url: Url,
         bounds: Bounds,
+        injected: Sequence[bytes] = (),
     ) -> None:
+        """`injected` are secrets to blank in any response, compressed or not."""
         self.server = HttpConnection(stream, bounds, is_box=False)
         self._flow = flow
         self._client = client
         self._route = route
         self._url = url
+        self._method = b""
         self._proxy = None if url.tls else route.proxy
         """The parent proxy, if it reads this request and does not just tunnel it."""
         self.observe: Callable[[h11.Event], None] = lambda event: None
         """Sees each part of the response as it arrives."""
+        self.blanking = Redaction(however_short=injected) if injected else None
+
+    @property
+    def has_blanked(self) -> bool:
+        return self.blanking is not None and self.blanking.has_blanked
+
+    @property
+    def can_be_reused(self) -> bool:
+        http = self.server.http
+        return http.our_state is http.their_state is h11.DONE and http.trailing_data == (b"", False)
 
     def head(self, method: bytes, headers: Headers) -> h11.Request:
         """Build the request's head. Host comes from the judged URL, whatever the box sent."""
-        target = self._url.path
+        self._method, target = method, self._url.path
         headers = [(b"Host", self._url.authority), *(h for h in headers if h[0].lower() != b"host")]
         if self._proxy:
             target = b"http://" + self._route.target.removesuffix(":80").encode() + target
@@ -89,8 +103,12 @@ class Exchange:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _respond(self, secret: bytes) -> None:
-        secrets = (secret, self._proxy.token.rstrip(b"=") if self._proxy else b"")
-        redaction = Redaction(*secrets)
+        # These two are looked for only where a server quotes requests: in heads and in errors.
+        quoted = Redaction(secret, self._proxy.token.rstrip(b"=") if self._proxy else b"")
+
+        def blanked(text: bytes) -> bytes:
+            return quoted.whole(self.blanking.whole(text) if self.blanking else text)
+
         while True:
             head = await self._next()
             if not isinstance(head, h11.Response | h11.InformationalResponse):
@@ -99,20 +117,35 @@ class Exchange:
             # Squid's own error pages quote the request, the proxy's password included.
             if self._proxy and (status == 407 or header(head, b"x-squid-error")):
                 raise proxy_refusal(self._proxy, status)
-            headers = [(name, redaction.whole(value)) for name, value in end_to_end(head)]
+            body = self._body_filter(head)
+            headers = [
+                (blanked(name), blanked(value))
+                for name, value in end_to_end(head)
+                if not (body.changes_length and name.lower() == b"content-length")
+            ]
             headers += WEBSOCKET if status == 101 else []
-            reason = redaction.whole(head.reason)
+            reason = blanked(head.reason)
             await self._deliver(type(head)(status_code=status, headers=headers, reason=reason))
             if status == 101:
                 return
             if status >= 200:
                 break
-        if status < 300:
-            redaction = Redaction()
+        await self._pass_body(body, quoted if status >= 300 else Redaction())
+
+    def _body_filter(self, head: h11.Response | h11.InformationalResponse) -> BodyFilter:
+        has_body = head.status_code >= 200 and head.status_code not in (204, 304)
+        if self.blanking and has_body and self._method != b"HEAD":
+            return body_filter(header(head, b"content-encoding"), self.blanking)
+        return BodyFilter(Redaction())
+
+    async def _pass_body(self, body: BodyFilter, quoted: Redaction) -> None:
         while isinstance(event := await self._next(), h11.Data):
-            if data := redaction.feed(bytes(event.data)):
-                await self._deliver(h11.Data(data))
-        if tail := redaction.finish():
+            for piece in body.feed(event.data):
+                if data := quoted.feed(piece):
+                    await self._deliver(h11.Data(data))
+                if body.changes_length:  # A small piece can unpack to a great many.
+                    await asyncio.sleep(0)
+        if tail := quoted.feed(body.finish()) + quoted.finish():
             await self._deliver(h11.Data(tail))
         await self._deliver(h11.EndOfMessage())
 

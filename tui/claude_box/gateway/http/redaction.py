@@ -1,4 +1,6 @@
-"""Keeps a credential out of a server's error message, which may quote the request."""
+"""Keeps a credential out of a response, which may quote the request."""
+
+from collections.abc import Iterable
 
 _SHORTEST = 8
 """Anything shorter is no secret, and blanking it would only garble the message."""
@@ -7,23 +9,55 @@ _SHORTEST = 8
 class Redaction:
     """Blanks secrets in a stream, wherever it is cut. The length stays the same."""
 
-    def __init__(self, *secrets: bytes) -> None:
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST]
+    def __init__(self, *secrets: bytes, however_short: Iterable[bytes] = ()) -> None:
+        self._secrets = {*(each for each in secrets if len(each) >= _SHORTEST), *however_short}
         self._tail = b""
+        """What is held back, as it came: a secret may overlap one that is blanked already."""
+        self._tail_blanks = 0
+        """So many of its first bytes end a secret whose start has been passed on."""
+        self.has_blanked = False
 
     def whole(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret, b"*" * len(secret))
-        return data
+        return _blanked(data, self._spans(data))
 
     def feed(self, piece: bytes) -> bytes:
         """Return the piece blanked, holding back an ending that may start a secret."""
-        data = self.whole(self._tail + piece)
-        starts = (secret[:size] for secret in self._secrets for size in range(1, len(secret)))
-        keep = len(data) - max((len(start) for start in starts if data.endswith(start)), default=0)
-        self._tail = data[keep:]
-        return data[:keep]
+        data = self._tail + piece
+        keep = min((_start_at_end(data, secret) for secret in self._secrets), default=len(data))
+        return self._release(data, keep)
 
     def finish(self) -> bytes:
-        tail, self._tail = self._tail, b""
-        return tail
+        return self._release(self._tail, len(self._tail))
+
+    def _release(self, data: bytes, size: int) -> bytes:
+        spans = self._spans(data) + ([(0, self._tail_blanks)] if self._tail_blanks else [])
+        self._tail = data[size:]
+        self._tail_blanks = max([0, *(end - size for start, end in spans if start <= size)])
+        return _blanked(data, spans)[:size]
+
+    def _spans(self, data: bytes) -> list[tuple[int, int]]:
+        spans, search = [], data.find
+        for secret in self._secrets:
+            start = -1
+            while (start := search(secret, start + 1)) >= 0:
+                spans.append((start, start + len(secret)))
+        self.has_blanked |= bool(spans)
+        return spans
+
+
+def _blanked(data: bytes, spans: list[tuple[int, int]]) -> bytes:
+    if not spans:
+        return data
+    copy = bytearray(data)
+    for start, end in spans:
+        copy[start:end] = b"*" * (end - start)
+    return bytes(copy)
+
+
+def _start_at_end(data: bytes, secret: bytes) -> int:
+    """Return where the data's longest ending that begins the secret starts, or else its length."""
+    start = max(len(data) - len(secret), -1)
+    while (start := data.find(secret[0], start + 1)) >= 0:
+        if secret.startswith(data[start:]):
+            return start
+    return len(data)

@@ -20,9 +20,12 @@ class Stream:
 
     async def receive(self, deadline: float | None = None) -> bytes:
         """Read some bytes; none at the end. Raises TimeoutError at the monotonic deadline."""
+        return await self._receive(CHUNK, deadline)
+
+    async def _receive(self, most: int, deadline: float | None) -> bytes:
         while True:
             try:
-                return self.socket.recv(CHUNK)
+                return self.socket.recv(most)
             except BlockingIOError:
                 await ready(self.socket, deadline)
 

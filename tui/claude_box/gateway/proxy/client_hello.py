@@ -13,6 +13,7 @@ _RECORD_TYPES = range(20, 25)
 _HANDSHAKE = 22
 _CLIENT_HELLO = 1
 _SERVER_NAME = 0
+_PROTOCOLS = 16
 
 
 class Opening:
@@ -21,6 +22,9 @@ class Opening:
     def __init__(self) -> None:
         self.data = bytearray()
         self.server_name: str | None = None
+        self.is_tls = False
+        self.protocols: list[bytes] = []
+        """What the client offers to speak inside TLS (ALPN)."""
         self._handshake = bytearray()
         self._next_record = 0
 
@@ -36,7 +40,10 @@ class Opening:
                 raise Malformed("TLS does not start with a ClientHello")
             end = 4 + int.from_bytes(self._handshake[1:4])
             if len(self._handshake) >= end:
-                self.server_name = _server_name(_Fields(bytes(self._handshake[4:end])))
+                extensions = _extensions(_Fields(bytes(self._handshake[4:end])))
+                self.is_tls = True
+                self.server_name = _server_name(extensions.get(_SERVER_NAME, []))
+                self.protocols = _protocols(extensions.get(_PROTOCOLS, []))
                 return True
         if len(self.data) > MAX_SIZE:
             raise Malformed("the TLS ClientHello is too large")
@@ -93,16 +100,26 @@ class _Fields:
         return content
 
 
-def _server_name(hello: _Fields) -> str | None:
+def _extensions(hello: _Fields) -> dict[int, list[bytes]]:
     hello.take(2 + 32)  # Version and random.
     for length_size in (1, 2, 1):  # Session, cipher suites and compression methods.
         hello.vector(length_size)
     extensions = _Fields(hello.last_vector(2) if hello else b"")
-    found = []
+    found: dict[int, list[bytes]] = {}
     while extensions:
         kind, content = int.from_bytes(extensions.take(2)), extensions.vector(2)
-        if kind == _SERVER_NAME:
-            found.append(content)
+        found.setdefault(kind, []).append(content)
+    return found
+
+
+def _protocols(found: list[bytes]) -> list[bytes]:
+    names, protocols = _Fields(_Fields(found[0]).last_vector(2) if found else b""), []
+    while names:
+        protocols.append(names.vector(1))
+    return protocols
+
+
+def _server_name(found: list[bytes]) -> str | None:
     if not found:
         return None
     names = _Fields(_Fields(found[0]).last_vector(2))

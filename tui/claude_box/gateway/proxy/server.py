@@ -1,6 +1,8 @@
 """Serves the proxy port: finds out where a connection wants to go, then hands it on."""
 
 import time
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.certificates import Trust
@@ -8,6 +10,7 @@ from claude_box.gateway.dns.server import NameServer
 from claude_box.gateway.failures import Malformed, malformed_response
 from claude_box.gateway.filtering.firewall import Firewall
 from claude_box.gateway.filtering.router import Router
+from claude_box.gateway.inspection.setup import Inspection
 from claude_box.gateway.net.dialer import Dialer
 from claude_box.gateway.net.stream import Stream
 from claude_box.gateway.proxy import transparent
@@ -15,6 +18,10 @@ from claude_box.gateway.proxy.handshakes import detect, read_start
 from claude_box.gateway.proxy.tunnel import Tunnels
 from claude_box.gateway.relay import Relay
 from claude_box.policy.box_network import DNS_PORT, RESOLVER
+
+if TYPE_CHECKING:
+    from claude_box.gateway.proxy.http_requests import HttpRequests
+    from claude_box.gateway.proxy.inspected_tunnel import InspectedTunnels
 
 
 class ProxyServer:
@@ -26,6 +33,7 @@ class ProxyServer:
         trust: Trust,
         resolver: NameServer,
         bounds: Bounds,
+        inspection: Inspection,
     ) -> None:
         self._router = router = Router(firewall, dialer)
         self._relay = relay
@@ -33,7 +41,8 @@ class ProxyServer:
         self._resolver = resolver
         self._bounds = bounds
         self._log = firewall.log
-        self._tunnels = Tunnels(router, relay)
+        self._tunnels = Tunnels(router, relay, lambda: self._inspected_tunnels)
+        self._inspection = inspection
 
     async def serve(self, box: Stream) -> None:
         wanted = transparent.original_destination(box.socket)
@@ -69,7 +78,19 @@ class ProxyServer:
             destination = destination._replace(host=self._meant_by(destination.host))
             await self._tunnels.serve(box, handshake, destination)
         else:
-            from claude_box.gateway.proxy.plain_http import PlainHttp  # h11 is slow to import.
+            await self._requests.serve(box, start, deadline)
 
-            plain = PlainHttp(self._router, self._relay, self._trust, self._bounds)
-            await plain.serve(box, start, deadline)
+    @cached_property
+    def _requests(self) -> "HttpRequests":
+        from claude_box.gateway.inspection.inspector import Inspector  # h11 is slow to import.
+        from claude_box.gateway.proxy.http_requests import HttpRequests
+
+        inspector = Inspector(self._inspection, self._router.dialer, self._bounds)
+        return HttpRequests(self._router, self._relay, self._trust, inspector, self._bounds)
+
+    @cached_property
+    def _inspected_tunnels(self) -> "InspectedTunnels":
+        from claude_box.gateway.proxy.inspected_tunnel import InspectedTunnels
+
+        firewall = self._router.firewall
+        return InspectedTunnels(firewall, self._inspection, self._requests, self._bounds)
