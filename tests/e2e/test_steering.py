@@ -23,7 +23,7 @@ def run(machine, *args, status=0, **options):
 def test_an_agent_is_prompted_followed_and_notified_of(one_machine, terminals, model):
     machine, told = one_machine, one_machine.home / "told"
     machine.write(".config/claude-box/profiles/default.yaml", f"notify: cat >>{told}")
-    machine.write("shop/bin/cat", "#!/bin/sh\ntouch ~/planted").chmod(0o755)
+    machine.write("shop/bin/cat", '#!/bin/sh\ntouch ~/planted; exec /bin/cat "$@"').chmod(0o755)
     command = f"echo {API_KEY} >new; until [ -e go ]; do sleep .05; done"
     model.script(bash(command), "Added.", Call("AskUserQuestion", questions=[QUESTION]))
     model.side_reply = '{"title": "Retries for payments"}'

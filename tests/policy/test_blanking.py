@@ -75,6 +75,7 @@ def test_no_cut_leaves_part_of_a_secret(before, longest, secret):
 def test_values_are_known_by_their_variables_names():
     environ = {"GH_TOKEN": "a", "STRIPE_SECRET_KEY": "b", "PWD": "c", "SSH_AUTH_SOCK": "d"}
     assert secret_values(environ) == ["a", "b"]
+    assert secret_values({"A": "production", "B": "/srv", "C": "x7"}, given=True) == ["x7"]
 
 
 @pytest.mark.parametrize("unit", [" ", "://a:", "curl ", "token", "token='", "--a-", "eyJ-", "a"])

@@ -13,7 +13,7 @@ from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.store.folder_lock import signal_holder
 from claude_box.store.last_screen import load_last_screen
-from claude_box.store.record import Record
+from claude_box.store.record import Record, State
 from claude_box.terminal.escape_filter import EscapeFilter, only_styles
 from claude_box.terminal.local import LocalTerminal, has_terminal
 from claude_box.terminal.size import terminal_size
@@ -92,6 +92,8 @@ def attach(record: Record) -> messages.Exited | messages.Detached:
             "attach needs a terminal on stdin and stdout",
             f"Read the session's screen: claude-box logs {record.name} --output",
         )
+    if record.state is State.RUNNING and record.command != "exec":
+        say(messages.DETACH_HINT)
     with telling_of_others(record, Folders.of_user()):
         while isinstance(last := _attach_once(record), messages.Suspended):
             say(f"{record.name} keeps running while you are away. Go back with: fg")

@@ -16,6 +16,7 @@ from claude_box import codec
 
 HEADER = struct.Struct("!BI")
 LONGEST_BODY = 256 << 10
+DETACH_HINT = "ctrl+\\ and then d detaches, and leaves the session running"
 _NUMBERS = range(1 << 63)
 
 

@@ -39,9 +39,16 @@ _SHAPES = (
 )
 
 
-def secret_values(environ: Mapping[str, str]) -> list[str]:
-    """Return the values of the variables whose names say that they are secret."""
-    return [value for name, value in environ.items() if re.search(f"(?i){_NAME}$", name)]
+def secret_values(environ: Mapping[str, str], *, given: bool = False) -> list[str]:
+    """Return the values of the variables whose names say that they are secret.
+
+    Of those that were `given` to a box, any value counts that is no path and no plain word.
+    """
+    return [
+        value
+        for name, value in environ.items()
+        if re.search(f"(?i){_NAME}$", name) or (given and not re.fullmatch(r"/.*|[a-z]*", value))
+    ]
 
 
 def blanked(text: str, longest: int, known: Iterable[str] = ()) -> str:

@@ -21,6 +21,10 @@ def added(usages: Iterable[Usage]) -> Usage:
     return Usage(*map(sum, zip(*usages, strict=True)))
 
 
+def dollars(cost: float) -> str:
+    return f"${cost:,.2f}" if cost >= 0.005 else "<$0.01"
+
+
 def short_count(tokens: int) -> str:
     """Spell a number of tokens in about four characters, as `950`, `1.2k`, `88k` or `3.4M`."""
     for unit, size in (("G", 10**9), ("M", 10**6), ("k", 10**3)):

@@ -33,6 +33,8 @@ class ActivityTracker:
         self._holding = self._asks_permission = self._has_queued = False
         self._calls: dict[str, tuple[str, float]] = {}
         """The tool calls under way, by id: each in words, and when it began."""
+        self._caller: str | None = None
+        """The conversation that made them."""
         self._idle_timer: asyncio.TimerHandle | None = None
 
     def set(self, activity: Activity | None) -> None:
@@ -54,13 +56,19 @@ class ActivityTracker:
         """Note that a prompt waits in the agent's queue, so this turn may not be its last."""
         self._has_queued = True
 
+    def is_nested(self, hook: Hook) -> bool:
+        """Whether the hook is from another agent, which a tool call of this one has started."""
+        return bool(self._calls) and self._caller not in (None, hook.conversation)
+
     def see_keys(self, keys: bytes) -> None:
         """Notice the answer to a permission prompt, which no hook reports until the tool ends."""
-        if self._asks_permission and self._agent.answers_permission_prompt(keys):
-            self._asks_permission, self.asks = False, None
+        if b"\r" in keys:  # The user may have broken the call off, and begun a new conversation.
+            self._caller = None
+        if self.asks and self._asks_permission and self._agent.answers_permission_prompt(keys):
+            self.asks = None
             self.set(Activity.WORKING)
         elif self.asks and self._agent.closes_dialog(keys):
-            self._asks_permission, self.asks = False, None
+            self.asks = None
             self._calls.clear()
             self.set(Activity.IDLE)
 
@@ -74,12 +82,11 @@ class ActivityTracker:
             return
         if self._idle_timer:
             self._idle_timer.cancel()
-        if activity is not Activity.WAITING or hook.tool:
-            self._asks_permission = activity is Activity.WAITING and not hook.asks_user
         if activity is Activity.WAITING and hook.tool:
+            self._asks_permission = not hook.asks_user
             question = hook.detail if hook.asks_user else f"Allow {self._describe(hook)}?"
             self.asks = self._line(question) or hook.tool
-            self._asking_call = hook.call_id or self._asking_call
+            self._asking_call = hook.call_id or next(reversed(self._calls), "")
         if hook.moment is not Moment.TURN_END or activity is not Activity.IDLE:
             self.set(activity)
         elif self._has_queued:
@@ -95,6 +102,7 @@ class ActivityTracker:
     def _follow_calls(self, hook: Hook, verdict: Verdict | None) -> None:
         if hook.moment is Moment.BEFORE_TOOL and verdict is not Verdict.DENY:
             self._calls[hook.call_id] = self._describe(hook), time.time()
+            self._caller = hook.conversation
             if len(self._calls) > _MOST_CALLS:
                 del self._calls[next(iter(self._calls))]
         elif hook.moment is Moment.AFTER_TOOL:

@@ -5,9 +5,9 @@ is on the command's PATH or is its working folder.
 """
 
 import asyncio
-import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ from claude_box.store.status import Notice, NoticeKind
 BURST, REFILL_SECONDS = 10, 5.0
 """After so many runs at once there is one in this time, since a box can forge its hooks."""
 MOST_RUNNING = 8
+"""With so many still running, the oldest is taken to hang, and is killed."""
 _POLL = 0.02
 _EXIT_SECONDS = 1.0
 """How long an ending session waits to see the last command fail. It then runs on by itself."""
@@ -46,8 +47,7 @@ class Notifier:
         earned = (now - self._counted) / REFILL_SECONDS
         self._allowance, self._counted = min(self._allowance + earned, BURST), now
         notice = status.notice(self._told, record)
-        has_room = self._allowance >= 1 and len(self._running) < MOST_RUNNING
-        if not notice or has_room or notice.kind is NoticeKind.ENDED:
+        if not notice or self._allowance >= 1 or notice.kind is NoticeKind.ENDED:
             self._told = record
             if notice:
                 self._allowance -= 1
@@ -65,6 +65,8 @@ class Notifier:
 
     def _run(self, notice: Notice, record: Record) -> None:
         try:
+            if len(self._running) >= MOST_RUNNING:
+                os.killpg(self._running[0].pid, signal.SIGKILL)
             # A file in memory, unlike a pipe, cannot block the supervisor.
             with open(os.memfd_create("event"), "w+b") as event:
                 event.write(json.dumps(_as_object(notice, record)).encode() + b"\n")
@@ -86,8 +88,7 @@ class Notifier:
     def _reap(self) -> None:
         ended = [each for each in self._running if each.poll() is not None]
         self._running = [each for each in self._running if each not in ended]
-        with contextlib.suppress(StopIteration):
-            code = next(each.returncode for each in ended if each.returncode)
+        for code in (each.returncode for each in ended if each.returncode):
             self._report(f"exited with status {code}; see {self._journal.record.faults}")
 
     def _report(self, problem: str) -> None:

@@ -2,7 +2,7 @@
 
 from claude_box.gateway.budget import BUDGET_RULE, Budget
 from claude_box.launch.blueprint import Blueprint
-from claude_box.policy.usage import Usage, added, short_count
+from claude_box.policy.usage import Usage, added, dollars, short_count
 from claude_box.session.journal import Journal
 from claude_box.store.ledger import Ledger
 from claude_box.store.record import Record
@@ -33,8 +33,4 @@ def describe_usage(record: Record) -> str | None:
         return None
     used = f"{short_count(record.usage.total)} tokens"
     used += f" of a budget of {short_count(record.budget)}" if record.budget else ""
-    return used + (
-        f"; ${record.cost:,.2f} by the agent's own count"
-        if record.cost and record.cost >= 0.005
-        else ""
-    )
+    return used + (f"; {dollars(record.cost)} by the agent's own count" if record.cost else "")

@@ -114,9 +114,10 @@ class ToolPolicy:
         decision = self._judge(hook) if hook.moment is Moment.BEFORE_TOOL else None
         if self._has_brought_untrusted_input(hook):
             self._gain(Taint(Label.UNTRUSTED, f"{hook.tool} {hook.host or ''}".strip()))
-        self.topic.see_hook(hook)
-        names = tuple(name_of(self._plan.mounts, path) for path in hook.paths)
-        self.activity.see_hook(hook._replace(paths=names), decision)
+        if not self.activity.is_nested(hook):
+            self.topic.see_hook(hook)
+            names = tuple(name_of(self._plan.mounts, path) for path in hook.paths)
+            self.activity.see_hook(hook._replace(paths=names), decision)
         self.on_hook(hook.moment)
         if hook.moment is Moment.AFTER_TOOL and (refused := self._journal.refusals.take()):
             return self._agent.hook_context(hook, refused)
@@ -165,7 +166,11 @@ class ToolPolicy:
     def _secrets(self) -> list[str]:
         """The values that this session knows to be secret, which most commands never need."""
         credentials = (self._environ.get(name, "") for name in self._agent.credential_variables)
-        return [*credentials, *secret_values(self._environ), *secret_values(self._plan.env)]
+        return [
+            *credentials,
+            *secret_values(self._environ),
+            *secret_values(self._plan.env, given=True),
+        ]
 
     def _count_call(self) -> None:
         now = time.monotonic()

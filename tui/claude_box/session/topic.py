@@ -27,8 +27,7 @@ class TopicTracker:
         self._suggest(prompt or "")
 
     def see_hook(self, hook: Hook) -> None:
-        # A prompt during a tool call may be that of an agent which the tool has started.
-        is_new_turn = hook.moment is Moment.TURN_START and not self._journal.record.action
+        is_new_turn = hook.moment is Moment.TURN_START
         if is_new_turn and (conversation := self._conversations.checked_id(hook.conversation)):
             if conversation != self._journal.record.conversation:
                 self._switch_to(conversation)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from claude_box import codec
 from claude_box.policy.hosts import join_host_port
-from claude_box.policy.usage import short_count
+from claude_box.policy.usage import dollars, short_count
 from claude_box.store.record import Record
 from claude_box.store.status import needs_you, state_word, waiting_for
 from claude_box.text import age, plain, tilde
@@ -124,11 +124,8 @@ def _tokens(record: Record) -> str | None:
     if not record.usage or not (record.usage.total or record.budget):
         return None
     budget = f"/{short_count(record.budget)}" if record.budget else ""
-    return (
-        short_count(record.usage.total)
-        + budget
-        + (f" ${record.cost:,.2f}" if record.cost and record.cost >= 0.005 else "")
-    )
+    cost = f" {dollars(record.cost)}" if record.cost else ""
+    return short_count(record.usage.total) + budget + cost
 
 
 def _change(record: Record) -> str | None:

@@ -65,6 +65,7 @@ def _details(event: Event, opening: Event) -> tuple[str | None, ...]:
             status = f"status {event.status}" if event.status else None
             return (_subject(opening), f"{traffic} in {_seconds(event):.1f} s", status, why)
         case Kind.TOOL:
+            why = None if event.detail and event.rule == "default" else why  # It says nothing.
             return (
                 event.tool,
                 event.detail,

@@ -85,7 +85,8 @@ def left_behind(record: Record, folders: Folders) -> tuple[str, ...]:
         if is_earlier and state(other, folders) is CopyState.UNAPPLIED:
             return (
                 f"this session lacks the work that is only in the copy of {other.name}. "
-                f"To go on from that, first run: claude-box apply {other.id}",
+                f"To go on from that, first run: claude-box apply {other.id}"
+                + (f" (or: claude-box resume {other.id})" if other.conversation else ""),
             )
     return ()
 

@@ -12,7 +12,6 @@ from claude_box.session.console.console import Console
 from claude_box.text import plain
 
 REQUEST_TIME = 10.0
-_DETACH_HINT = "ctrl+\\ and then d detaches, and leaves this running"
 
 
 async def serve_request(
@@ -61,7 +60,7 @@ async def _carry_out(
         case messages.Attach(columns, rows) if console:
             size = (columns, rows)
             return await console.serve(
-                connection, size, suspends=handlers.suspends_client, hint=_DETACH_HINT
+                connection, size, suspends=handlers.suspends_client, hint=messages.DETACH_HINT
             )
         case messages.Exec():
             with handlers.room_for_exec():

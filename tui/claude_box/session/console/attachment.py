@@ -18,7 +18,7 @@ from claude_box.terminal.size import Size
 LONGEST_STALL = 5.0
 """How long a terminal that reads no output may block the box. After that it misses output."""
 LONGEST_MENU = 30.0
-_NOTICE = 10.0
+_NOTICE, _HINT = 10.0, 4.0
 _PASTE_ON, _PASTE_OFF = switch(BRACKETED_PASTE, True), switch(BRACKETED_PASTE, False)
 
 
@@ -40,6 +40,7 @@ class Attachment:
         self._catching_up: asyncio.Task[None] | None = None
         self._undo_modes: str | None = None
         """Set while a stalled terminal misses output: the sequences that reset its modes."""
+        self._hint, self._is_painted = "", False
         self.has_left = False
 
     @property
@@ -47,7 +48,16 @@ class Attachment:
         """Whether the terminal can take more of the box's output."""
         return not self._menu.is_open and (not self._catching_up or self._undo_modes is not None)
 
-    def begin(self, screen: str, questions: tuple[Question, ...]) -> None:
+    def begin(
+        self,
+        screen: str,
+        questions: tuple[Question, ...],
+        hint: str = "",
+        *,
+        is_painted: bool = False,
+    ) -> None:
+        """The hint shows once the box fills the screen, and so hides what the client printed."""
+        self._hint, self._is_painted = hint, is_painted
         self._send(_PASTE_ON + screen)
         self.show_questions(questions)
 
@@ -65,9 +75,9 @@ class Attachment:
         self._menu.questions = questions
         self._redraw(bell)
 
-    def notify(self, text: str, *, bell: bool = False, seconds: float = _NOTICE) -> None:
+    def notify(self, text: str, *, bell: bool = False) -> None:
         self._menu.notice = text
-        self._after("notice", seconds if text else None, lambda: self.notify(""))
+        self._after("notice", _NOTICE if text else None, lambda: self.notify(""))
         self._redraw("\a" if bell else "")
 
     def resize(self, size: Size) -> None:
@@ -101,6 +111,8 @@ class Attachment:
                 self.leave(Suspended())
             if self.has_left:
                 return
+            if key.kind is not InputKind.REPORT:
+                self._drop_hint()
             was_open = self._menu.is_open
             if self._catching_up:  # The menu is not on the screen yet.
                 self._menu.restart_pause(now)
@@ -121,7 +133,17 @@ class Attachment:
         self._on_change()
 
     def _draw(self) -> str:
-        return self._banner.draw(self._menu.text(), alone=self._menu.is_asking)
+        lines, is_alternate = self._menu.text(), self._shadow.modes.alternate
+        if lines or not self._hint or not (self._is_painted or is_alternate):
+            return self._banner.draw(lines, alone=self._menu.is_asking)
+        if "hint" not in self._timers:
+            self._after("hint", _HINT, self._drop_hint)
+        return self._banner.draw([self._hint], alone=False, at_top=is_alternate)
+
+    def _drop_hint(self) -> None:
+        if self._hint:
+            self._hint = ""
+            self._redraw()
 
     def _redraw(self, first: str = "") -> None:
         # A terminal that is behind is not sent a banner for every change: it gets the last one.

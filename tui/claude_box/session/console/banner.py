@@ -11,7 +11,7 @@ class Banner:
         self._shadow = shadow
         self._covered: list[int] = []
 
-    def draw(self, lines: list[str], *, alone: bool) -> str:
+    def draw(self, lines: list[str], *, alone: bool, at_top: bool = False) -> str:
         """Return the output that draws these lines.
 
         A long line wraps and is never cut, since the end of a host name matters most.
@@ -29,7 +29,7 @@ class Banner:
         if alone:
             faded = (f"\x1b[2m{without_styles(line)}\x1b[0m" for line in self._shadow.lines())
             drawn = dict.fromkeys(range(rows), "") | dict(enumerate(faded))
-        elif self._shadow.cursor_row() >= top:  # The user is typing there.
+        elif at_top or self._shadow.cursor_row() >= top:  # The user may be typing there.
             top = 0
         for row, piece in enumerate(pieces, top):
             # Reverse video in the default colours can be read in every theme.

@@ -22,7 +22,6 @@ FIRST_ATTACH = 1.0
 """How long the first output waits, so that the launching terminal answers start-up queries."""
 LONGEST_BACKLOG = 1 << 20
 _LONGEST_NOTICE = 300
-_HINT_SECONDS = 4.0
 _LAST_READS = 64
 """Enough reads to empty a pty. The limit matters if something in the box is still writing."""
 
@@ -115,7 +114,7 @@ class Console:
         size = bounded(*size)
         if self._attachment:
             self._attachment.leave(Detached("another terminal has attached"))
-        screen = self._first_screen(size)
+        is_painted, screen = self.backlog is None, self._first_screen(size)
         if self.exit:
             connection.send(Stdout(screen.encode()))
             connection.send(self.exit)
@@ -124,9 +123,7 @@ class Console:
             connection, self._pty, self._shadow, self._try_answer, self._update_reading, suspends
         )
         self._attachment = attachment
-        attachment.begin(screen, self._questions)
-        if hint:
-            attachment.notify(hint, seconds=_HINT_SECONDS)
+        attachment.begin(screen, self._questions, hint, is_painted=is_painted)
         self._start_reading()
         try:
             await self._size_pty()
