@@ -43,6 +43,8 @@ def seed(found: Found, top: Path, path: str) -> Iterator[int]:
     """
     records = re.compile("|".join(map(fnmatch.translate, found.row.records.split())) or r"\Z")
     copier = FileCopier()
+    for database in (part for part in found.parts if part.endswith(".db")):
+        _make_way(found, database, top, path)
     for folder, names in _folders(found):
         there = f"{top}/{path}/{folder}"
         missing = set(names).difference(names_in(there))
@@ -56,6 +58,20 @@ def seed(found: Found, top: Path, path: str) -> Iterator[int]:
                 with contextlib.suppress(FileNotFoundError, PermissionError, NotRegularFile):
                     _copy(copier, source, into, name, is_record)
         yield len(missing)
+
+
+def _make_way(found: Found, database: str, top: Path, path: str) -> None:
+    """Delete the workspace's SQLite index of the cache, once for each version of the host's.
+
+    The tool would otherwise not know of the packages that are copied.
+    """
+    folder, name = os.path.split(database)
+    version = os.stat(f"{found.folder}/{database}").st_mtime_ns
+    with made(top, f"{path}/{folder}") as into, contextlib.suppress(FileExistsError):
+        os.mknod(f".seeded-{name}-{version}", dir_fd=into)
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(name + suffix, dir_fd=into)
 
 
 def _folders(found: Found) -> Iterator[tuple[str, list[str]]]:
