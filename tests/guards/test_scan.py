@@ -58,7 +58,6 @@ LEFT_ALONE = [
     ("cacert.pem", "-----BEGIN CERTIFICATE-----"),
     ("id_rsa.pub", "ssh-rsa AAAA"),
     ("config/database.yml", "password: <%= ENV['PASSWORD'] %>"),
-    ("config", DOTENV),
     ("main.py", PRIVATE_KEY),
 ]
 

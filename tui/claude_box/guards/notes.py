@@ -53,6 +53,11 @@ def on_secrets(
         if paths:
             count = counted(len(paths), "secret-shaped file")
             yield text.format(count=count, paths=some(sorted(paths)))
+    if scan.unread and plan.secrets is not Secrets.SHOW:
+        yield (
+            f"the scan judged {counted(scan.unread, 'untracked file')} by name alone, since there "
+            "are too many to read at launch: `claude-box scan --deep` reads them all"
+        )
     closed: list[str] = []
     left_open: list[str] = []
     for folder in scan.unreadable:

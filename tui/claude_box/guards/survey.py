@@ -131,9 +131,9 @@ def survey(
     walk = Walk(mounts, states, leave_out=leave_out)
     seen = walk.run(progress)
     seen.candidates = [path for path in seen.candidates if path not in inherited.left_out]
-    tracking = Tracking()
-    scan = report(mounts, seen, tracking)
-    hidden_files = HiddenFiles(folders.state / "hidden")
+    seen.others = [path for path in seen.others if path not in inherited.left_out]
+    tracking, hidden_files = Tracking(), HiddenFiles(folders.state / "hidden")
+    scan = report(mounts, seen, tracking, hidden_files.recall())
     host_run = hostrun.inventory(mounts, seen.landmarks, str(plan.home))
     in_git = frozenset(builtin.left_in_git(plan, mounts, scan, tracking, hidden_files))
 

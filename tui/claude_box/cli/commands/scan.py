@@ -5,15 +5,16 @@ import os
 from dataclasses import asdict
 
 from claude_box.folders import Folders
+from claude_box.guards.scan import deep
 from claude_box.guards.scan import findings as scanner
 from claude_box.launch.planning import make_plan
 from claude_box.policy.request import Request
 from claude_box.text import counted, plain, say, tilde
 
 
-def scan(request: Request, everything: bool, as_json: bool) -> int:
+def scan(request: Request, everything: bool, is_deep: bool, as_json: bool) -> int:
     plan = make_plan(request, Folders.of_user(), os.environ, terminal=False)
-    report = scanner.scan(plan.mounts, everything=everything)
+    report = (deep.scan if is_deep else scanner.scan)(plan.mounts, everything=everything)
     if as_json:
         _print_json(report)
     else:
@@ -22,15 +23,23 @@ def scan(request: Request, everything: bool, as_json: bool) -> int:
 
 
 def _print_json(report: scanner.ScanReport) -> None:
-    print(json.dumps({"complete": report.complete, **asdict(report)}, default=os.fspath))
+    def without_none(fields: list[tuple[str, object]]) -> dict[str, object]:
+        return {name: value for name, value in fields if value is not None}
+
+    fields = asdict(report, dict_factory=without_none)
+    print(json.dumps({"complete": report.complete, **fields}, default=os.fspath))
 
 
 def _print_table(report: scanner.ScanReport, everything: bool) -> None:
-    width = max((len(finding.kind) for finding in report.findings), default=0)
-    for finding in report.findings:
-        print(f"{finding.kind:{width}}  {plain(finding.path)}{'  (in git)' * finding.tracked}")
+    width = max((len(each.kind) for each in (*report.findings, *report.listed)), default=0)
+    for findings, remark in ((report.findings, ""), (report.listed, "  (no secret seen)")):
+        for each in findings:
+            place = plain(each.path) + (f":{each.line}" if each.line else "")
+            print(f"{each.kind:{width}}  {place}{'  (in git)' * each.tracked}{remark}")
     found = f"{counted(len(report.findings), 'finding')} in {counted(report.files, 'file')}"
     say(found if everything else f"{found}; --all scans dependency folders too")
+    if report.unread:
+        say(f"{counted(report.unread, 'untracked file')} went by name alone; --deep reads them")
     if not report.complete:
         say(
             "the scan is incomplete: these folders could not be read",

@@ -85,7 +85,10 @@ COMMANDS = {
         plans=True),
     "scan": Command(
         _BEFORE, "list secret-shaped files; exit 1 if there are any, or the scan is incomplete",
-        "scan:scan", options={"--all": Option(help="look in dependency folders too"), **_JSON},
+        "scan:scan",
+        options={"--all": Option(help="look in dependency folders too"),
+                 "--deep": Option(help="read source and tracked files too, and name the lines"),
+                 **_JSON},
         plans=True),
     "why": Command(_BEFORE, "explain the verdict on: read PATH, write PATH or connect HOST",
                    "why:why", ("ACTION", "SUBJECT"), _JSON, plans=True),

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.guards.scan.signatures import CONFIRM_BYTES, signatures_for
+from claude_box.guards.scan import untracked
+from claude_box.guards.scan.signatures import CONFIRM_BYTES, DOTENV, signatures_for
 from claude_box.guards.scan.walk import OnFilesSeen, Sightings, Walk
 from claude_box.host.git.repository import Tracking, common_folder, is_own_config, pointed_at
 from claude_box.host.untrusted import NotRegularFile, follow, open_regular
@@ -30,6 +31,8 @@ class Finding:
     host_path: Path
     kind: str
     tracked: bool
+    line: int | None = None
+    """Only a deep scan says where in the file."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class ScanReport:
     files: int
     unreadable: tuple[Path, ...]
     """The folders that could not be scanned, as host paths."""
+    listed: tuple[Finding, ...] = ()
+    """The dotenv files in which no secret was seen. They get no guard."""
+    unread: int = 0
+    """How many untracked files lay past the bound on reading."""
 
     @property
     def complete(self) -> bool:
@@ -52,20 +59,39 @@ def scan(
     return report(mounts, Walk(mounts, everything=everything).run(progress), Tracking())
 
 
-def report(mounts: Sequence[Mount], seen: Sightings, tracking: Tracking) -> ScanReport:
+def report(
+    mounts: Sequence[Mount],
+    seen: Sightings,
+    tracking: Tracking,
+    was_hidden: Callable[[str], bool] = lambda _: False,
+) -> ScanReport:
     for path in seen.landmarks:  # A submodule's config is in a git folder, which is not walked.
         if path.endswith("/.git") and (git_folder := pointed_at(path, "gitdir: ")):
             config = f"{common_folder(git_folder)}/config"
             seen.candidates += [config] if routes(mounts, config) else []
     kinds, closed = confirm(mounts, seen)
-    findings = [
-        Finding(path, Path(host), kind, tracking.entry(host) is not None)
-        for host, kind in kinds.items()
-        for path in routes(mounts, host)
-    ]
-    findings.sort(key=lambda finding: finding.path)
-    unreadable = unreadable_folders(mounts, (*seen.unreadable, *closed))
-    return ScanReport(tuple(findings), seen.files, tuple(map(Path, sorted(unreadable))))
+    judged = untracked.judge(set(seen.others) - kinds.keys(), tracking, was_hidden)
+    kinds |= judged.kinds
+    harmless = {
+        path: DOTENV
+        for path in seen.candidates
+        if path not in kinds
+        and any(signature.kind == DOTENV for signature in signatures_for(path))
+        and not os.path.islink(path)
+    }
+
+    def by_every_route(kinds: dict[str, str]) -> tuple[Finding, ...]:
+        findings = (
+            Finding(path, Path(host), kind, tracking.entry(host) is not None)
+            for host, kind in kinds.items()
+            for path in routes(mounts, host)
+        )
+        return tuple(sorted(findings, key=lambda finding: finding.path))
+
+    unreadable = tuple(map(Path, sorted(unreadable_folders(mounts, (*seen.unreadable, *closed)))))
+    return ScanReport(
+        by_every_route(kinds), seen.files, unreadable, by_every_route(harmless), judged.unread
+    )
 
 
 def confirm(

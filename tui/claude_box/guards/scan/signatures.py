@@ -9,10 +9,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 CONFIRM_BYTES = 64 << 10
+DOTENV = "dotenv"
 GIT_LOGIN = "git-login"
 
 _SECRET_NAME = (
-    rb"secret|token|passw(?:or)?d|passphrase|credential|api_?key|(?:^|[_.-])(?:key|pass|pwd|pat)$"
+    rb"secret|token|passw(?:or)?d|passphrase|credential|api_?key|(?:^|[_.-])(?:key|pass|pwd?|pat)$"
     rb"|(?:access|private|secret|signing)_?key|(?:^|[_.-])(?:auth|dsn|salt)$|key-data$|key_base$"
 )
 _NOT_A_SECRET_NAME = (
@@ -29,14 +30,15 @@ _PLACEHOLDER = (
 _ASSIGNMENT = (
     rb"""(?<![\w.-])([\w.-]{1,80}+)["']?[ \t]*+(?:=>|[=:])[ \t]*+(?=["']?([^\r\n"']{0,200}))"""
 )
-_URL_PASSWORD = rb"://[^\s/:@]{0,200}+:([^\s/@]{1,500}+)@"
+_URL_PASSWORD = rb"://[^\s/:]{0,200}+:([^\s/@]{1,500}+)@"
 _KNOWN_TOKEN = (
     rb"\b(?:gh[pousr]_|github_pat_|glpat-|sk-ant-|sk-proj-|[sr]k_live_|xox[abp]-|AKIA"
     rb"|(?:npm|hf)_(?=[A-Za-z0-9]{30}))([\w-]{16,})"
 )
 
 
-def _is_real(value: bytes) -> bool:
+def is_real(value: bytes) -> bool:
+    """Tell a value from a placeholder, a switch or a reference to a value kept elsewhere."""
     return not value.startswith(b"#") and not re.match(_PLACEHOLDER, value.strip(), re.I)
 
 
@@ -47,7 +49,7 @@ def _private_key(content: bytes) -> bool:
 
 def _login_in_url(content: bytes) -> bool:
     return any(
-        _is_real(found[1])
+        is_real(found[1])
         for shape in (_URL_PASSWORD, _KNOWN_TOKEN)
         for found in re.finditer(shape, content)
     )
@@ -58,9 +60,19 @@ def _secret_setting(content: bytes, shape: bytes = b"") -> bool:
     for name, value in re.findall(_ASSIGNMENT, content):
         name = name.lower()
         is_secret = re.search(_SECRET_NAME, name) and not re.search(_NOT_A_SECRET_NAME, name)
-        if is_secret and _is_real(value) and re.match(shape, value):
+        if is_secret and is_real(value) and re.match(shape, value):
             return True
     return _login_in_url(content) or _private_key(content)
+
+
+def _dotenv_secret(content: bytes) -> bool:
+    """In a dotenv file, a long run of letters and digits is a secret under any name."""
+    return _secret_setting(content) or any(
+        re.fullmatch(rb"(?=.*\d.*\d)(?=.*[A-Za-z])[\w+/=-]*[A-Za-z0-9]{20}[\w+/=-]*\s*", value)
+        and is_real(value)
+        and not re.search(_NOT_A_SECRET_NAME + rb"|sha|hash|commit|rev|version", name.lower())
+        for name, value in re.findall(_ASSIGNMENT, content)
+    )
 
 
 def _json_secret(content: bytes) -> bool:
@@ -75,7 +87,7 @@ def _auth_json(content: bytes) -> bool:
 
 
 def _netrc(content: bytes) -> bool:
-    return any(map(_is_real, re.findall(rb"\bpassword\s+(\S+)", content)))
+    return any(map(is_real, re.findall(rb"\bpassword\s+(\S+)", content)))
 
 
 def has_git_login(content: bytes) -> bool:
@@ -88,7 +100,7 @@ def _hex_key(content: bytes) -> bool:
 
 def _php_define(content: bytes) -> bool:
     values = re.findall(rb"""(?:PASSWORD|_KEY|_SALT)["'],\s*["']([^"'\n]{1,200})""", content)
-    return any(map(_is_real, values))
+    return any(map(is_real, values))
 
 
 def _not_empty(content: bytes) -> bool:
@@ -104,19 +116,20 @@ class Signature(NamedTuple):
 
 
 SIGNATURES = (
-    Signature("dotenv", _secret_setting, ".env .env.* .env-* .env_* *.env .envrc .envrc.*"),
-    Signature("dotenv", _secret_setting, ".flaskenv .dev.vars"),
+    Signature(DOTENV, _dotenv_secret, ".env .env.* .env-* .env_* *.env .envrc .envrc.*"),
+    Signature(DOTENV, _dotenv_secret, ".flaskenv .dev.vars"),
     Signature("private-key", _private_key, "id_* *_rsa *_dsa *_ecdsa *_ed25519 *_key *-key"),
     Signature("private-key", _private_key, "*.pem *.key *.p8 *.ppk *.asc .ssh/* age/keys.txt"),
     Signature("private-key", _not_empty, "secring.gpg private-keys-v1.d/*"),
     Signature("keystore", _not_empty, "*.p12 *.pfx *.jks *.keystore *.keytab *.keyring"),
     Signature("password-store", _not_empty, "*.kdbx *.kdb *.psafe3 *.1pif key4.db"),
+    Signature("password-store", _not_empty, "key3.db signons.sqlite"),
     Signature("token", _secret_setting, ".npmrc .yarnrc .yarnrc.yml .pypirc pip.conf"),
     Signature("token", _auth_json, "auth.json"),
     Signature("token", _secret_setting, ".git-credentials gh/hosts.yml .credentials.json"),
     Signature("token", _secret_setting, ".cargo/credentials credentials.toml gradle.properties"),
     Signature("token", _not_empty, ".vault-token .gem/credentials huggingface/token"),
-    Signature("token", _netrc, ".netrc _netrc"),
+    Signature("token", _netrc, ".netrc _netrc .authinfo .msmtprc .fetchmailrc"),
     Signature(GIT_LOGIN, has_git_login, ".git/config"),
     Signature("cloud", _secret_setting, "credentials credentials.json .s3cfg .boto rclone.conf"),
     Signature("cloud", _json_secret, "application_default_credentials.json client_secret*"),

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from claude_box.guards.scan.file_types import BUILD_FOLDERS, NOT_SETTINGS
 from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS
 from claude_box.host.untrusted import follow
 from claude_box.policy import patterns
@@ -32,6 +33,7 @@ OnFilesSeen = Callable[[int], None]
 """The walk calls this with the number of files seen so far. It may raise to end the walk."""
 
 _PROGRESS_FOLDERS = 100
+_GENERATED = DEPENDENCY_FOLDERS | BUILD_FOLDERS
 _NOTABLE = NAMES | {name.lower() for name in LANDMARKS}
 
 
@@ -45,6 +47,8 @@ class Sightings:
     unreadable: list[str] = field(default_factory=list)
     candidates: list[str] = field(default_factory=list)
     """The files whose names suggest a secret."""
+    others: list[str] = field(default_factory=list)
+    """The files whose content could be settings or notes, whatever their names suggest."""
     sockets: list[str] = field(default_factory=list)
     landmarks: list[str] = field(default_factory=list)
     matches: dict[str, bool] = field(default_factory=dict)
@@ -62,8 +66,11 @@ class Walk:
         *,
         everything: bool = False,
         leave_out: Container[str] = (),
+        every_file: bool = False,
     ) -> None:
+        """With `every_file`, source code and what builds have made are among the `others`."""
         self.seen = Sightings()
+        self._every_file = every_file
         self.states = dict(states or {})
         """The patterns' state at each mount. The walk adds the targets of symlinks they name."""
         self._mounts = mounts
@@ -122,6 +129,8 @@ class Walk:
         seen, files = self.seen, 0
         seen.folders.append(folder)
         holds_keys = folder.endswith(KEY_FOLDERS)
+        has_others = self._every_file or not is_generated(self._roots, folder)
+        passed_over = () if self._every_file else NOT_SETTINGS
         for entry in entries:
             if entry.is_file(follow_symlinks=False) or entry.is_symlink():
                 files += 1
@@ -131,6 +140,8 @@ class Walk:
                     seen.candidates.append(entry.path)
                     if entry.name in LANDMARKS:
                         seen.landmarks.append(entry.path)
+                if has_others and (name.rpartition(".")[2] not in passed_over or "." not in name):
+                    seen.others.append(entry.path)
             elif entry.is_dir(follow_symlinks=False):
                 if entry.name in LANDMARKS:
                     seen.landmarks.append(entry.path)
@@ -179,6 +190,15 @@ class Walk:
         if not state <= known:
             self.states[target] = known | state
             self._linked.append((target, state - known))
+
+
+def is_generated(roots: Container[str], folder: str) -> bool:
+    """Say whether a folder is, or is in, one of dependencies or of a build's output."""
+    while folder and folder not in roots:
+        folder, _, name = folder.rpartition("/")
+        if name in _GENERATED:
+            return True
+    return False
 
 
 def _size(path: str) -> int:

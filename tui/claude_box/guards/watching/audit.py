@@ -9,6 +9,7 @@ from claude_box.guards import hostrun
 from claude_box.guards.alerts import Alerts
 from claude_box.guards.hostrun import HostRun
 from claude_box.guards.notes import shortened
+from claude_box.guards.scan import untracked
 from claude_box.guards.scan.findings import SOCKET, confirm, unreadable_folders
 from claude_box.guards.scan.walk import Sightings
 from claude_box.guards.survey import Survey
@@ -90,6 +91,7 @@ class Audit:
     def check_secrets(self, seen: Sightings) -> None:
         self.landmarks.update(path for path in seen.landmarks if not self._is_labelled(path))
         kinds, closed = confirm(self._mounts, seen, self._is_known)
+        kinds = self._judge_new(seen.others) | kinds
         for folder in unreadable_folders(self._mounts, (*seen.unreadable, *closed)):
             before = any(is_within(folder, str(each)) for each in self._survey.scan.unreadable)
             if not before and os.path.lexists(folder):
@@ -202,6 +204,17 @@ class Audit:
         named = self._writable(references.named_by(sources, self._home, self._may_open))
         self.host_run += named
         return Fingerprints(snapshot(self._mounts, named).files | taken.files, taken.folders)
+
+    def _judge_new(self, paths: Iterable[str]) -> dict[str, str]:
+        """Judge by content the untracked files that were written since the launch's scan."""
+        new = (
+            path
+            for path in paths
+            if (stamp := _identity(path, changes=True))
+            and stamp[1] >= self._started
+            and not self._is_known(path)
+        )
+        return untracked.among_few(new)
 
     def _is_known(self, host: str) -> bool:
         return host in self._known or self._is_guarded(host)

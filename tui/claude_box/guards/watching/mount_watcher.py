@@ -18,8 +18,9 @@ import time
 from collections.abc import Callable, Iterable
 
 from claude_box.guards.alerts import Alerts
+from claude_box.guards.scan.file_types import could_be_settings
 from claude_box.guards.scan.signatures import KEY_FOLDERS, is_candidate
-from claude_box.guards.scan.walk import DEPENDENCY_FOLDERS, LANDMARKS, Sightings, Walk
+from claude_box.guards.scan.walk import DEPENDENCY_FOLDERS, LANDMARKS, Sightings, Walk, is_generated
 from claude_box.guards.survey import Survey
 from claude_box.guards.watching.audit import Audit
 from claude_box.guards.watching.priority_paths import PriorityPaths
@@ -154,7 +155,7 @@ class MountWatcher:
             self._watches.add(str(mount.tree.parent), inotify.LEFT, priority=True)
         self._audit.check_mounts()
         files, self._changed_files = self._changed_files, set()
-        self._examine(_classify(files))
+        self._examine(_classify(files, self._roots))
         if self._host_run_changed:
             self._host_run_changed = False
             self._audit.check_host_run()
@@ -224,12 +225,13 @@ class MountWatcher:
             return
         if mask & inotify.IS_FOLDER and name != ".git":
             self._queue([path])
-        if mask & inotify.ARRIVED or is_candidate(name) or folder.endswith(KEY_FOLDERS):
+        is_read = is_candidate(name) or could_be_settings(name) or folder.endswith(KEY_FOLDERS)
+        if mask & inotify.ARRIVED or is_read:
             self._changed_files.add(path)
             self._has_changes.set()
 
 
-def _classify(paths: set[str]) -> Sightings:
+def _classify(paths: set[str], roots: set[str]) -> Sightings:
     """Sort single paths as a walk would have."""
     seen = Sightings()
     for path in paths:
@@ -240,6 +242,8 @@ def _classify(paths: set[str]) -> Sightings:
             seen.landmarks.append(f"{folder}/HEAD")
         if is_candidate(name) or folder.endswith(KEY_FOLDERS):
             seen.candidates.append(path)
+        if could_be_settings(name) and not is_generated(roots, folder):
+            seen.others.append(path)
         with contextlib.suppress(OSError):
             if stat.S_ISSOCK(os.lstat(path).st_mode):
                 seen.sockets.append(path)

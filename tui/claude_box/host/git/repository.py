@@ -11,6 +11,9 @@ from claude_box.host.git import gitindex, repoconfig
 from claude_box.host.git.gitindex import IndexEntry
 from claude_box.host.untrusted import read_start, real_path
 
+_MOST_SEARCHES = 100
+"""Searching an index's bytes so many times costs about as much as parsing it."""
+
 
 class Repository(NamedTuple):
     root: str
@@ -77,6 +80,7 @@ class Tracking:
         self._repositories: dict[str, Repository | None] = {}
         self._contents: dict[str, bytes] = {}
         self._indexes: dict[str, dict[str, IndexEntry]] = {}
+        self._searches = 0
 
     def repository(self, folder: str) -> Repository | None:
         """The innermost one whose work tree holds this folder."""
@@ -123,6 +127,9 @@ class Tracking:
         if ".git" in repository.relative(path).split("/"):  # Only a forged index says so.
             return False
         folder = repository.git_folder
+        self._searches += 1
+        if folder in self._indexes or self._searches > _MOST_SEARCHES:
+            return True
         if folder not in self._contents:
             self._contents[folder] = read_start(f"{folder}/index", gitindex.MOST_BYTES) or b""
         content = self._contents[folder]

@@ -1,0 +1,31 @@
+"""The kinds of file and folder that a launch does not judge by content."""
+
+SOURCE = frozenset(
+    """
+    py pyi pyx pxd js mjs cjs jsx ts mts cts tsx vue svelte astro map rb erb php pl pm lua r jl
+    c h cc cpp cxx hh hpp m mm rs go zig java kt kts scala groovy clj cs fs swift dart
+    ex exs erl hs ml el vim html htm css scss sass less svg po pot proto tex
+    """.split()  # noqa: SIM905
+)
+"""Endings, in lower case. A deep scan reads these."""
+BINARY = frozenset(
+    """
+    png jpg jpeg gif webp avif ico bmp tif tiff mp3 mp4 wav ogg flac mov webm pdf
+    woff woff2 ttf otf eot zip gz tgz bz2 xz zst jar whl class pyc o a so dll exe wasm mo
+    npy npz parquet pt safetensors
+    """.split()  # noqa: SIM905
+)
+NOT_SETTINGS = SOURCE | BINARY
+BUILD_FOLDERS = frozenset(
+    {"target", "vendor", "Pods", ".venv", "venv", ".next", ".nuxt", ".svelte-kit", ".turbo"}
+    | {".gradle", ".yarn", ".angular", ".parcel-cache", ".dart_tool", ".hypothesis", "CMakeFiles"}
+)
+"""Files in these are still picked by name."""
+
+
+def ending_of(name: str) -> str:
+    return name.rpartition(".")[2].lower() if "." in name else ""
+
+
+def could_be_settings(name: str) -> bool:
+    return ending_of(name) not in NOT_SETTINGS
