@@ -68,3 +68,9 @@ async def test_a_queued_prompt_keeps_the_session_working(session, monkeypatch):
     session.tracker.expect_prompt()
     assert session.hook("Stop").activity == "working"
     await until(lambda: session.journal.record.activity == "idle")
+
+
+def test_a_pasted_prompt_is_titled_without_its_tags():
+    prompt = '<pasted_content id="cf60">\nAdd retries\n</pasted_content id="cf60">'
+    body = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": prompt}).encode()
+    assert load_agent().parse_hook(body, "/home").prompt == "Add retries"

@@ -33,4 +33,5 @@ def without(egress: Egress, revoked: Collection[Change]) -> Egress:
         network=egress.network._replace(allow=kept(egress.network.allow)),
         changes=tuple(change for change in egress.changes if change not in revoked),
         lifted=kept(egress.lifted),
+        read_only=kept(egress.read_only),
     )

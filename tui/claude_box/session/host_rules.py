@@ -59,9 +59,7 @@ class HostRules:
                 f"{record.name} has no rule {name}", f"See its rules: claude-box rules {record.id}"
             )
         allowing = [rule for verdict, rule in revoked if verdict is Verdict.ALLOW]
-        if egress.network.mode is NetworkMode.UNRESTRICTED and any(
-            "/" in str(r) or " " in str(r) for r in allowing
-        ):
+        if egress.network.mode is NetworkMode.UNRESTRICTED and any(r.is_narrow for r in allowing):
             raise UsageError(
                 f"without {name}, -n would allow every request to that host",
                 f"To close it: claude-box deny {record.id} {allowing[0].host}",

@@ -50,7 +50,7 @@ def waiting_for(record: Record, now: float | None = None) -> str | None:
         return None
     if record.questions:
         first, *others = record.questions
-        held = f"held {plain(join_host_port(first.host, first.port))}"
+        held = f"held {plain(first.subject)}"
         held += f" and {len(others)} more" if others else ""
         return held if now is None else f"{held}, {max(now - first.since, 0):.0f} s"
     if record.out_of_budget:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from claude_box.agents.claude.config.documents import Document, parse_document, section
 from claude_box.agents.claude.config.settings import config_folder
+from claude_box.agents.claude.hooks import as_typed
 from claude_box.agents.interface import Conversation, Conversations, Resumption, Summary
 from claude_box.folders import Folders
 from claude_box.host.untrusted import read_start
@@ -150,5 +151,6 @@ def _prompt(record: Document) -> object:
     content = section(record.get("message")).get("content")
     if isinstance(content, list) and content:
         content = section(content[0]).get("text")
+    content = as_typed(content) if isinstance(content, str) else content
     # Slash commands and their output are recorded as markup.
     return None if isinstance(content, str) and content.startswith("<") else content

@@ -93,13 +93,18 @@ def parse_hook(body: bytes, home: str) -> Hook:
         brings_untrusted_input=tool in _WEB_TOOLS or tool.startswith(_MCP_PREFIXES),
         asks_user=tool in _QUESTION_TOOLS,
         detail=_detail(tool, arguments)[:_MAX_TEXT],
-        prompt=_text(payload, "prompt")[:_MAX_TEXT],
+        prompt=as_typed(_text(payload, "prompt")[:_MAX_TEXT]),
     )
 
 
 def file_hook(path: str, home: str, *, writes: bool) -> Hook:
     tool, paths = "Write" if writes else "Read", _spellings(path, WORKSPACE, home)
     return Hook("PreToolUse", Moment.BEFORE_TOOL, tool=tool, paths=paths, writes=writes)
+
+
+def as_typed(prompt: str) -> str:
+    """Drop the tags that Claude Code puts round a long paste."""
+    return re.sub(r"</?pasted_content[^<>]{0,100}>", "", prompt).strip()
 
 
 def _detail(tool: str, arguments: object) -> str:

@@ -7,13 +7,13 @@
 
 from dataclasses import dataclass
 
-from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Answer, Question
 from claude_box.session.console.keys import Input, InputKind
 from claude_box.text import plain
 
 PAUSE = 0.25
 _ANSWERS = {"y": Answer.ONCE, "a": Answer.SESSION, "x": Answer.DENY, "n": Answer.DENY}
+_WITH_READ = {**_ANSWERS, "r": Answer.READ}
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,14 @@ class Menu:
                 return MenuResult(key.data)
             self.is_open, self._shown = True, next(iter(self.questions), None)
             return MenuResult()
-        if self._shown and key.letter in _ANSWERS:
+        answers = _WITH_READ if self._shown and self._shown.can_read else _ANSWERS
+        if self._shown and key.letter in answers:
             if not paused:
                 return MenuResult()
             self.is_open = False
             if self._shown not in self.questions:
                 return MenuResult()
-            return MenuResult(answer=(self._shown.connection, _ANSWERS[key.letter]))
+            return MenuResult(answer=(self._shown.connection, answers[key.letter]))
         self.is_open = False
         return (
             MenuResult(detach=key.letter == "d")
@@ -66,9 +67,10 @@ class Menu:
         if self.is_open and self._shown:
             if self._shown not in self.questions:
                 return [f"{_destination(self._shown)} is no longer waiting.", "d detach   esc back"]
+            read = "r for reading   " if self._shown.can_read else ""
             return [
                 f"Allow {_destination(self._shown)}? ({plain(self._shown.reason)})",
-                "y once   a for this session   x deny   d detach   esc back",
+                f"y once   a for this session   {read}x deny   d detach   esc back",
             ]
         if self.is_open:
             return ["d detach   ctrl+\\ send that key   esc back"]
@@ -80,4 +82,4 @@ class Menu:
 
 
 def _destination(question: Question) -> str:
-    return plain(join_host_port(question.host, question.port))
+    return plain(question.subject)
