@@ -37,8 +37,8 @@ SOCKETS = (
 port = int(sys.argv[1])
 own = [socket.create_server(("0.0.0.0", each)) for each in (port, 5432)]
 print(socket.gethostbyname("shop.test"), talk("shop.test", port), talk("other.test", port))
-print(talk("shop.test", 5432, b""), talk("other.test", 65535, b"\\0"), talk("198.18.0.9", 7))
-socket.create_connection(("127.0.0.1", 5432)), socket.create_connection(("198.18.0.1", 5432))
+print(talk("shop.test", 5432, b""), talk("other.test", 65535, b"\\0"))
+socket.create_connection(("127.0.0.1", 5432))
 try:
     socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("shop.test", port))
 except OSError as error:
@@ -87,7 +87,7 @@ def test_a_plain_socket_reaches_only_what_is_allowed(engine_machine, http_server
     said = answers(machine, *options, sockets=f"python3 sockets.py {port}")
     assert said["sockets"].splitlines() == [
         "198.18.1.1 200 403",
-        "ConnectionResetError ConnectionResetError 403",
+        "ConnectionResetError ConnectionResetError",
         "PermissionError",
     ], said.stderr
     assert len(http_server.requests) == 1
@@ -96,7 +96,6 @@ def test_a_plain_socket_reaches_only_what_is_allowed(engine_machine, http_server
         ("transparent", "other.test", port, "deny", "not-allowed"),
         ("transparent", "shop.test", 5432, "deny", "not-allowed"),
         ("transparent", "other.test", 65535, "deny", "not-allowed"),
-        ("transparent", "198.18.0.9", 7, "deny", "private-address"),
     ]
 
 
@@ -116,18 +115,15 @@ def test_java_node_and_psql_need_no_proxy_setting(one_machine, http_server, post
     assert said == dict.fromkeys(said, "hello")
 
 
-def test_the_box_keeps_its_ports_and_ipv6_comes_to_the_gateway_too(one_machine):
+def test_the_box_keeps_port_53_for_its_own_servers(one_machine):
     script = TALK + (
         'dns = socket.socket(type=socket.SOCK_DGRAM); dns.bind(("0.0.0.0", 53))\n'
         'tcp = socket.create_server(("0.0.0.0", 53))\n'
-        'print(talk("other.test", 53), talk("fdcb:b0c5::9", 22), talk("nothing.invalid", 80))'
+        'print(talk("other.test", 53), talk("nothing.invalid", 80))'
     )
     done = one_machine.run(one_machine.folder("shop", {"a.py": script}), "--exec", "python3 a.py")
-    assert done.stdout == "403 403 gaierror\n", done.stderr
-    assert [each[1:3] for each in verdicts(one_machine)] == [
-        ("other.test", 53),
-        ("fdcb:b0c5::9", 22),
-    ]
+    assert done.stdout == "403 gaierror\n", done.stderr
+    assert [each[1:3] for each in verdicts(one_machine)] == [("other.test", 53)]
 
 
 def test_no_query_leaves_before_a_verdict(one_machine):

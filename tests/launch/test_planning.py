@@ -213,7 +213,7 @@ def test_the_hosts_proxy_is_not_passed_on_over_the_gateways(monkeypatch):
 
 def test_the_users_node_options_are_passed_unchanged():
     options = plan("--env", "NODE_OPTIONS=--no-warnings").env["NODE_OPTIONS"]
-    assert options == "--no-warnings"
+    assert options == "--require=/opt/claude-box/node_fetch.cjs --no-warnings"
 
 
 def test_allowing_localhost_says_what_reaches_the_host():

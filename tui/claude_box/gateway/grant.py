@@ -1,6 +1,7 @@
 """What a box needs in order to find its gateway, and what the user is told of it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from claude_box.errors import UsageError
 from claude_box.gateway.certificates import INHERITED, Trust
@@ -11,6 +12,7 @@ from claude_box.text import tilde
 
 PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
 
+_NODE_FETCH = f"{TOOLS}/node_fetch.cjs"
 _CA_BUNDLE = f"{TOOLS}/ca-bundle.pem"
 _PROXY_VARIABLES = {
     "HTTP_PROXY": PROXY_URL,
@@ -51,8 +53,9 @@ def grant(network: Network, environ: Mapping[str, str]) -> Grant:
         **_PROXY_VARIABLES,
         **{name.lower(): value for name, value in _PROXY_VARIABLES.items()},
         "NODE_USE_ENV_PROXY": "1",
+        "NODE_OPTIONS": node_options(),
     }
-    placements = []
+    placements = [File(_NODE_FETCH, Path(__file__).with_name("node_fetch.cjs").read_bytes())]
     summary = [f"host port {port}" for port in network.host_ports]
     summary += [f"port {port} published on 127.0.0.1" for port in network.publish]
     briefing = [f"localhost:{port} leads to that port on the host." for port in network.host_ports]
@@ -83,3 +86,7 @@ def trusting(bundle: bytes) -> tuple[File, dict[str, str]]:
 def is_followed(variable: str) -> bool:
     """Tell whether the gateway obeys this variable, whose host value is useless in a box."""
     return variable.upper() in (*_PROXY_VARIABLES, INHERITED)
+
+
+def node_options(users: str = "") -> str:
+    return f"--require={_NODE_FETCH} {users}".rstrip()

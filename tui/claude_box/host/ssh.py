@@ -1,4 +1,4 @@
-"""Lets ssh in a box use the host keys that the user trusts, and their agent."""
+"""Lets ssh in a box use the gateway, the host keys that the user trusts, and their agent."""
 
 import base64
 import hmac
@@ -13,19 +13,21 @@ from claude_box.host.links import read_if_clear
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import TOOLS, Bind, File, Grant
 from claude_box.policy.mounts import untrusted_folders
-from claude_box.policy.plan import Plan
+from claude_box.policy.plan import PROXY_PORT, Plan
 from claude_box.text import counted, tilde
 
+_PROXY = f"{TOOLS}/ssh_proxy.sh"
 _KNOWN_HOSTS = f"{TOOLS}/known_hosts"
 _AGENT = f"{TOOLS}/ssh-agent.sock"
 _MOST_BYTES = 4 << 20
 
 _CONFIG = f"""\
+Host * !localhost !127.0.0.1
+    ProxyCommand {_PROXY} {PROXY_PORT} %h %p
 Host *
     GlobalKnownHostsFile {_KNOWN_HOSTS}
     StrictHostKeyChecking accept-new
     UpdateHostKeys no
-    CheckHostIP no
 """
 
 
@@ -38,7 +40,10 @@ def grant(plan: Plan) -> Grant:
         files = (plan.home / ".ssh/known_hosts", Path("/etc/ssh/ssh_known_hosts"))
         keys = [line for file in files for line in _lines(file, plan) if _is_key_of(line, rules)]
         aliases = list(_aliases(_lines(plan.home / ".ssh/config", plan), rules))
-    placements = [File("/etc/ssh/ssh_config", os.fsencode("".join(aliases) + _CONFIG))]
+    placements = [
+        File(_PROXY, Path(__file__).with_name("ssh_proxy.sh").read_bytes(), executable=True),
+        File("/etc/ssh/ssh_config", os.fsencode("".join(aliases) + _CONFIG)),
+    ]
     given = [counted(len(keys), "public host key")] if keys else []
     given += [counted(len(aliases), "Host section")] if aliases else []
     if keys:

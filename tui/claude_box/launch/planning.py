@@ -15,7 +15,7 @@ from claude_box.config.lookup import names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.certificates import ca_file
-from claude_box.gateway.grant import is_followed, ports
+from claude_box.gateway.grant import is_followed, node_options, ports
 from claude_box.launch.groups import expand
 from claude_box.launch.host_commands import check_host_commands
 from claude_box.launch.mounts import (
@@ -226,7 +226,7 @@ def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str
         elif (value := environ.get(name) if given is None else given) is None:
             notes.append(f"{name} is not set on the host, so the box does not get it")
         else:
-            env[name] = value
+            env[name] = node_options(value) if name == "NODE_OPTIONS" else value
     return env, notes
 
 
