@@ -1,16 +1,19 @@
 """What a screen may ask of the app: the terminal, a notice, or the monitor."""
 
+import asyncio
 import signal
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from textual.app import App
+from textual.screen import ModalScreen
 
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.store.record import Record
 from claude_box.text import plain, say
 from claude_box.ui.dialogs import Notice
+from claude_box.ui.latest import outcome
 
 Result = TypeVar("Result")
 
@@ -54,6 +57,26 @@ class BaseApp(App[None]):
                 signal.signal(signal.SIGINT, usual)
         self.tell(failure, *lines)
         return None
+
+    def carry_out(self, failure: str, work: Callable[[], str | None]) -> None:
+        """Run `work` in a thread, and say what it returns. An error gets the title `failure`."""
+
+        async def run() -> None:
+            done = await asyncio.to_thread(outcome, work)
+            if not isinstance(done, ClaudeBoxError):
+                if done:
+                    self.notify(plain(done), markup=False)
+            elif isinstance(self.screen, ModalScreen):  # Its owner expects it to stay on top.
+                said = "\n".join(map(plain, (failure, *done.lines)))
+                self.notify(said, severity="error", markup=False)
+            else:
+                self.tell(failure, *done.lines)
+
+        self.run_worker(run())
+
+    def copy(self, text: str) -> None:
+        self.copy_to_clipboard(text)
+        self.notify(f"Sent to the terminal's clipboard: {plain(text)}", markup=False)
 
     def tell(self, title: str, *lines: str) -> None:
         self.push_screen(Notice(title, *lines))

@@ -1,11 +1,13 @@
 """What frames every screen: the masthead above, bordered panes, and the key bar below."""
 
+import re
+
 from textual.containers import Vertical
 from textual.content import Content
 from textual.events import Click
 from textual.widget import Widget
 
-from claude_box.ui.keys import spelled
+from claude_box.ui.keys import clicked_key, pressing, spelled
 from claude_box.ui.theme import KEY, MUTED
 
 NARROW = 100
@@ -21,8 +23,10 @@ class Masthead(Widget):
         self._status = Content()
 
     def show(self, status: str | Content) -> None:
-        self._status = Content(status) if isinstance(status, str) else status
-        self.refresh()
+        status = Content.assemble(status)
+        if not status.is_same(self._status):
+            self._status = status
+            self.refresh()
 
     def render(self) -> Content:
         left = Content.assemble(("claude-box", KEY), (" › ", MUTED), (self._place, "bold"))
@@ -37,7 +41,10 @@ class Pane(Vertical):
 
     def label(self, title: str | Content, hint: str | Content = "") -> None:
         """The title is at the top left and the hint at the bottom right. Neither is markup."""
-        labels = Content.assemble(title), Content.assemble(hint)
+        title = Content.assemble(title)
+        if number := re.match(r"\d(?= )", title.plain):  # It is the pane's key.
+            title = pressing(number[0], title[:1]) + title[1:]
+        labels = title, Content.assemble(hint)
         if not (self._labels and all(map(Content.is_same, labels, self._labels))):
             self.border_title, self.border_subtitle = self._labels = labels
 
@@ -50,35 +57,27 @@ class KeyBar(Widget):
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
-    def render(self) -> Content:
-        return Content("").join(text for _, text in self._entries())
-
     def on_click(self, event: Click) -> None:
-        edge = self.gutter.left
-        for key, text in self._entries():
-            edge += text.cell_length
-            if event.x < edge:
-                if key:
-                    self.app.simulate_key(key)
-                return
+        event.stop()  # A dialog would take it for a click beside itself, and close.
+        if key := clicked_key(event):
+            self.app.simulate_key(key)
 
-    def _entries(self) -> list[tuple[str, Content]]:
-        """Each piece of the bar, with the key that a click on it presses."""
-        left: list[tuple[str, Content]] = []
-        right: list[tuple[str, Content]] = []
+    def render(self) -> Content:
+        left: list[Content] = []
+        right: list[Content] = []
         seen = set()
         for node, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and enabled and (node, binding.action) not in seen:
                 seen.add((node, binding.action))
                 key = binding.key_display or spelled(binding.key)
-                text = Content.assemble((key, KEY), " ", binding.description, "  ")
-                (right if node is self.app else left).append((binding.key, text))
-
-        left.sort(key=lambda entry: entry[0] != "enter")
+                text = Content.assemble((key, KEY), " ", binding.description)
+                side = right if node is self.app else left
+                place = 0 if binding.key == "enter" else len(side)
+                side.insert(place, pressing(binding.key, text) + "  ")
 
         def room() -> int:
-            return self.size.width + 2 - sum(text.cell_length for _, text in left + right)
+            return self.size.width + 2 - sum(text.cell_length for text in left + right)
 
         while room() < 0 and (len(right) > 1 or left):
             (right if len(right) > 1 else left).pop()
-        return [*left, ("", Content(" " * room())), *right]
+        return Content.assemble(*left, " " * room(), *right)

@@ -4,11 +4,19 @@ A binding's description is its word in the key bar, and its tooltip is its line 
 that declares bindings names its section of help with `BINDING_GROUP_TITLE`.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from textual.content import Content
 from textual.dom import DOMNode
-from textual.keys import format_key
+from textual.events import Click
+from textual.keys import _character_to_key, format_key
+from textual.style import Style
+
+from claude_box.ui.theme import KEY
+
+_NAMED_KEY = re.compile(r"\b[Pp]ress (esc|enter|space|tab|\S)(?=[ .,;]|$)")
 
 
 @dataclass(frozen=True)
@@ -21,8 +29,45 @@ class Section:
 def spelled(key: str) -> str:
     """`question_mark` as `?`, `escape` as `esc`."""
     *modifiers, name = key.strip().split("+") if key != "+" else (key,)
-    names = {"enter": "enter", "backspace": "backspace", "delete": "del"}
+    names = {"enter": "enter", "backspace": "backspace", "delete": "del", "backslash": "\\"}
     return "+".join([*modifiers, names.get(name) or format_key(name)])
+
+
+def pressing(key: str, text: Content) -> Content:
+    """Makes a click on the text press the key."""
+    return text.stylize(Style.from_meta({"key": key}))
+
+
+def hint(key: str, meaning: str = "") -> Content:
+    """A key and its word, as `esc sessions`. It takes a click."""
+    return pressing(key, Content.assemble((spelled(key), KEY), f" {meaning}".rstrip()))
+
+
+def pressable(sentence: str, style: str = "") -> Content:
+    """Shows each key after the word "press" as one, which takes a click.
+
+    The sentence must be claude-box's own, or a box could choose the key.
+    """
+    text = Content.styled(sentence, style) if style else Content(sentence)
+    for named in _NAMED_KEY.finditer(sentence):
+        press = Style.from_meta({"key": unspelled(named[1])})
+        text = text.stylize(KEY, *named.span(1)).stylize(press, *named.span())
+    return text
+
+
+def unspelled(key: str) -> str:
+    """The reverse of `spelled`: `?` as `question_mark`."""
+    *modifiers, name = key.split("+") if key != "+" else (key,)
+    names = {"esc": "escape", "del": "delete", "↑": "up", "↓": "down", "←": "left", "→": "right"}
+    return "+".join(
+        [*modifiers, names.get(name) or (name if name[1:] else _character_to_key(name))]
+    )
+
+
+def clicked_key(event: Click) -> str | None:
+    """The key that the text under a click stands for."""
+    key: str | None = event.style.meta.get("key")
+    return key
 
 
 def sections(classes: Iterable[type[DOMNode]]) -> list[Section]:

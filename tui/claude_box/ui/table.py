@@ -21,6 +21,9 @@ Row = TypeVar("Row")
 
 class Table(ScrollView, Generic[Row], can_focus=True):
     COLUMNS: ClassVar[tuple[Column, ...]]
+    HEADER: ClassVar[int] = 1
+    ROW_HEIGHT: ClassVar[int] = 1
+    """Both are in lines. The table scrolls by whole rows."""
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
     BINDING_GROUP_TITLE = "Lists"
@@ -41,7 +44,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self.columns: Sequence[Column] = self.COLUMNS
         self.rows: Sequence[Row] = ()
         self.cursor: int | None = None
-        self.when_empty = ""
+        self.when_empty: str | Content = ""
 
     def cells(self, row: Row) -> Sequence[Content]:
         """One for each column."""
@@ -54,6 +57,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     def line(self, row: Row, width: int) -> Content:
         return lay_out(self.columns, self.cells(row), width)
 
+    def lines(self, row: Row, width: int) -> Sequence[Content]:
+        """`ROW_HEIGHT` of them."""
+        return (self.line(row, width),)
+
     def action_open(self) -> None:
         """What enter or a double click does with the selected row."""
         raise NotImplementedError
@@ -65,12 +72,19 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     @property
     def page(self) -> int:
         """How many rows are in view."""
-        return max(1, self.size.height - 1)
+        return max(1, (self.size.height - self.HEADER) // self.ROW_HEIGHT)
 
     def set_rows(self, rows: Sequence[Row]) -> None:
         self.rows = rows
-        self.virtual_size = Size(0, len(rows) + 1)
+        self._measure()
         self.refresh()
+
+    def _measure(self) -> None:
+        beside_rows = max(self.HEADER, self.size.height - self.page)
+        self.virtual_size = Size(0, len(self.rows) + beside_rows)
+
+    def _index_at(self, y: int) -> int:
+        return self.scroll_offset.y + (y - self.HEADER) // self.ROW_HEIGHT
 
     def select(self, index: int | None) -> None:
         if index is None or not self.rows:
@@ -99,11 +113,16 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self.select(len(self.rows) - 1)
 
     def on_resize(self) -> None:
+        self._measure()
         self.reveal()
 
     def on_click(self, event: Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and offset.y and (index := self.scroll_offset.y + offset.y - 1) < len(self.rows):
+        if (
+            offset
+            and offset.y >= self.HEADER
+            and (index := self._index_at(offset.y)) < len(self.rows)
+        ):
             if event.chain == 2 and index == self.cursor:
                 self.action_open()
             else:
@@ -111,16 +130,18 @@ class Table(ScrollView, Generic[Row], can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
-        index = self.scroll_offset.y + y - 1
+        index = self._index_at(y)
         style, mark, line = self.visual_style, "  ", Content()
         if not self.rows:
-            line = Content.styled(self.when_empty if y == 1 else "", MUTED)
-        elif y == 0:
+            if y == min(1, self.size.height - 1):
+                line = Content.assemble(self.when_empty).stylize_before(MUTED)
+        elif y < self.HEADER:
             line = self.heading(width - 3)
         elif index < len(self.rows):
-            line = self.line(self.rows[index], width - 3)
+            part = (y - self.HEADER) % self.ROW_HEIGHT
+            line = self.lines(self.rows[index], width - 3)[part]
             if index == self.cursor:
-                style, mark = self._cursor_style(), "> "
+                style, mark = self._cursor_style(), "  " if part else "> "
         return draw(self, mark + line, width, style)
 
     def _cursor_style(self) -> Style:

@@ -1,10 +1,12 @@
 """The themes, the one that the user chose, and the styles that every screen's text shares."""
 
 import contextlib
+import os
 
 from textual.theme import Theme
 
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.terminal.background import is_light
 
 GOOD = "$text-success"
 WARNING = "$text-warning"
@@ -32,6 +34,34 @@ DEFAULT = Theme(
     },
 )
 
+LIGHT = Theme(
+    name="claude-box-light",
+    dark=False,
+    primary="#a8431f",
+    secondary="#1f5c99",
+    accent="#1f5c99",
+    success="#2a6b1f",
+    warning="#8a5a00",
+    error="#b3202a",
+    foreground="#000000",
+    background="#fbfaf7",
+    surface="#f3f1eb",
+    panel="#e4e1d8",
+    variables={
+        "text-primary": "#a03f1c",
+        "text-secondary": "#1f5c99",
+        "text-success": "#24631a",
+        "text-warning": "#7d5000",
+        "text-error": "#b01c26",
+        "block-cursor-background": "#dfe3ee",
+        "block-cursor-foreground": "#000000",
+        "block-cursor-text-style": "bold",
+        "block-cursor-blurred-background": "#edebe5",
+        "input-selection-background": "#b9cdea",
+    },
+)
+"""The text is black, so that `MUTED` keeps a contrast of 4.5 to 1 on every background."""
+
 COLORLESS = Theme(
     name="no-color",
     ansi=True,
@@ -56,6 +86,13 @@ COLORLESS = Theme(
     },
 )
 """Under NO_COLOR, where a cursor has to show without a background of its own."""
+
+
+def first_theme(folders: Folders) -> str:
+    """The one that the user chose, or else the one that suits the terminal. It may ask that."""
+    if "NO_COLOR" in os.environ:
+        return COLORLESS.name
+    return chosen_theme(folders) or (LIGHT if is_light() else DEFAULT).name
 
 
 def chosen_theme(folders: Folders) -> str:
