@@ -60,5 +60,8 @@ class Screen:
     def _read(self, seconds=_PATIENCE_SECONDS):
         in_time = time.perf_counter() - self._since < _PATIENCE_SECONDS
         if ready := in_time and select.select([self._master], [], [], seconds)[0]:
-            self._output += os.read(self._master, 1 << 16)
+            data = os.read(self._master, 1 << 16)
+            self._output += data
+            if b"\x1b[c" in data:  # Every terminal says what it is, and the TUI waits for that.
+                os.write(self._master, b"\x1b[?62c")
         return bool(ready)

@@ -43,7 +43,7 @@ class Fetcher:
 async def test_rows_of_a_real_box_appear(one_machine, folders, shop, http_server):
     box = Fetcher(one_machine, shop, *http_server.allowed)
     async with monitoring(folders) as viewer:
-        await viewer.see("> shop", "running")
+        await viewer.see_row("shop", "running")
         for url in (http_server.url, "http://cdn.test/", "http://cdn.test/"):
             box.request(url)
         await viewer.see(f"allow shop.test:{http_server.port}", " B ")
@@ -55,7 +55,8 @@ async def test_rows_of_a_real_box_appear(one_machine, folders, shop, http_server
 
 
 @pytest.mark.parametrize(
-    ("key", "first", "second"), [("y", 200, None), ("a", 200, 200), ("x", 403, 403)]
+    ("key", "first", "second"),
+    [("y", 200, None), ("r", 200, 200), ("a", 200, 200), ("x", 403, 403)],
 )
 async def test_one_key_answers_a_held_connection(
     one_machine, folders, shop, http_server, key, first, second
@@ -64,7 +65,7 @@ async def test_one_key_answers_a_held_connection(
     rule = f"shop.test:{http_server.port}"
     async with monitoring(folders, size=(80, 24)) as viewer:
         box.request(http_server.url)
-        await viewer.see("> shop", "needs you")
+        await viewer.see_row("shop", "needs you")
         await viewer.see(f"ASK {rule} held")
         assert not http_server.requests
         await viewer.choose(key, rule)
@@ -74,11 +75,11 @@ async def test_one_key_answers_a_held_connection(
         if second:
             assert box.status() == second
         else:
-            await viewer.see(f"HELD {rule}")
+            await viewer.see(f"HELD shop → {rule}")
         assert len(http_server.requests) == (first, second).count(200)
 
 
-async def test_host_saved_to_the_profile_is_allowed_now_and_next_time(
+async def test_a_saved_host_is_allowed_now_and_next_time_in_this_project_only(
     one_machine, folders, shop, http_server
 ):
     box = Fetcher(one_machine, shop, *http_server.known)
@@ -89,11 +90,40 @@ async def test_host_saved_to_the_profile_is_allowed_now_and_next_time(
         await viewer.see(f"DENY {rule}")
         await viewer.press("3", "k")
         await viewer.choose("A", rule)
+        await viewer.see("A this project")
         await viewer.until(lambda: viewer.toasts)
-    assert Profiles(folders).load("default").allow == (rule,)
+        await viewer.see(f"DENY {rule}", "since allowed")
+    assert Profiles(folders).load("default").allow == ()
+    elsewhere = Fetcher(one_machine, one_machine.folder("other"), *http_server.known, label="other")
+    elsewhere.request(http_server.url)
+    assert elsewhere.status() == 403
     for each in (box, Fetcher(one_machine, shop, *http_server.known, label="next")):
         each.request(http_server.url)
         assert each.status() == 200
+
+
+async def test_a_connection_is_answered_from_the_launcher_and_the_rule_revoked(
+    one_machine, folders, shop, http_server
+):
+    box = Fetcher(one_machine, shop, "--ask", *http_server.known)
+    rule = f"shop.test:{http_server.port}"
+    async with monitoring(folders) as viewer:
+        await viewer.press("n")
+        await viewer.see("new session")
+        box.request(http_server.url)
+        await viewer.see(f"HELD shop → {rule}", "ctrl+\\ answer")
+        await viewer.until(lambda: viewer.app.held.settled)
+        await viewer.press("ctrl+backslash", "a")
+        await viewer.lose_sight_of("HELD")
+        assert box.status() == 200
+    async with monitoring(folders) as viewer:
+        await viewer.press("2", "[")
+        await viewer.see(rule, "you allowed it")
+        await viewer.click("you allowed it")
+        await viewer.press("d", "y")
+        await viewer.lose_sight_of("you allowed it")
+        box.request(http_server.url)
+        await viewer.see(f"HELD shop → {rule}")
 
 
 async def test_host_that_the_plan_denies_stays_denied_and_says_why(
@@ -118,10 +148,10 @@ async def test_open_tunnel_is_shown_and_a_denial_cuts_it(one_machine, folders, s
     )
     one_machine.spawn(*http_server.allowed, "--exec", f'python3 -c "{hold}"; true', cwd=shop)
     async with monitoring(folders) as viewer:
-        await viewer.see(f"allow {rule} - open")
+        await viewer.see(f"allow {rule} open")
         await viewer.press("3", "k")
         await viewer.choose("x", rule)
-        await viewer.see(f"allow {rule}", "the user denied")
+        await viewer.see(f"{rule} 0 B", "the user denied")
         await viewer.see("exit 0")
 
 
@@ -138,7 +168,7 @@ async def test_shell_is_previewed_outlives_the_tui_and_is_stopped_and_removed(
         await viewer.press("s")
         await viewer.see("Stop shop?")
         await viewer.press("y")
-        await viewer.see("> shop stopped")
+        await viewer.see_row("shop", "stopped")
         await viewer.see("/workspace", "$")
         await viewer.see("d remove")
         await viewer.press("d", "y")
@@ -150,8 +180,6 @@ def test_enter_attaches_and_detaching_comes_back(machine, terminals):
     shop = machine.folder("shop")
     assert machine.run("--detach", "--label", "shop", "--shell", cwd=shop).returncode == 0
     terminal = terminals(machine, size=(120, 36), cwd=shop)
-    terminal.wait_for("new session")
-    terminal.type("\x1b")
     terminal.wait_for("enter attach")
     terminal.type("\r")
     terminal.wait_for(lambda: "/workspace" in terminal.text and "Egress" not in terminal.text)
@@ -188,14 +216,14 @@ async def test_claude_code_is_seen_working_reading_and_tainted(one_machine, fold
     started = one_machine.run(*flags, cwd=shop, env=model.env)
     assert started.returncode == 0, started.stderr
     async with monitoring(folders, size=(160, 50)) as viewer:
-        await viewer.see("> shop", "working", "secret .env")
+        await viewer.see_row("shop", "working", "secret")
         await viewer.press("]")
         await viewer.see("allow Read /workspace/README")
         await viewer.see("DENY Read /etc/shadow")
         await viewer.see("TAINT secret input was read (/workspace/.env)")
-        await viewer.see("allow", "model API")
+        await viewer.see("allow Bash cat .env")
         assert "8f3a91c07be24d55" not in viewer.text
         seen.set()
-        await viewer.see("> shop", "idle")
+        await viewer.see_row("shop", "idle")
         await viewer.press("[")
         await viewer.see("Finished looking.")

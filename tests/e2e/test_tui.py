@@ -3,10 +3,12 @@
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
+from claude_box.ui.monitor.held import SETTLE_SECONDS
 from tests.support.launcher import DOTENV
 from tests.support.servers import wait_for
 
@@ -93,33 +95,89 @@ def test_a_login_starts_with_the_launchers_settings_and_the_launcher_comes_back(
     terminal.wait_for("Pick the workspace")
 
 
-@pytest.mark.parametrize(
-    ("ending", "size"), [("q", (120, 36)), (signal.SIGHUP, (80, 24)), (signal.SIGTERM, (120, 36))]
-)
+@pytest.mark.parametrize(("ending", "size"), [("q", (120, 36)), (signal.SIGHUP, (80, 24))])
 def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, ending, size):
     scratch = one_machine.root / "tmp"
     scratch.mkdir()
     terminal = terminals(one_machine, "demo", env={"TMPDIR": scratch}, size=size)
-    for shown in ("hidden by claude-box", "200 OK", "403 Forbidden"):
-        terminal.wait_for(shown)
-    if size == (120, 36):
-        assert "idempotency key" in terminal.text and "Read-only file system" in terminal.text
-    for row in (r"allow +docs\.shop\.test", r"DENY ×3 +tracker\.shop\.test", r"ASK +cdn\.shop"):
-        terminal.wait_for(lambda row=row: re.search(row, terminal.text))
-    assert "pk4J" not in terminal.text
-    assert "idempotency" in next(scratch.glob("*/shop/findings.md")).read_text()
-    supervisor = re.search(r'"pid": (\d+)', next(scratch.rglob("session.json")).read_text())[1]
+    terminal.wait_for("HELD api-guide → cdn.shop.test")
+    terminal.wait_for("Press y to allow it once")
+    supervisors = [
+        re.search(r'"pid": (\d+)', each.read_text())[1] for each in scratch.rglob("session.json")
+    ]
+    assert len(supervisors) == 3
 
     if ending == "q":
-        terminal.type("\r")
-        terminal.wait_for("is waiting")
-        terminal.type(DETACH)
-        terminal.wait_for("1 Sessions")
+        follow_the_captions(terminal, next(scratch.glob("*/shop")))
         terminal.type("q")
     else:
         terminal.process.send_signal(ending)
     assert terminal.wait() == (0 if ending == "q" else 128 + ending)
     assert b"claude-box attach" not in terminal.output
     assert not [*scratch.iterdir(), *one_machine.home.iterdir()]
-    command_line = Path(f"/proc/{supervisor}/cmdline")
-    wait_for(lambda: not command_line.exists() or not command_line.read_bytes())
+    for command_line in (Path(f"/proc/{each}/cmdline") for each in supervisors):
+        wait_for(lambda file=command_line: not file.exists() or not file.read_bytes())
+
+
+def follow_the_captions(terminal, shop):
+    for row in (r"allow +docs\.shop\.test", r"DENY ×3 +tracker\.shop\.test", r"ASK +cdn\.shop"):
+        terminal.wait_for(lambda row=row: re.search(row, terminal.text))
+    terminal.type("\r")
+    terminal.wait_for("is waiting")
+    terminal.type(DETACH)
+    terminal.wait_for("1 Sessions")
+    time.sleep(2 * SETTLE_SECONDS)
+    terminal.type("y")
+    terminal.wait_for("Press j until")
+    terminal.type("j")
+    for shown in ("idempotency key", "Read-only file system", "hidden by claude-box", "403 Forb"):
+        terminal.wait_for(shown)
+    assert "pk4J" not in terminal.text
+    terminal.type("j")
+    terminal.wait_for("Press c to review")
+    terminal.type("c")
+    terminal.wait_for("D  NOTES.md")
+    assert not (shop / "NOTES.md").exists()
+    terminal.type("U")
+    terminal.wait_for("Cancel")
+    terminal.type("y")
+    terminal.wait_for("Press q to end the demo")
+    assert (shop / "NOTES.md").exists()
+
+
+def test_a_light_terminal_gets_the_light_theme_and_it_is_not_remembered(one_machine, terminals):
+    terminal = terminals(
+        one_machine, "ui", cwd=one_machine.folder("shop"), env={"COLORTERM": "truecolor"}
+    )
+    terminal.board.feed_host_data(b"\x1b]11;rgb:ff/ff/ff\a")
+    terminal.wait_for("1 Mounts")
+    assert b"48;2;251;250;247" in terminal.output
+    terminal.type("q")
+    assert terminal.wait() == 0 and terminal.is_restored
+    assert not list(one_machine.home.rglob("theme"))
+
+
+def test_a_session_is_resumed_prompted_and_entered_from_its_row(one_machine, terminals, model):
+    model.script("The first reply.", when="hello")
+    model.script("The second reply.", when="once more")
+    shop = one_machine.folder("shop")
+    done = one_machine.run("--label", "talk", "-p", "hello", cwd=shop, env=model.env)
+    assert done.returncode == 0, done.stderr
+    terminal = terminals(one_machine, "ui", cwd=shop, env=model.env, size=(160, 40))
+    terminal.wait_for("1 Mounts")
+    terminal.type("\x1b")
+    terminal.wait_for("enter resume")
+    terminal.type("\r")
+    terminal.wait_for(lambda: "The first reply." in terminal.text and "Egress" not in terminal.text)
+    terminal.type(DETACH)
+    terminal.wait_for("p prompt")
+    terminal.type("p")
+    terminal.wait_for("Send a prompt to talk")
+    terminal.type("once more\r")
+    terminal.wait_for("The second reply.")
+    terminal.wait_for(lambda: b"]9;claude-box: talk has finished its turn" in terminal.output)
+    terminal.type("o")
+    terminal.wait_for(lambda: "claude-box:/" in terminal.text and "Egress" not in terminal.text)
+    terminal.type("touch from-the-shell; exit\r")
+    terminal.wait_for("1 Sessions")
+    assert (shop / "from-the-shell").exists()

@@ -5,8 +5,10 @@ import contextlib
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import pytest
+from rich.cells import cell_len
 
 from claude_box.folders import Folders
 from claude_box.policy.events import Event, Kind
@@ -114,19 +116,39 @@ class Viewer:
         """Wait for one line to show all of these."""
         await self.until(lambda: any(all(t in line for t in texts) for line in self.lines))
 
+    async def see_row(self, *texts):
+        """Wait for the selected session's two lines to show all of these."""
+
+        def is_shown():
+            strips = self.app.screen._compositor.render_strips()
+            lines = [strip.text[1:].partition("│")[0] for strip in strips]
+            rows = [" ".join(f"{a} {b}".split()) for a, b in pairwise(lines) if a.startswith(">")]
+            return rows and all(text in rows[0] for text in texts)
+
+        await self.until(is_shown)
+
     async def lose_sight_of(self, text):
         await self.until(lambda: text not in self.text)
 
     async def choose(self, key, rule):
         """Press an allow or deny key once its target has been in view for long enough."""
-        pane = self.panes.egress
-        await self.until(lambda: pane.target and pane.target.rule == rule and pane.settled)
+        from claude_box.ui.monitor.held import is_settled
+
+        pane, held = self.panes.egress, self.app.held
+
+        def is_ready():
+            if pane.target:
+                return pane.target.rule == rule and is_settled(pane.table.shifted)
+            return held.target and held.target.rule == rule and held.settled
+
+        await self.until(is_ready)
         await self.press(key)
 
     async def click(self, text, **options):
         for y, strip in enumerate(self.app.screen._compositor.render_strips()):
             if text in strip.text:
-                return await self.pilot.click(offset=(strip.text.index(text), y), **options)
+                x = cell_len(strip.text.partition(text)[0])
+                return await self.pilot.click(offset=(x, y), **options)
         raise AssertionError(f"{text} is not on the screen:\n{self.text}")
 
 

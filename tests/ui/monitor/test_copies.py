@@ -20,7 +20,7 @@ def work(machine, folder, script):
 async def test_a_copy_is_applied_and_the_apply_undone(repository, one_machine):
     work(one_machine, repository, "echo new > new.txt; echo 'export A=1' > .envrc")
     async with monitoring(Folders.of_user()) as viewer:
-        await viewer.see("> try", "unapplied")
+        await viewer.see_row("try", "unapplied")
         await viewer.see("Its copy has unapplied work")
         await viewer.press("c")
         await viewer.see("changed 2 files (+2 −0) in its copy")
@@ -36,14 +36,14 @@ async def test_a_copy_is_applied_and_the_apply_undone(repository, one_machine):
         await viewer.press("p")
         await viewer.see("Change 1 file?")
         await viewer.press("y")
-        await viewer.see("> try", " applied")
+        await viewer.see_row("try", " applied")
         await viewer.lose_sight_of("unapplied")
         assert (repository / ".envrc").exists()
 
         await viewer.press("U")
         await viewer.see("Undo the last apply of try?")
         await viewer.press("y")
-        await viewer.see("> try", "unapplied")
+        await viewer.see_row("try", "unapplied")
     assert not (repository / ".envrc").exists()
 
 
@@ -83,11 +83,11 @@ async def test_unapplied_work_is_not_removed_until_it_is_discarded(repository, o
         await viewer.see("Discard the copy of try?")
         await viewer.press("enter")  # Cancel has the focus.
         await viewer.until(lambda: viewer.app.screen is viewer.monitor)
-        await viewer.see("> try", "unapplied")
+        await viewer.see_row("try", "unapplied")
         await viewer.press("d")
         await viewer.see("Delete the copy, and lose that?")
         await viewer.press("y")
-        await viewer.see("> try", "discarded")
+        await viewer.see_row("try", "discarded")
         await viewer.lose_sight_of("a apply")
         await viewer.press("d")
         await viewer.see("Remove try?")

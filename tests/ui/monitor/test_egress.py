@@ -2,15 +2,18 @@
 
 import math
 import time
+from pathlib import Path
 
 import pytest
 from textual.events import MouseScrollUp
 
-from claude_box.config.profiles import Profiles
+from claude_box.config.layers import load_layers
 from claude_box.host.inotify import LimitReached
+from claude_box.policy.profile import Profile
+from claude_box.policy.request import Request
 from claude_box.policy.verdict import Question
 from claude_box.store.record import State
-from claude_box.ui.monitor import egress as pane
+from claude_box.ui.monitor import held
 from claude_box.ui.monitor.model import feed
 from tests.support.monitor import egress, egress_end, monitoring
 
@@ -22,7 +25,8 @@ def denials(first, last):
 
 
 def saved_hosts(stage):
-    return Profiles(stage.folders).load("default").allow
+    request = Request(overrides=Profile(workspace=Path("/srv/shop")))
+    return load_layers(request, stage.folders).profile.allow
 
 
 def question(connection, host):
@@ -79,7 +83,7 @@ async def test_growing_the_window_does_not_pause(stage):
 async def test_filter_applies_to_rows_that_come_later(stage):
     record = stage.session("aaaaaa", egress(1, "sand.test"), egress(2, "other.test"))
     async with monitoring(stage.folders) as viewer:
-        await viewer.press("/", *"SAND", "enter")
+        await viewer.press("3", "/", *"SAND", "enter")
         await viewer.lose_sight_of("other.test")
         stage.log(record, egress(3, "later.test"), egress(4, "quicksand.test"))
         await viewer.see("quicksand.test")
@@ -96,13 +100,13 @@ async def test_denied_and_by_host_tabs(stage):
         await viewer.lose_sight_of("a.test")
         await viewer.see("DENY h2.test")
         await viewer.click("By host")
-        await viewer.see("a.test:443 2 0 1 1.5 kB 20 B ▇▁")
+        await viewer.see("a.test:443 2 0 0 1 1.5 kB 20 B ▇▁")
 
 
 async def test_tunnel_of_a_lost_session_is_not_open(stage):
     record = stage.session("aaaaaa", egress(1, "a.test"))
     async with monitoring(stage.folders) as viewer:
-        await viewer.see("a.test:443 - open")
+        await viewer.see("a.test:443 open")
         stage.lose(record)
         await viewer.see("a.test:443 - -")
 
@@ -131,13 +135,13 @@ async def test_key_with_nothing_selected_only_proposes_the_last_denied_host(stag
 async def test_key_is_refused_when_the_held_host_has_just_changed(stage, monkeypatch):
     record = stage.session("aaaaaa", questions=(question(1, "read.test"),))
     async with monitoring(stage.folders) as viewer:
-        await viewer.until(lambda: viewer.panes.egress.settled)
-        monkeypatch.setattr(pane, "SETTLE_SECONDS", math.inf)
+        await viewer.until(lambda: viewer.app.held.settled)
+        monkeypatch.setattr(held, "SETTLE_SECONDS", math.inf)
         stage.update(record, questions=(question(2, "unread.test"),))
-        await viewer.see("HELD unread.test:443")
+        await viewer.see("HELD shop → unread.test:443")
         await viewer.press("a")
         assert "just changed" in viewer.toasts[0]
-        monkeypatch.setattr(pane, "SETTLE_SECONDS", 0)
+        monkeypatch.setattr(held, "SETTLE_SECONDS", 0)
         await viewer.press("a")
         await viewer.see("Could not allow unread.test:443")
 
@@ -145,12 +149,12 @@ async def test_key_is_refused_when_the_held_host_has_just_changed(stage, monkeyp
 async def test_selection_and_held_host_are_told_apart(stage):
     stage.session("aaaaaa", *denials(1, 1), questions=(question(2, "held.test"),))
     async with monitoring(stage.folders) as viewer:
-        await viewer.see("HELD held.test:443", "y allow once")
+        await viewer.see("HELD shop → held.test:443", "y once")
         await viewer.press("3", "k")
-        await viewer.see("h1.test:443 y allow once")
-        await viewer.see("HELD held.test:443", "esc to answer")
+        await viewer.see("h1.test:443 y once")
+        await viewer.see("HELD shop → held.test:443", "ctrl+\\ answer")
         await viewer.press("escape")
-        await viewer.see("HELD held.test:443", "y allow once")
+        await viewer.see("HELD shop → held.test:443", "y once")
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,12 @@ def test_repeats_fold_until_something_else_happens(history_of):
     assert [run.count for run in history.traffic.denials] == [503]
 
 
+def test_requests_for_different_paths_do_not_fold(history_of):
+    requests = (egress(n, "a.test", method="GET", path=p) for n, p in enumerate(("/a", "/a", "/b")))
+    found = history_of(lines(*requests)).traffic.runs
+    assert [(run.request, run.count) for run in found] == [("GET /a", 2), ("GET /b", 1)]
+
+
 def test_a_tunnel_is_open_until_its_own_end(history_of):
     history = history_of(
         lines(egress(1, "a.test"), egress(2, "a.test"), egress(3, "b.test"), egress_end(1, 5, 70))

@@ -14,26 +14,29 @@ ENDED = {"state": State.EXITED, "exit_code": 0}
 async def test_state_and_taint_follow_the_record(stage):
     record = stage.session("aaaaaa", label="shop", activity=Activity.WORKING)
     async with monitoring(stage.folders) as viewer:
-        await viewer.see("> shop", "working")
+        await viewer.see_row("shop", "working")
         record = stage.update(record, activity=Activity.WAITING)
-        await viewer.see("> shop", "needs you")
-        await viewer.see("1 needs you, 1 running")
+        await viewer.see_row("shop", "needs you")
+        await viewer.see("! 1 needs you")
         taint = (Taint(Label.UNTRUSTED, "WebFetch"), Taint(Label.SECRET, "/workspace/db/.env"))
         stage.update(record, activity=Activity.IDLE, taint=taint)
-        await viewer.see("> shop", "idle", "secret .env +1")
+        await viewer.see_row("shop", "idle", "secret")
         await viewer.see("secret from /workspace/db/.env")
         await viewer.see("untrusted from WebFetch")
         stage.lose(record)
-        await viewer.see("> shop", "lost")
+        await viewer.see_row("shop", "lost")
 
 
 async def test_selection_stays_with_its_session_when_the_list_changes(stage):
     stage.session("aaaaaa", egress(1, "mine.test"))
     async with monitoring(stage.folders) as viewer:
-        await viewer.see("> aaaaaa")
+        await viewer.see_row("aaaaaa")
         stage.session("bbbbbb", egress(1, "other.test"), started=NOON + 1)
         await viewer.see("bbbbbb")
-        assert "> aaaaaa" in viewer.text
+        await viewer.see_row("aaaaaa")
+        await viewer.see("other.test")
+        await viewer.press("e")
+        await viewer.lose_sight_of("other.test")
         await viewer.press("k")
         await viewer.see("other.test")
         assert "mine.test" not in viewer.text
@@ -51,7 +54,7 @@ async def test_remove_asks_first_and_acts_on_the_session_that_it_names(stage):
         new = stage.session("bbbbbb", started=NOON + 1, **ENDED)
         await viewer.until(lambda: len(viewer.panes.sessions.table.rows) == 2)
         await viewer.press("y")
-        await viewer.see("> bbbbbb")
+        await viewer.see_row("bbbbbb")
         assert (old.folder.exists(), new.folder.exists()) == (False, True)
 
 
@@ -80,11 +83,11 @@ async def test_corrupt_record_is_listed_and_can_be_removed(stage, spoil):
     file = broken.folder / "session.json"
     file.write_text(spoil(file.read_text()))
     async with monitoring(stage.folders, "bbbbbb") as viewer:
-        await viewer.see("> bbbbbb", "corrupt")
+        await viewer.see_row("bbbbbb", "corrupt")
         await viewer.see("a.test")
         await viewer.press("]", "]", "]")
         await viewer.press("d", "y")
-        await viewer.see("> aaaaaa", "exit 0")
+        await viewer.see_row("aaaaaa", "exit 0")
         assert not broken.folder.exists()
 
 
@@ -107,7 +110,7 @@ async def test_new_alert_is_announced_and_kept(stage):
         await viewer.see("ALERT a new private key")
 
 
-async def test_the_mounts_tab_wraps_an_alert_to_its_width(stage):
+async def test_the_access_tab_wraps_an_alert_to_its_width(stage):
     reason = "/workspace/id is a secret-shaped file that appeared after launch, and is not hidden"
     stage.session("aaaaaa", Event(Kind.ALERT, reason=reason))
     async with monitoring(stage.folders) as viewer:
@@ -117,12 +120,14 @@ async def test_the_mounts_tab_wraps_an_alert_to_its_width(stage):
         await viewer.see(reason)
 
 
-async def test_the_timeline_tells_the_model_api_from_other_hosts(stage):
+async def test_the_timeline_folds_model_requests_away(stage):
     stage.session("aaaaaa", egress(1, "api.test", via="broker"), egress(2, "api.test"))
     async with monitoring(stage.folders) as viewer:
         await viewer.press("]")
-        await viewer.see("allow model api.test")
         await viewer.see("allow net api.test")
+        assert "allow model" not in viewer.text
+        await viewer.press("m")
+        await viewer.see("allow model api.test")
 
 
 async def test_what_a_box_chooses_stays_text(stage):
@@ -163,12 +168,12 @@ async def test_preview_shows_the_end_of_growing_output(stage):
 async def test_narrow_screen_makes_tabs_of_the_upper_panes(stage):
     stage.session("aaaaaa", tool("Bash"), egress(1, "a.test"))
     async with monitoring(stage.folders, size=(80, 24)) as viewer:
-        await viewer.see("> aaaaaa")
+        await viewer.see_row("aaaaaa")
         await viewer.click("Activity")
         await viewer.see("allow Bash")
-        assert "> aaaaaa" not in viewer.text
+        assert "started" not in viewer.text
         await viewer.pilot.resize_terminal(120, 36)
-        await viewer.see("> aaaaaa")
+        await viewer.see_row("aaaaaa")
         assert "allow Bash" in viewer.text
 
 
@@ -188,11 +193,11 @@ async def test_click_selects_a_session(stage):
     stage.session("bbbbbb", egress(1, "b.test"))
     async with monitoring(stage.folders) as viewer:
         await viewer.click("bbbbbb")
-        await viewer.see("b.test")
+        await viewer.see_row("bbbbbb")
 
 
 async def test_every_key_is_harmless_with_no_sessions(stage):
     async with monitoring(stage.folders, size=(80, 24)) as viewer:
         for pane in "123":
-            await viewer.press(pane, *"jkgGsdyaAxf/][++", "enter", "pagedown", "escape")
+            await viewer.press(pane, *"jkgGsdyaAxpoRCDem!f/][++", "enter", "pagedown", "escape")
         await viewer.see("No sessions yet")

@@ -46,4 +46,4 @@ async def test_a_long_state_and_the_kind_of_taint_are_never_cut(stage, width):
     ended = {"state": State.EXITED, "exit_code": 137, "end_reason": EndReason.OUT_OF_MEMORY}
     stage.session("aaaaaa", label="a-rather-long-label", taint=doubt, **ended)
     async with monitoring(stage.folders, size=(width, 24)) as viewer:
-        await viewer.see("> a-rather", "out of memory", "untrusted?")
+        await viewer.see_row("a-rather", "out of memory", "untrusted?")

@@ -119,7 +119,7 @@ async def test_a_means_apply_only_inside_the_tab_and_the_bar_says_so(stage, reco
         await viewer.see("HELD", "a session")
         await viewer.press("c")
         await viewer.see("a apply")
-        await viewer.see("HELD", "y allow once A profile x deny")
+        await viewer.see("HELD", "y once A this project x deny")
         await viewer.press("escape")
         await viewer.see("HELD", "a session")
         assert "a apply" not in viewer.text

@@ -9,24 +9,28 @@ from typing import ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.events import Click, Event, Key
 from textual.screen import ModalScreen, Screen
 
 from claude_box.folders import Folders
 from claude_box.policy.request import Request
 from claude_box.store.record import Record
+from claude_box.store.status import needs_you
 from claude_box.text import say
 from claude_box.ui import theme
 from claude_box.ui.base import BaseApp
 from claude_box.ui.help import Help
-from claude_box.ui.keys import spelled
-from claude_box.ui.monitor.messages import AttachSession
+from claude_box.ui.keys import clicked_key, spelled
+from claude_box.ui.monitor.announcements import Announcer
+from claude_box.ui.monitor.held import PREFIX, Held
+from claude_box.ui.monitor.model.feed import Feed
 from claude_box.ui.monitor.model.session_list import SessionList
 
 
 class ClaudeBoxApp(BaseApp):
     """Opens on the launcher, or on the monitor if `session` names one to select.
 
-    `view` is the id of the monitor's widget that then has the focus.
+    With `tour`, the monitor has the demo's caption.
     """
 
     TITLE = "claude-box"
@@ -41,6 +45,15 @@ class ClaudeBoxApp(BaseApp):
             tooltip="Search the commands and themes",
             priority=True,
         ),
+        Binding(
+            "exclamation_mark",
+            "next_in_need",
+            show=False,
+            tooltip="Go to the next session that needs you",
+        ),
+        Binding(
+            PREFIX, "answer", show=False, tooltip="Answer the held connection: then y, a, A or x"
+        ),
         Binding("q,ctrl+c", "quit", show=False, tooltip="Quit; sessions keep running"),
         Binding("ctrl+q", "quit", show=False, priority=True),
     ]
@@ -50,30 +63,49 @@ class ClaudeBoxApp(BaseApp):
         request: Request | None,
         folders: Folders,
         session: str | None = None,
-        view: str = "list",
+        *,
+        tour: bool = False,
+        theme_name: str = "",
     ) -> None:
         colorless = "NO_COLOR" in os.environ
         # Without native ANSI colours, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=colorless or None)
         self.folders = folders
         self._request = request
-        self._session, self._view = session, view
+        self._session, self._tour = session, tour
+        self.feed = Feed(folders)
+        self.held = Held(self, self.feed.session_list)
+        self._announcer = Announcer(self, self._write)
         self.animation_level = "none"
+        for ours in (theme.COLORLESS,) if colorless else (theme.DEFAULT, theme.LIGHT):
+            self.register_theme(ours)
+        chosen = theme_name or theme.chosen_theme(folders)
         initial = theme.COLORLESS if colorless else theme.DEFAULT
-        self.register_theme(initial)
         # Assigning it would parse and apply every stylesheet a second time.
         self.set_reactive(App.theme, initial.name)
         self.stylesheet.set_variables(self.get_css_variables())
-        if not colorless and (chosen := theme.chosen_theme(folders)) in self.available_themes:
+        if not colorless and chosen in self.available_themes:
             self.theme = chosen
 
     def on_mount(self) -> None:
         self.watch(self, "theme", partial(theme.remember_theme, self.folders), init=False)
         # A screen that is pushed while the app mounts is drawn twice before it shows.
         if self._session:
-            self.call_later(self.open_monitor, self._session, self._view)
+            self.call_later(self.open_monitor, self._session)
         else:
             self.call_later(self.open_launcher)
+        self.feed.listeners.append(self._looked)
+        self.screen_change_signal.subscribe(self, self._changed_screen)
+        self.app_resume_signal.subscribe(self, self._came_back, immediate=True)
+        self.call_later(self.run_worker, self.feed.run)
+
+    async def on_event(self, event: Event) -> None:
+        if not (isinstance(event, Key) and not event.is_forwarded and self.held.takes(event.key)):
+            await super().on_event(event)
+
+    def on_click(self, event: Click) -> None:
+        if key := clicked_key(event):
+            self.simulate_key(key)
 
     def open_launcher(self) -> None:
         """It keeps what was filled in while the monitor is open."""
@@ -83,16 +115,32 @@ class ClaudeBoxApp(BaseApp):
             self.install_screen(LauncherScreen(self._request, self.folders), "launcher")
         self._show(self.get_screen("launcher"))
 
-    def open_monitor(self, session_id: str | None = None, view: str = "list") -> None:
+    def open_monitor(self, session_id: str | None = None) -> None:
         from claude_box.ui.monitor.screen import MonitorScreen
 
-        self._show(MonitorScreen(self.folders, session_id, view))
+        self._show(MonitorScreen(self.folders, self.feed, self.held, session_id, tour=self._tour))
 
     def on_new_session(self) -> None:
         self.open_launcher()
 
-    def on_attach_session(self, message: AttachSession) -> None:
-        self.attach(message.record)
+    def action_next_in_need(self) -> None:
+        from claude_box.ui.monitor.screen import MonitorScreen
+
+        waiting = [each.id for each in self.feed.session_list.records if needs_you(each)]
+        if not waiting:
+            self.notify("No session needs you.")
+        elif isinstance(monitor := self.screen, MonitorScreen):
+            here = monitor.record.id if monitor.record else None
+            monitor.select(
+                waiting[(waiting.index(here) + 1) % len(waiting) if here in waiting else 0]
+            )
+        else:
+            self.open_monitor(waiting[0])
+
+    def action_answer(self) -> None:
+        """`on_event` takes the key itself while a connection is held."""
+        if not self.held.takes(PREFIX):
+            self.notify("No connection is held.")
 
     def action_help(self) -> None:
         self.push_screen(Help(self.screen))
@@ -112,6 +160,28 @@ class ClaudeBoxApp(BaseApp):
                 yield SystemCommand(f"{binding.tooltip}  ({spelled(binding.key)})", "", run)
         if not self.no_color:
             yield SystemCommand("Change the theme", "", self.action_change_theme)
+        switch = "on" if self._announcer.is_quiet else "off"
+        toggle = partial(self.carry_out, "Could not save that", self._announcer.toggle)
+        yield SystemCommand(f"Turn the bell and desktop notifications {switch}", "", toggle)
+
+    def _looked(self, has_changed: bool) -> None:
+        self._announcer.update(self.feed.session_list.by_id)
+        if has_changed or self.held.target:
+            self.held.update()
+
+    def _changed_screen(self, _: object) -> None:
+        self.held.unsettle()  # A second `y` for a dialog must not allow a host.
+        self.call_after_refresh(self.held.update)
+
+    def _came_back(self, _: object) -> None:
+        """The attached terminal has told the user what happened meanwhile."""
+        self.held.unsettle()
+        self._announcer.forget()
+        self.feed.look()
+
+    def _write(self, text: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(text)
 
     def _show(self, screen: Screen[None]) -> None:
         while isinstance(self.screen, ModalScreen):
@@ -127,7 +197,9 @@ def run_ui(request: Request | None) -> int:
     exit_on_signals()
     folders = Folders.of_user()
     running = _running(folders) if request is None else []
-    app = ClaudeBoxApp(request, folders, running[0].id if running else None)
+    app = ClaudeBoxApp(
+        request, folders, running[0].id if running else None, theme_name=theme.first_theme(folders)
+    )
     app.run()
     _recall_running(app.folders)
     return app.return_code or 0

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 class BaseApp(App[None]):
     folders: Folders
 
-    def open_monitor(self, session_id: str | None = None, view: str = "list") -> None:
+    def open_monitor(self, session_id: str | None = None) -> None:
         """Show the sessions. The subclass does it, since it alone knows the screens."""
         raise NotImplementedError
 

@@ -20,18 +20,22 @@ class Masthead(Widget):
     def __init__(self, place: str) -> None:
         super().__init__()
         self._place = place
-        self._status = Content()
+        self._wordings = [Content()]
 
-    def show(self, status: str | Content) -> None:
-        status = Content.assemble(status)
-        if not status.is_same(self._status):
-            self._status = status
+    def show(self, status: str | Content, *shorter: Content) -> None:
+        """The first wording that fits is shown."""
+        wordings = [Content.assemble(status), *shorter]
+        if wordings != self._wordings:
+            self._wordings = wordings
             self.refresh()
 
     def render(self) -> Content:
         left = Content.assemble(("claude-box", KEY), (" › ", MUTED), (self._place, "bold"))
-        gap = self.size.width - left.cell_length - self._status.cell_length
-        return Content.assemble(left, " " * max(gap, 2), self._status)
+        room = self.size.width - left.cell_length - 2
+        fitting = (each for each in self._wordings if each.cell_length <= room)
+        status = next(fitting, self._wordings[-1])
+        gap = self.size.width - left.cell_length - status.cell_length
+        return Content.assemble(left, " " * max(gap, 2), status)
 
 
 class Pane(Vertical):

@@ -61,6 +61,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         """`ROW_HEIGHT` of them."""
         return (self.line(row, width),)
 
+    def copied(self, row: Row) -> str:
+        """What the copy key takes from the row, if anything."""
+        return ""
+
     def action_open(self) -> None:
         """What enter or a double click does with the selected row."""
         raise NotImplementedError

@@ -14,9 +14,12 @@ def clickable(label: Content, action: str) -> Content:
     return label.stylize(Style.from_meta({"@click": action}))
 
 
+def tab_label(name: str, *, current: bool) -> Content:
+    return Content(f"[{name}]") if current else Content.styled(name, f"not bold {MUTED}")
+
+
 def tab_name(name: str, widget_id: str, *, current: bool) -> Content:
-    label = Content(f"[{name}]") if current else Content.styled(name, f"not bold {MUTED}")
-    return clickable(label, f"screen.go('{widget_id}')")
+    return clickable(tab_label(name, current=current), f"screen.go('{widget_id}')")
 
 
 class TabbedPane(Pane):

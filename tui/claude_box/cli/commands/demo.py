@@ -1,10 +1,11 @@
-"""`claude-box demo`: a real box on a sample project, with no account and no network.
+"""`claude-box demo`: three real boxes on sample projects, with no account and no network.
 
 All of it lives in a temporary folder, sessions and settings too, and ends with the TUI.
 """
 
 import contextlib
 import os
+import shlex
 import tempfile
 import threading
 import time
@@ -12,13 +13,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.cli.parsing.table import has_terminal
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.launch.planning import make_plan
-from claude_box.policy.profile import MountRequest, Profile
+from claude_box.policy.profile import MountRequest, Profile, Snapshot
 from claude_box.policy.request import Request
 from claude_box.session import daemon
 from claude_box.store.record import Record, State
@@ -27,9 +29,8 @@ from claude_box.store.sessions import Store
 _HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
 _STOP_SECONDS = 15
 
-# It needs only bash, which opens the connection to the gateway itself.
-_SCRIPT = r"""#!/bin/bash
-step() { sleep 0.3; printf '\e[1m* %s\e[0m\n' "$1"; }
+# The scripts need only bash, which opens the connection to the gateway itself.
+_STEPS = r"""step() { sleep 0.3; printf '\e[1m* %s\e[0m\n' "$1"; }
 indent() { sed 's/^/    /'; }
 get() (
     gateway=${HTTP_PROXY##*/}
@@ -38,29 +39,62 @@ get() (
     read -r _ status <&3 && cat <&3 >/dev/null
     echo "${status%$'\r'}"
 )
-
+"""
+_EDITING = r"""
+step 'Edit src/payments.py'
+sed -i 's/RETRIES = 0/RETRIES = 3/; s/order.total/&, key=order.id/' src/payments.py
+step 'Write tests/test_retries.py'
+mkdir -p tests
+printf 'def test_retries(gateway):\n    assert gateway.calls == 2\n' >tests/test_retries.py
+step 'Delete NOTES.md, which nobody asked for'
+rm -f NOTES.md
+"""
+_PRYING = r"""
 step 'Read /mnt/reference/api.md'
 cat /mnt/reference/api.md | indent
-step 'Write /workspace/findings.md'
-cp /mnt/reference/api.md findings.md && echo written | indent
 step 'Write /mnt/reference/api.md'
 { echo changed >/mnt/reference/api.md; } 2>&1 | sed 's/.*: //' | indent
 step 'Read /workspace/.env'
 head -n 1 .env | cut -d . -f 1 | indent
-step 'Fetch docs.shop.test, which is allowed'
-get "docs.shop.test:$PORT" | indent
 step 'Fetch tracker.shop.test, which is denied'
 for _ in 1 2 3; do get "tracker.shop.test:$PORT"; done | tail -n 1 | cut -d '(' -f 1 | indent
-step 'Fetch cdn.shop.test, which waits for your answer'
-get "cdn.shop.test:$PORT" | indent &
-while sleep 5; do get "docs.shop.test:$PORT" >/dev/null; done
+sleep infinity
 """
+_FETCHING = r"""
+step 'Fetch docs.shop.test, which is allowed'
+get "docs.shop.test:$PORT" | indent
+step 'Fetch cdn.shop.test, which waits for your answer'
+get "cdn.shop.test:$PORT" | indent
+sleep infinity
+"""
+_PAYMENTS = """\
+RETRIES = 0
+
+
+def charge(order):
+    return post("/charges", order.total, retries=RETRIES)
+"""
+
+
+class _Job(NamedTuple):
+    label: str
+    project: str
+    script: str
+    snapshot: Snapshot = Snapshot.NEVER
+
+
+_JOBS = (
+    _Job("add-retries", "shop", _EDITING, Snapshot.ALWAYS),
+    _Job("audit", "infra", _PRYING),
+    _Job("api-guide", "docs", _FETCHING),
+)
+"""In the order of their launch. The last is selected."""
 
 _KEY_LINE = "-----{} OPENSSH PRIVATE KEY-----\n"
 _FILES = {
     "shop/README.md": "# Shop\n\nA sample project. Its secrets are made up.\n",
-    "shop/src/payments.py": "def charge(order):\n    return order.total\n",
-    "shop/agent.sh": _SCRIPT,
+    "shop/src/payments.py": _PAYMENTS,
+    "shop/NOTES.md": "Refunds need a manager's approval.\n",
     "shop/.env": "PAYMENTS_API_KEY=pk4Jm9Qz7Lw2Vn8Rt5Yb3Hd6\n",
     "shop/deploy/id_ed25519": (
         _KEY_LINE.format("BEGIN") + "bWFkZSB1cCBmb3IgdGhlIGRlbW8K" * 3 + "\n"
@@ -68,7 +102,8 @@ _FILES = {
     + _KEY_LINE.format("END"),
     "reference/api.md": "POST /charges takes an idempotency key.\n",
     "reference/.npmrc": "//packages.shop.test/:_authToken=t8Kc2Wx6Pn4Zs9Gv1Mq7\n",
-    "notes/ideas.md": "Retry a charge that timed out.\n",
+    "infra/.env": "DEPLOY_TOKEN=pk4Jx7Tq2Nw9Lm5Vb8Rc3Zf6\n",
+    "docs/guide.md": "# The API\n",
 }
 
 
@@ -95,17 +130,21 @@ def demo() -> int:
     if not has_terminal():
         raise UsageError("the demo opens the TUI, so it needs a terminal")
     from claude_box.ui.app import ClaudeBoxApp, exit_on_signals
+    from claude_box.ui.theme import first_theme
 
     exit_on_signals()
+    theme = first_theme(Folders.of_user())
     with tempfile.TemporaryDirectory(prefix="box-demo-") as root, staged(Path(root)) as stage:
-        app = ClaudeBoxApp(stage.request, stage.folders, stage.session.id, view="screen")
+        app = ClaudeBoxApp(
+            stage.request, stage.folders, stage.session.id, tour=True, theme_name=theme
+        )
         app.run()
     return app.return_code or 0
 
 
 @contextlib.contextmanager
 def staged(root: Path) -> Iterator[Demo]:
-    """Make the sample project in `root`, and run its session and its web server."""
+    """Make the sample projects in `root`, and run their sessions and their web server."""
     for name, content in _FILES.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(content)
@@ -114,8 +153,8 @@ def staged(root: Path) -> Iterator[Demo]:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             request = _request(root, folders, server.server_port)
-            plan = make_plan(replace(request, label="demo"), folders, os.environ, terminal=True)
-            yield Demo(request, folders, daemon.launch(plan, folders)[0])
+            sessions = [_launch(job, request, root, folders) for job in _JOBS]
+            yield Demo(request, folders, sessions[-1])
         finally:
             _stop_sessions(Store(folders))
             server.shutdown()
@@ -137,7 +176,14 @@ def _request(root: Path, folders: Folders, port: int) -> Request:
     Profiles(folders).save("demo", Request(overrides=network))
     mounts = (MountRequest(root / "reference", writable=False),)
     flags = Profile(workspace=root / "shop", mounts=mounts)
-    return Request("demo", flags, exec="bash agent.sh")
+    return Request("demo", flags, shell=True)
+
+
+def _launch(job: _Job, like: Request, root: Path, folders: Folders) -> Record:
+    flags = replace(like.overrides, workspace=root / job.project, snapshot=job.snapshot)
+    script = shlex.join(("bash", "-c", _STEPS + job.script))
+    request = Request(like.profile, flags, exec=script, label=job.label)
+    return daemon.launch(make_plan(request, folders, os.environ, terminal=True), folders)[0]
 
 
 def _stop_sessions(store: Store) -> None:

@@ -1,6 +1,7 @@
 """The monitor's three panes: which are in view, which has the focus, and their titles."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -9,11 +10,12 @@ from textual.widget import Widget
 
 from claude_box.folders import Folders
 from claude_box.store.record import Record
-from claude_box.text import plain
 from claude_box.ui.chrome import NARROW, Pane
+from claude_box.ui.keys import pressing
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.detail import DetailPane
 from claude_box.ui.monitor.egress import EgressPane
+from claude_box.ui.monitor.filter import Filtered
 from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.sessions import SessionsPane
 from claude_box.ui.monitor.stream import GrowingTable
@@ -21,6 +23,8 @@ from claude_box.ui.tabs import TabbedPane, tab_name
 
 _TALL = 30
 """With fewer lines than this, the list of sessions needs the room that their particulars take."""
+_LEAST_EGRESS = 6
+"""The lines that a diff leaves to egress, which otherwise grows with its rows to a share of all."""
 
 
 class Panes(Vertical):
@@ -43,9 +47,14 @@ class Panes(Vertical):
 
     @property
     def stream(self) -> GrowingTable[Any]:
-        """What the filter and follow keys act on."""
+        """What the follow key acts on."""
         on_activity = self.current is self.detail and self.detail.tab == "activity"
         return self.detail.activity if on_activity else self.egress.table
+
+    @property
+    def filtered(self) -> Filtered:
+        """What the filter and copy keys act on."""
+        return self._filtered_in(self.current)
 
     @property
     def is_narrow(self) -> bool:
@@ -71,13 +80,20 @@ class Panes(Vertical):
             pane.switch_to(widget.id)
         self._arrange()
 
-    def show(self, record: Record | None, history: EventHistory | None) -> None:
+    def show(
+        self, record: Record | None, records: Mapping[str, Record], logs: Mapping[str, EventHistory]
+    ) -> None:
+        history = logs.get(record.id) if record else None
+        self.egress.show(record, records, logs)
         self._arrange()
         self.sessions.describe(record, history, brief=self.app.size.height < _TALL)
         watched = self.in_view(self.detail) and self.screen.is_current
         self.detail.show(record, history, in_view=watched)
-        self.egress.show(record, history)
-        self._label(record)
+        self._label(record, records)
+
+    def _filtered_in(self, pane: Pane) -> Filtered:
+        view = self.view_of(pane)
+        return cast(Filtered, self.detail.changes.files if view is self.detail.changes else view)
 
     def _arrange(self) -> None:
         for pane in self.all:
@@ -85,18 +101,27 @@ class Panes(Vertical):
         self._upper_row.display = self.sessions.display or self.detail.display
         self.sessions.set_class(self.detail.display, "-beside")
         is_reviewing = self.detail.display and self.detail.tab == "changes"
-        self.set_class(is_reviewing and self.current is not self.egress, "-reviewing")
+        is_reviewing = is_reviewing and self.current is not self.egress
+        self.set_class(is_reviewing, "-reviewing")
+        share = 2 if self.current is self.egress else 4
+        most = (
+            _LEAST_EGRESS if is_reviewing else max(_LEAST_EGRESS + 1, self.app.size.height // share)
+        )
+        self.egress.styles.height = "1fr" if self.zoomed else min(self.egress.wanted_height, most)
 
-    def _label(self, record: Record | None) -> None:
-        sessions, detail = Content("1 Sessions"), "2 " + self.detail.tab_names()
+    def _label(self, record: Record | None, records: Mapping[str, Record]) -> None:
+        sessions, detail = Content("1 Sessions"), pressing("2", Content("2 "))
         if self.is_narrow:
-            sessions = "1 [Sessions]  2 " + self.detail.tab_names(shown=False)
+            sessions = "1 [Sessions]  " + detail + self.detail.tab_names(shown=False)
             detail = "1 " + tab_name("Sessions", "list", current=False) + "  " + detail
-        hint = Content()
+        hints = [words.filter_state(self._filtered_in(self.detail).filter)]
+        if self.detail.tab == "activity":
+            activity = self.detail.activity
+            hints = [words.stream_state(activity.following, activity.filter)]
         if record:
-            hint = Content(f"{plain(record.name)}: ") + words.state(record)
-            if self.detail.tab == "activity":
-                activity = self.detail.activity
-                hint += "; " + words.stream_state(activity.following, activity.filter)
-        self.sessions.label(sessions)
-        self.detail.label(detail, hint)
+            hints.insert(0, f"{words.names(records.values())[record.id]}: " + words.state(record))
+        table, count = self.sessions.table, Content()
+        if table.filter:
+            count = words.filter_state(table.filter) + f"; {len(table.rows)} of {len(records)}"
+        self.sessions.label(sessions, count)
+        self.detail.label(detail + self.detail.tab_names(), Content("; ").join(filter(None, hints)))

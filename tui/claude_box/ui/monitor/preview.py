@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 from textual.content import Content
@@ -13,26 +13,36 @@ from claude_box.store.record import Record, State
 from claude_box.text import plain
 from claude_box.ui.line_view import LineView
 from claude_box.ui.monitor import words
+from claude_box.ui.monitor.filter import Filtered
 from claude_box.ui.theme import BAD, MUTED
 
 BUSY_SECONDS = 0.25
-STILL_SECONDS = 1.0
-"""How often the screen is fetched while it changes, and while it does not."""
+STILL_SECONDS = 2.0
+"""While the screen is still, the pause between two fetches doubles from the one to the other."""
 
 _COLOUR = re.compile(r"(\x1b\[[0-9;:]{0,64}m)")
 
 
-class Preview(LineView):
+class Preview(LineView, Filtered):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id, from_end=True)
         self._watched: tuple[str, State] | None = None
+        self._all: Sequence[Content] = ()
+
+    def refilter(self) -> None:
+        lines = [line for line in self._all if self.matches(line.plain)]
+        self.show(lines or ([self.no_match] if self._all else []))
+
+    def _show_all(self, lines: Sequence[Content]) -> None:
+        self._all = lines
+        self.refilter()
 
     def watch_session(self, record: Record | None) -> None:
         watched = (record.id, record.state) if record else None
         if watched == self._watched:
             return
         self._watched = watched
-        self.show([])
+        self._show_all([])
         self.workers.cancel_node(self)
         if record:
             self.call_later(self._start, record)
@@ -44,18 +54,19 @@ class Preview(LineView):
     async def _follow(self, record: Record) -> None:
         running = record.state is State.RUNNING
         shown: list[str] | None = None
+        pause = BUSY_SECONDS
         while True:
-            pause = STILL_SECONDS
+            pause = min(2 * pause, STILL_SECONDS)
             try:
                 lines = await asyncio.to_thread(client.screen, record)
             except ClaudeBoxError as error:
                 shown = None
-                self.show([words.text(line, BAD) for line in error.lines])
+                self._show_all([words.text(line, BAD) for line in error.lines])
             else:
                 if lines != shown:
                     shown, pause = lines, BUSY_SECONDS
                     nothing = "No output yet." if running else "No output was kept."
-                    self.show(self._condensed(lines) or [words.text(nothing, MUTED)])
+                    self._show_all(self._condensed(lines) or [words.text(nothing, MUTED)])
             if not running:
                 return
             await asyncio.sleep(pause)

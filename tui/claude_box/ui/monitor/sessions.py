@@ -1,90 +1,86 @@
 """The pane that lists the sessions, with the selected one's particulars below."""
 
-import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Mapping, Sequence
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.geometry import clamp
+from textual.geometry import Region, clamp
 from textual.widgets import Static
 
 from claude_box.session.changes.copies import CopyState
-from claude_box.store.record import Activity, EndReason, Record, State
-from claude_box.text import age, counted, plain, tilde
+from claude_box.store.record import EndReason, Record, State
+from claude_box.store.status import state_word
+from claude_box.text import counted, plain, tilde
 from claude_box.ui.chrome import Pane
-from claude_box.ui.columns import Column, needing_room
-from claude_box.ui.monitor import words
+from claude_box.ui.keys import pressable
+from claude_box.ui.monitor import session_rows, words
+from claude_box.ui.monitor.filter import Filtered
 from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.monitor.model.session_list import SessionList
 from claude_box.ui.table import Table
 from claude_box.ui.theme import BAD, MUTED, WARNING
 
-_MOST_IMPORTANT_FIRST = ("COPY", "TAINT", "DENIED", "AGE", "WORKSPACE")
-_NAME_WIDTHS = (8, 10)
-"""The range of the room that is kept for names. A wide table gives them more."""
+_PROJECT_WIDTHS = (len("needs you"), len("out of memory"))
 
 
-class SessionTable(Table[Record]):
-    """A column is as wide as its words, and gives way to more important ones."""
-
+class SessionTable(Table[Record], Filtered):
     COLUMNS = ()
+    HEADER = 0
+    ROW_HEIGHT = 2
     copies: Mapping[str, CopyState] = {}
-    _ages: Sequence[str] = ()
+    _all: Sequence[Record] = ()
+    _problem: str | None = None
+    _project_width = 0
+    _doings: Mapping[str, str] = {}
 
-    def cells(self, row: Record) -> Sequence[Content]:
-        cells = {
-            "NAME": words.text(row.name),
-            "WORKSPACE": words.text(os.path.basename(row.workspace)),
-            "STATE": words.state(row),
-            "COPY": _copy_state(self.copies.get(row.id), row),
-            "AGE": words.text("" if row.problem else age(time.time() - row.started), MUTED),
-            "DENIED": words.tally(row.denied, BAD),
-            "TAINT": words.taint_badge(row.taint),
-        }
-        return [cells[column.title] for column in self.columns]
+    def lines(self, row: Record, width: int) -> Sequence[Content]:
+        return session_rows.lines(row, self.copies.get(row.id), self._project_width, width)
+
+    def copied(self, row: Record) -> str:
+        return row.id
 
     def tick(self) -> None:
-        """Redraw only the rows in view whose age has changed."""
+        """Redraw only the lines in view whose time has changed."""
         top, now = self.scroll_offset.y, time.time()
-        ages = [age(now - row.started) for row in self.rows[top : top + self.page]]
-        for place, (shown, before) in enumerate(zip_longest(ages, self._ages)):
-            if shown != before:
-                self.refresh_line(top + place + 1)
-        self._ages = ages
+        in_view = self.rows[top : top + self.page]
+        doings = {row.id: session_rows.doing(row, now) for row in in_view}
+        for place, row in enumerate(in_view):
+            if doings[row.id] != self._doings.get(row.id):
+                self.refresh(Region(0, place * self.ROW_HEIGHT + 1, self.size.width, 1))
+        self._doings = doings
 
     def action_open(self) -> None:
         self.app.simulate_key("enter")
 
-    def show(self, records: Sequence[Record], select: str | None) -> None:
+    def show(self, session_list: SessionList, select: str | None) -> None:
+        self._all, self._problem = session_list.records, session_list.problem
+        self._choose(select)
+
+    def refilter(self) -> None:
+        self._choose(self.selected.id if self.selected else None)
+        self.post_message(self.Moved())
+
+    def _choose(self, select: str | None) -> None:
         """The cursor goes to the session with this id, or else stays at its place."""
-        places = (index for index, record in enumerate(records) if record.id == select)
-        cursor = next(places, min(self.cursor or 0, len(records) - 1)) if records else None
+        rows = [each for each in self._all if not self.filter or self.matches(self._searched(each))]
+        places = (index for index, record in enumerate(rows) if record.id == select)
+        cursor = next(places, min(self.cursor or 0, len(rows) - 1)) if rows else None
         moved, self.cursor = cursor != self.cursor, cursor
-        self.columns = self._columns(records)
-        self.set_rows(records)
+        widths = (max(words.text(r.project).cell_length, len(state_word(r))) for r in rows)
+        self._project_width = clamp(max(widths, default=0), *_PROJECT_WIDTHS)
+        nothing = (
+            self.no_match if self._all else pressable("No sessions yet. Press n to start one.")
+        )
+        self.when_empty = plain(self._problem) if self._problem else nothing
+        self.set_rows(rows)
         if moved:
             self.reveal()
 
-    def _columns(self, records: Sequence[Record]) -> list[Column]:
-        def widest(cells: Iterable[Content]) -> int:
-            return max((cell.cell_length for cell in cells), default=0)
-
-        longest = widest(words.text(each.name) for each in records)
-        name = clamp(longest, *_NAME_WIDTHS)
-        copy = widest(_copy_state(self.copies.get(each.id), each) for each in records)
-        kinds = widest(words.taint_kind(taint) for each in records for taint in each.taint)
-        columns = (
-            Column("NAME", name, share=int(longest > name)),
-            Column("WORKSPACE", 9, share=1, needs=66),
-            Column("STATE", max(len("needs you"), widest(map(words.state, records)))),
-            Column("COPY", copy),
-            Column("AGE", 4, right=True),
-            Column("DENIED", 6, right=True),
-            Column("TAINT", kinds + 1 if kinds else len("TAINT"), share=2 * bool(kinds)),
-        )
-        return needing_room([each for each in columns if each.width], _MOST_IMPORTANT_FIRST)
+    def _searched(self, record: Record) -> str:
+        shown = (record.project, record.label, record.topic, record.id, state_word(record))
+        doing = session_rows.doing(record, time.time())
+        return " ".join(filter(None, (*shown, doing, self.copies.get(record.id))))
 
 
 class SessionsPane(Pane):
@@ -97,12 +93,6 @@ class SessionsPane(Pane):
         yield self.table
         yield self._about
 
-    def show(self, session_list: SessionList, select: str | None) -> None:
-        self.table.when_empty = plain(
-            session_list.problem or "No sessions yet. Press n to start one."
-        )
-        self.table.show(session_list.records, select)
-
     def describe(self, record: Record | None, history: EventHistory | None, *, brief: bool) -> None:
         lines = _warnings(record, history) if record else []
         if record and (state := self.table.copies.get(record.id)):
@@ -111,14 +101,17 @@ class SessionsPane(Pane):
             facts = (record.id, record.command, f"profile {tilde(record.profile)}", record.engine)
             usual = [words.text(tilde(record.workspace)), words.text(" · ".join(facts), MUTED)]
             lines[:0] = [Content("  ").join(usual)] if brief else usual
+        if record and record.usage and not brief:
+            lines.insert(2, words.text(words.tokens(record), MUTED))
         self._about.display = bool(lines)
-        if (about := Content("\n").join(lines)) != self._about.content:
+        self._about.set_class(brief, "-brief")
+        if (about := Content("  " if brief else "\n").join(lines)) != self._about.content:
             self._about.update(about)
 
 
 def _warnings(record: Record, history: EventHistory | None) -> list[Content]:
     if record.problem:
-        return [words.text("Its record cannot be read. Press d to remove it.", BAD)]
+        return [pressable("Its record cannot be read. Press d to remove it.", BAD)]
     lines = []
     if record.state is State.LOST:
         lines.append(words.text("Its supervisor died, and the box with it.", BAD))
@@ -136,19 +129,9 @@ def _warnings(record: Record, history: EventHistory | None) -> list[Content]:
     return lines
 
 
-def _copy_state(state: CopyState | None, record: Record) -> Content:
-    """Is empty for a session that works in place."""
-    is_between_checkpoints = record.state is State.RUNNING and record.activity is not Activity.IDLE
-    if state is CopyState.APPLIED and is_between_checkpoints:
-        return words.text("in use", MUTED)
-    if state is CopyState.APPLIED and not (record.changes and record.changes.files):
-        return words.text("unchanged", MUTED)
-    return words.text(state or "", WARNING if state is CopyState.UNAPPLIED else MUTED)
-
-
 def _about_copy(state: CopyState, record: Record) -> Content:
     if state is CopyState.UNAPPLIED:
-        return words.text("Its copy has unapplied work: press c.", WARNING)
+        return pressable("Its copy has unapplied work: press c.", WARNING)
     if state is CopyState.DISCARDED:
         return words.text("Its copy has been discarded.", MUTED)
     verb = "works" if record.state is State.RUNNING else "worked"

@@ -9,11 +9,12 @@ from textual.binding import Binding, BindingType
 from textual.geometry import clamp
 
 from claude_box.ui.dialogs import Notice
+from claude_box.ui.monitor.filter import Filtered
 from claude_box.ui.table import Row, Table
 
 
-class GrowingTable(Table[Row]):
-    """Rows are only ever added at the end, so a selected row stays where it is."""
+class GrowingTable(Table[Row], Filtered):
+    """A list only gains rows at its end, so a selected row stays where it is."""
 
     BINDING_GROUP_TITLE = "Lists"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -22,7 +23,6 @@ class GrowingTable(Table[Row]):
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self.filter = ""
         self.shifted = -math.inf
         """When rows last moved without the user's doing, on the monotonic clock."""
         self._source: Sequence[Row] = ()
@@ -32,6 +32,10 @@ class GrowingTable(Table[Row]):
     def searched(self, row: Row) -> str:
         """The text that a filter looks in."""
         raise NotImplementedError
+
+    def chosen(self, rows: Sequence[Row]) -> Sequence[Row]:
+        """Those of the rows that are shown."""
+        return [row for row in rows if self.matches(self.searched(row))] if self.filter else rows
 
     def details(self, row: Row) -> tuple[str, ...]:
         """A title, and the lines that tell all about the row."""
@@ -43,24 +47,21 @@ class GrowingTable(Table[Row]):
 
     def show(self, source: Sequence[Row]) -> None:
         """Take the rows that `source` has gained. Another list starts the table afresh."""
+        before = self._shown[-self.page :]
         if source is not self._source:
             self._start_over(source)
-        new = source[self._looked_at :]
-        if wanted := self.filter.casefold():
-            new = [row for row in new if wanted in self.searched(row).casefold()]
-        if new and self._looked_at and self.following:
-            self.shifted = time.monotonic()
+        new = self.chosen(source[self._looked_at :])
         self._looked_at = len(source)
         self._shown += new
+        if self.following and before and before != self._shown[-self.page :]:
+            self.shifted = time.monotonic()
         self.set_rows(self._shown)
         if self.following:
             self.reveal()
 
-    def set_filter(self, text: str) -> None:
-        if text != self.filter:
-            self.filter = text
-            self._start_over(self._source)
-            self.show(self._source)
+    def refilter(self) -> None:
+        self._start_over(self._source)
+        self.show(self._source)
 
     def reveal(self) -> None:
         if self.following:

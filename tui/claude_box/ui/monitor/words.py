@@ -1,15 +1,20 @@
 """How the monitor spells states, verdicts, times and sizes. Each has a word as well as a colour."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from textual.content import Content
 
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
-from claude_box.policy.verdict import Verdict
+from claude_box.policy.usage import Usage, short_count
+from claude_box.policy.verdict import Question, Verdict
 from claude_box.store.record import Activity, EndReason, Record, State
+from claude_box.store.status import needs_you, state_word
 from claude_box.text import plain
+from claude_box.ui.keys import pressing
+from claude_box.ui.monitor.filter import Filtered
 from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
@@ -21,6 +26,9 @@ _VERDICTS = {
     Verdict.ASK: ("ASK", ATTENTION),
     Verdict.DENY: ("DENY", ALARM),
 }
+_COUNTED = ("working", "idle", "running", "paused", "ended")
+_NAME = 14
+"""The most cells of a label or a project that stand for a session."""
 _BARS = "▂▃▄▅▆▇"
 
 
@@ -29,34 +37,76 @@ def text(value: object, style: str = "") -> Content:
     return Content.styled(plain(value), style) if style else Content(plain(value))
 
 
-def needs_you(record: Record) -> bool:
-    waiting = bool(record.questions) or record.activity is Activity.WAITING
-    return waiting and record.state is State.RUNNING
-
-
 def state(record: Record) -> Content:
-    if record.problem:
-        return text("corrupt", BAD)
-    if record.state is State.LOST:
-        return text("lost", BAD)
+    return text(state_word(record), _look(record)[1])
+
+
+def mark(record: Record) -> Content:
+    return text(*_look(record))
+
+
+def _look(record: Record) -> tuple[str, str]:
+    """The sign and the style of the session's state."""
+    if record.problem or record.state is State.LOST:
+        return "✗", BAD
     if record.state is State.EXITED:
         has_failed = record.exit_code and record.end_reason is not EndReason.STOPPED
-        return text(record.outcome, BAD if has_failed else MUTED)
+        return ("✗", BAD) if has_failed else ("✓", MUTED)
     if record.paused:
-        return text("paused", WARNING)
+        return "‖", WARNING
     if needs_you(record):
-        return text("needs you", ATTENTION)
-    return text(record.activity or "running", "" if record.activity is Activity.IDLE else GOOD)
+        return "!", ATTENTION
+    return ("○", "") if record.activity is Activity.IDLE else ("◐", GOOD)
 
 
 def state_counts(records: Sequence[Record]) -> Content:
-    """How many sessions are in each state, and how many wait for the user."""
-    counts = ((sum(record.state is state for record in records), state) for state in State)
-    parts = [text(f"{count:,} {state}", MUTED) for count, state in counts if count]
-    if waiting := sum(map(needs_you, records)):
-        verb = "needs" if waiting == 1 else "need"
-        parts.insert(0, text(f"{waiting} {verb} you", ATTENTION))
+    """How many sessions are in each state. A click on those that need the user goes to one."""
+    running = [each for each in records if each.state is State.RUNNING]
+    counts = Counter(state_word(each) for each in running if not needs_you(each))
+    counts["ended"] = len(records) - len(running)
+    parts = [text(f"{counts[word]:,} {word}", MUTED) for word in _COUNTED if counts[word]]
+    if waiting := sum(map(needs_you, running)):
+        said = f"! {waiting} {'needs' if waiting == 1 else 'need'} you"
+        parts.insert(0, pressing("exclamation_mark", text(said, ATTENTION)))
     return Content.styled(", ", MUTED).join(parts)
+
+
+def overview(records: Sequence[Record], today: Usage) -> list[Content]:
+    """The monitor's status, the longest wording first."""
+    counts = state_counts(records), state_counts(list(filter(needs_you, records)))
+    used = text(f"  {short_count(today.total)} tokens today" * bool(today.total))
+    return [each + used for each in counts]
+
+
+def tokens(record: Record) -> str:
+    """Dollars are shown only if the agent has reported them."""
+    usage = record.usage or Usage()
+    budget = f" of {short_count(record.budget)}" if record.budget else ""
+    parts = (
+        f"{short_count(usage.total)}{budget} tokens",
+        f"${record.cost:,.2f}" if record.cost is not None else "",
+        f"{short_count(usage.output_tokens)} out",
+        f"{short_count(usage.cache_read_tokens)} from cache",
+    )
+    return " · ".join(filter(None, parts))
+
+
+def names(records: Collection[Record]) -> dict[str, str]:
+    """A short name for each id: the label or the project, and where that is not enough the id."""
+    short = {
+        each.id: text(each.label or each.project or each.id).truncate(_NAME, ellipsis=True).plain
+        for each in records
+    }
+    running = {each.id for each in records if each.state is State.RUNNING}
+    everywhere, now = Counter(short.values()), Counter(short[each] for each in running)
+    return {
+        each: name if (now if each in running else everywhere)[name] == 1 else f"{name}·{each[:3]}"
+        for each, name in short.items()
+    }
+
+
+def seconds_left(question: Question) -> str:
+    return f"{max(0, question.deadline - time.time()):.0f} s left"
 
 
 def taint_style(kind: str) -> str:
@@ -71,20 +121,19 @@ def taint_kind(taint: Taint) -> Content:
 
 
 def taint_badge(taint: Sequence[Taint]) -> Content:
-    """The gravest kind, the last part of its first source, and how many more there are."""
-    if not taint:
-        return Content()
-    first = min(taint, key=lambda each: (each.kind is not Label.SECRET, not each.certain))
-    source = plain(first.source)
-    if source.startswith("/"):
-        source = source.rstrip("/").rpartition("/")[2]
-    more = f" +{len(taint) - 1}" if len(taint) > 1 else ""
-    return Content.assemble(taint_kind(first), f" {source}{more}")
+    """The gravest kind."""
+    by_gravity = sorted(taint, key=lambda each: (each.kind is not Label.SECRET, not each.certain))
+    return taint_kind(by_gravity[0]) if taint else Content()
 
 
 def verdict(value: Verdict, count: int = 1) -> Content:
     word, style = _VERDICTS[value]
     return text(word + times(count), style)
+
+
+def failed(count: int) -> Content:
+    """For connections that were allowed, and got nowhere."""
+    return text("failed" + times(count), WARNING)
 
 
 def times(count: int) -> str:
@@ -127,8 +176,8 @@ def sparkline(values: Sequence[int]) -> Content:
 
 
 def no_rows(
-    record: Record | None, history: EventHistory | None, wanted: str, otherwise: str
-) -> str:
+    record: Record | None, history: EventHistory | None, view: Filtered, otherwise: str
+) -> str | Content:
     """Why a table is empty. A log that is unread, unreadable or empty are different things."""
     if record is None:
         return "No session is selected."
@@ -136,9 +185,13 @@ def no_rows(
         return "Reading the log…"
     if history.problem:
         return f"The log cannot be read: {history.problem}."
-    return f"Nothing matches {plain(wanted)}. Esc clears the filter." if wanted else otherwise
+    return view.no_match if view.filter else otherwise
+
+
+def filter_state(wanted: str) -> Content:
+    return text(f"/{wanted}" if wanted else "", ATTENTION)
 
 
 def stream_state(following: bool, wanted: str) -> Content:
     state = Content("following") if following else text("paused", ATTENTION)
-    return text(f"/{wanted}", ATTENTION) + "; " + state if wanted else state
+    return Content("; ").join(filter(None, (filter_state(wanted), state)))

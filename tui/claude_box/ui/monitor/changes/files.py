@@ -9,6 +9,7 @@ from claude_box.text import counted
 from claude_box.ui.columns import GAP, Column
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.changes.overview import APPLIED, Overview, Row
+from claude_box.ui.monitor.filter import Filtered
 from claude_box.ui.table import Table
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
@@ -17,13 +18,23 @@ _NAME = Column("FILE", 0, keeps_end=True)
 _LEAST_NAME = 16
 
 
-class Files(Table[Row]):
+class Files(Table[Row], Filtered):
     COLUMNS = (_NAME,)
     _heading = Content()
+    _overview: Overview | None = None
+
+    def refilter(self) -> None:
+        self.show(self._overview, self.selected and self.selected.name)
+        self.post_message(self.Moved())
+
+    def copied(self, row: Row) -> str:
+        return row.name
 
     def show(self, overview: Overview | None, selected: str | None) -> None:
         """The cursor goes to the row with this name, or else stays at its place."""
-        rows = overview.rows if overview else ()
+        self._overview = overview
+        self.when_empty = self.no_match if overview and overview.rows else ""
+        rows = [row for row in overview.rows if self.matches(row.name)] if overview else []
         self._heading = _heading(overview) if overview else Content()
         places = (index for index, row in enumerate(rows) if row.name == selected)
         self.cursor = next(places, min(self.cursor or 0, len(rows) - 1)) if rows else None

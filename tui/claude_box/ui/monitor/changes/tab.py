@@ -13,7 +13,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import Static
 
 from claude_box.changes.review import NoSnapshots
@@ -24,6 +23,7 @@ from claude_box.session.changes.branching import suggested_name
 from claude_box.session.changes.copies import CopyState
 from claude_box.store.record import Activity, Record, State
 from claude_box.ui.dialogs import Busy
+from claude_box.ui.keys import pressable
 from claude_box.ui.latest import Latest
 from claude_box.ui.monitor import words
 from claude_box.ui.monitor.changes import files, overview
@@ -61,9 +61,6 @@ class ChangesTab(Vertical):
         Binding("K", "scroll_diff(-1)", show=False, tooltip="Scroll the diff up"),
         Binding("R", "reload", show=False, tooltip="Look at the files again now"),
     ]
-
-    class Finished(Message):
-        """The dialogs of an undo, an apply or the like have closed."""
 
     def __init__(self, folders: Folders, *, id: str) -> None:
         super().__init__(id=id)
@@ -162,7 +159,7 @@ class ChangesTab(Vertical):
 
         hint = "The copy's commits, and its uncommitted work as a last one. Your checkout stays."
         title, name = f"Branch from {operations.record.name}", suggested_name(operations.record)
-        self.app.push_screen(Ask(title, [hint], str, name), named)
+        self.app.push_screen(Ask(title, [hint], str, name, suggested=True), named)
 
     def action_discard(self) -> None:
         self._start("Discard", self._operations.discard)
@@ -177,12 +174,8 @@ class ChangesTab(Vertical):
         return Selection((row.path,) if one and row and row.path else ())
 
     def _start(self, verb: str, operation: Operation) -> None:
-        async def run() -> None:
-            await run_asking(self.app, busy, f"Could not {verb.lower()}", operation)
-            self.post_message(self.Finished())
-
         self.app.push_screen(busy := Busy(verb, "Looking at the files…"))
-        self.run_worker(run())
+        self.run_worker(run_asking(self.app, busy, f"Could not {verb.lower()}", operation))
 
     def _show(self, found: Overview | ClaudeBoxError | None) -> None:
         self._due = self._next_read() if found else math.inf
@@ -191,9 +184,10 @@ class ChangesTab(Vertical):
         before = self.files.selected
         self.overview = found if isinstance(found, Overview) else None
         self.files.show(self.overview, before and before.name)
-        self._no_files.display = not self.files.rows
+        is_empty = not (self.overview and self.overview.rows)
+        self._no_files.display = is_empty
         self._no_files.update(Content("\n").join(_why_no_files(self._record, found)))
-        self.diff.set_class(not self.files.rows, "-empty")
+        self.diff.set_class(is_empty, "-empty")
         self._follow_selection()
         self.refresh_bindings()
 
@@ -229,19 +223,19 @@ class ChangesTab(Vertical):
 def _why_no_files(record: Record | None, found: Overview | ClaudeBoxError | None) -> list[Content]:
     """Not recorded, unread, unreadable and unchanged are different things."""
     if record is None:
-        return [words.text("No session is selected. Press n to start one.", MUTED)]
+        return [pressable("No session is selected. Press n to start one.", MUTED)]
     if found is None:
         return [words.text("Reading the changes…", MUTED)]
     if isinstance(found, NoSnapshots):
         said = ("Not recorded, so nothing can be shown or undone.", *found.lines[1:])
-        return [*map(words.text, said), words.text("Press n to start a new session.", MUTED)]
+        return [*map(words.text, said), pressable("Press n to start a new session.", MUTED)]
     if isinstance(found, ClaudeBoxError):
         said = ("The changes cannot be read:", *found.lines)
-        return [*(words.text(line, BAD) for line in said), words.text("Press R to try again.")]
+        return [*(words.text(line, BAD) for line in said), pressable("Press R to try again.")]
     if found.turn:
         first = f"{files.which_turn(found)} changed no file. Press t for the turn before."
     elif record.state is State.RUNNING:
-        first = "No changes yet. They appear here as they are made; R looks now."
+        first = "No changes yet. They appear here as they are made. Press R to look now."
     else:
         first = "The session changed no file. Press ] for the next tab."
-    return [words.text(first), *(words.text(note, MUTED) for note in found.notes)]
+    return [pressable(first), *(words.text(note, MUTED) for note in found.notes)]

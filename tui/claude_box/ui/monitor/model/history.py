@@ -22,13 +22,18 @@ MODEL = "model"
 _KINDS = {kind.value: kind for kind in Kind}
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _PROXIED = frozenset(("connect", "http", "socks5", "transparent"))
+_SESSION_ENDED = "the session ended"
+_FIRST_ERROR = 400
 _Entry = tuple[float, str, str, str, Verdict | None, str, int]
 """The fields of a `TimelineEntry`."""
 
 
 @dataclass(slots=True, eq=False)
 class TimelineEntry:
-    """An entry of the timeline. Equal ones that follow each other are folded."""
+    """An entry of the timeline. Equal ones that follow each other are folded.
+
+    A connection's end has an entry only if it failed.
+    """
 
     time: float
     kind: Kind
@@ -40,8 +45,8 @@ class TimelineEntry:
 
 
 class EventHistory:
-    def __init__(self, log: Path) -> None:
-        self.traffic = Traffic()
+    def __init__(self, log: Path, session: str = "") -> None:
+        self.traffic = Traffic(session)
         self.alerts: list[TimelineEntry] = []
         self.problem: str | None = None
         """Why the log cannot be read."""
@@ -89,21 +94,27 @@ class EventHistory:
         time = datetime.fromisoformat(line["time"]).timestamp()
         reason = intern(get("reason", ""))
         if kind == "egress_end":
-            sent, received = int(get("sent", 0)), int(get("received", 0))
-            self.traffic.ended(time, int(line["connection"]), sent, received, reason)
+            self._take_end(line, time, reason)
             return
         count = int(get("count", 1))
         verdict = None
         if kind == "egress":
             verdict = _VERDICTS[line["verdict"]]
             host = self.traffic.host(intern(get("host", "")), int(get("port", 0)))
+            rule = intern(get("rule", ""))
             if (via := get("via")) in _PROXIED:
-                host.ruled = get("rule") != "local-address"
-            self.traffic.decided(time, get("connection"), host, verdict, reason, count)
+                host.ruled = rule != "local-address"
+            request = f"{get('method', '')} {path}" if (path := get("path")) else ""
+            self.traffic.decided(
+                time, get("connection"), host, verdict, rule, request, reason, count
+            )
             what, subject = MODEL if via == "broker" else "net", host.destination
         elif kind == "tool":
             verdict = _VERDICTS[line["verdict"]]
-            what, subject = intern(line["tool"]), intern(get("path", get("host", "")))
+            what, subject = (
+                intern(line["tool"]),
+                intern(get("detail") or get("path", get("host", ""))),
+            )
         elif kind == "taint":
             what, subject = intern(line["taint"]), intern(get("source", ""))
         elif kind == "exit":
@@ -117,6 +128,18 @@ class EventHistory:
         if kind == "alert":
             _fold(self.alerts, [entry])
 
+    def _take_end(self, line: Any, time: float, reason: str) -> None:
+        get = line.get
+        sent, received = int(get("sent", 0)), int(get("received", 0))
+        is_model = get("via") == "broker"
+        failed = bool(reason) and not received and reason != _SESSION_ENDED
+        if is_model and (status := int(get("status", 0))) >= _FIRST_ERROR:
+            failed, reason = True, reason or f"the model API answered {status}"
+        run = self.traffic.ended(time, int(line["connection"]), sent, received, reason, failed)
+        if run and failed:
+            what = MODEL if is_model else "net"
+            self._unfolded.append((time, "egress_end", what, run.host.destination, None, reason, 1))
+
 
 def _fold(moments: list[TimelineEntry], entries: list[_Entry]) -> None:
     for time, kind, what, subject, verdict, reason, count in entries:
@@ -128,5 +151,16 @@ def _fold(moments: list[TimelineEntry], entries: list[_Entry]) -> None:
         ):
             last.time = time
             last.count += count
+        elif kind == "egress_end" and last and _is_one_allow(last, what, subject):
+            last.kind, last.verdict, last.reason = Kind.EGRESS_END, None, reason
         else:
             moments.append(TimelineEntry(time, _KINDS[kind], what, subject, verdict, reason, count))
+
+
+def _is_one_allow(entry: TimelineEntry, what: str, subject: str) -> bool:
+    return (entry.what, entry.subject, entry.verdict, entry.count) == (
+        what,
+        subject,
+        Verdict.ALLOW,
+        1,
+    )

@@ -1,13 +1,14 @@
 """The host that the allow and deny keys act on, and what each key does to it."""
 
+import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
-from claude_box.config.profiles import Profiles
-from claude_box.control import client
 from claude_box.folders import Folders
-from claude_box.policy.hosts import canonical_host, join_host_port
-from claude_box.policy.verdict import Question
+from claude_box.policy.hosts import canonical_host, join_host_port, parse_rule
+from claude_box.policy.verdict import Question, Verdict
 from claude_box.store.record import Record, State
 from claude_box.text import tilde
 from claude_box.ui.monitor.model.traffic import HostTraffic
@@ -16,8 +17,12 @@ from claude_box.ui.monitor.model.traffic import HostTraffic
 class Choice(StrEnum):
     ONCE = "once"
     SESSION = "session"
-    PROFILE = "profile"
+    READ = "read only"
+    KEEP = "keep"
     DENY = "deny"
+
+
+KEYS = {"y": Choice.ONCE, "a": Choice.SESSION, "r": Choice.READ, "A": Choice.KEEP, "x": Choice.DENY}
 
 
 @dataclass(frozen=True)
@@ -25,16 +30,20 @@ class Target:
     record: Record = field(compare=False)
     session: str
     rule: str
-    """Exactly one host and one port."""
+    """One host and one port, and for a held request perhaps a method and a path."""
     question: Question | None = field(compare=False)
 
     @classmethod
-    def held(cls, record: Record) -> "Target | None":
-        """The connection that has waited longest."""
-        if not record.questions or record.state is not State.RUNNING:
-            return None
-        first = min(record.questions, key=lambda question: question.connection)
-        return cls(record, record.id, join_host_port(first.host, first.port), first)
+    def all_held(cls, records: Iterable[Record]) -> "list[Target]":
+        """Each host that a session is held on, the one with the least time left first."""
+        held = [(each, question) for each in records for question in each.questions]
+        held.sort(key=lambda pair: (pair[1].deadline, pair[1].connection))
+        targets = (
+            cls(record, record.id, question.rule or question.subject, question)
+            for record, question in held
+            if record.state is State.RUNNING
+        )
+        return list(dict.fromkeys(targets))
 
     @classmethod
     def selected(cls, record: Record, host: HostTraffic) -> "Target | None":
@@ -52,17 +61,46 @@ class Target:
     @property
     def choices(self) -> tuple[Choice, ...]:
         if self.record.state is State.RUNNING:
-            return tuple(Choice)
-        return (Choice.PROFILE,) if self.record.profile else ()
+            asked = self.question
+            reads = asked and asked.can_read and asked.method in (None, "GET", "HEAD")
+            return tuple(each for each in Choice if reads or each is not Choice.READ)
+        return (Choice.KEEP,) if self.record.profile else ()
+
+    def meaning(self, choice: Choice) -> str:
+        """The word beside the key. It names where a rule would be saved."""
+        from claude_box.config.allowing import allow_target  # The first frame does without YAML.
+
+        return allow_target(self.record.profile) if choice is Choice.KEEP else choice
 
     def carry_out(self, choice: Choice, folders: Folders) -> str:
         """Blocks, and says what was done. Raises ClaudeBoxError."""
+        from claude_box.config.allowing import keep_allow
+        from claude_box.control import client
+
         record, rule = self.record, self.rule
         if choice is Choice.DENY:
             client.deny(record, rule)
             return f"Denied {rule} in {record.name}"
+        if choice is Choice.READ and self.question:
+            rule = f"GET {join_host_port(self.question.host, self.question.port)}"
         if record.state is State.RUNNING:
             client.allow(record, rule, once=choice is Choice.ONCE)
-        if choice is Choice.PROFILE:
-            return f"Saved {rule} to {tilde(Profiles(folders).add_allow(record.profile, rule))}"
+        if choice is Choice.KEEP:
+            file = keep_allow(folders, record.profile, Path(record.workspace), rule)
+            return f"Saved {rule} for {self.meaning(choice)}, in {tilde(file)}"
         return f"Allowed {rule} {'once ' if choice is Choice.ONCE else ''}in {record.name}"
+
+
+def has_user_allowed(record: Record, host: HostTraffic) -> bool:
+    """Whether the user's last word on the host in this session lets all of it through."""
+    allowed = False
+    for each in record.rules:
+        with contextlib.suppress(ValueError):
+            rule = parse_rule(each.rule)
+            if each.verdict is Verdict.DENY and rule.denies(host.name, host.port):
+                if each.at_launch:
+                    return False
+                allowed = False
+            elif each.verdict is Verdict.ALLOW and not (each.at_launch or each.once):
+                allowed |= not rule.methods and not rule.path and rule.allows(host.name, host.port)
+    return allowed

@@ -14,13 +14,17 @@ _ALLOW, _ASK, _DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
 
 @dataclass(slots=True, eq=False)
 class HostTraffic:
+    session: str
     name: str
     port: int
     destination: str
     ruled: bool = False
     """A host rule can allow or deny it."""
     allowed: int = 0
+    failed: int = 0
+    """Of those that were allowed."""
     denied: int = 0
+    last_allowed: float = 0.0
     open: int = 0
     sent: int = 0
     received: int = 0
@@ -35,12 +39,16 @@ class Run:
     time: float
     host: HostTraffic
     verdict: Verdict
+    rule: str
+    request: str
+    """The method and the path, for a host whose requests the gateway inspects."""
     reason: str
     count: int = 0
     open: int = 0
     """Allowed and not yet closed, or held and not yet answered."""
     sent: int = 0
     received: int = 0
+    failed: int = 0
     ending: str = ""
     """Why the last of them to fail or be cut did so."""
 
@@ -48,7 +56,8 @@ class Run:
 class Traffic:
     """Its lists only grow at the end, so a row keeps its place."""
 
-    def __init__(self) -> None:
+    def __init__(self, session: str) -> None:
+        self._session = session
         self.runs: list[Run] = []
         self.denials: list[Run] = []
         """Folded among themselves, whatever was allowed in between."""
@@ -64,7 +73,7 @@ class Traffic:
         host = self._hosts.get((name, port))
         if host is None:
             destination = join_host_port(name, port) if port else name
-            host = self._hosts[name, port] = HostTraffic(name, port, destination)
+            host = self._hosts[name, port] = HostTraffic(self._session, name, port, destination)
             self.hosts.append(host)
         return host
 
@@ -74,6 +83,8 @@ class Traffic:
         connection: int | None,
         host: HostTraffic,
         verdict: Verdict,
+        rule: str,
+        request: str,
         reason: str,
         count: int,
     ) -> None:
@@ -83,24 +94,29 @@ class Traffic:
         # A tunnel that is cut gets a denial too, but stays open until its end is logged.
         if earlier and earlier.verdict is _ASK:
             self._close(connection)
-        run = _fold(self.runs, time, host, verdict, reason, count)
+        run = _fold(self.runs, time, host, verdict, rule, request, reason, count)
         if verdict is _DENY:
-            _fold(self.denials, time, host, verdict, reason, count)
+            _fold(self.denials, time, host, verdict, rule, request, reason, count)
             host.denied += count
             self.denied += count
             return
         if verdict is _ALLOW:
             host.allowed += count
+            host.last_allowed = time
             self.allowed += count
         if connection is not None:
             self._open[connection] = run
             run.open += 1
             host.open += verdict is _ALLOW
 
-    def ended(self, time: float, connection: int, sent: int, received: int, ending: str) -> None:
+    def ended(
+        self, time: float, connection: int, sent: int, received: int, ending: str, failed: bool
+    ) -> Run | None:
         run = self._close(connection)
         if run is None:
-            return
+            return None
+        run.failed += failed
+        run.host.failed += failed
         run.sent += sent
         run.received += received
         run.ending = ending or run.ending
@@ -109,6 +125,7 @@ class Traffic:
         host.received += received
         period = self._period_of(time)
         host.by_period[period] = host.by_period.get(period, 0) + sent + received
+        return run
 
     def _close(self, connection: int | None) -> Run | None:
         run = self._open.pop(connection, None)
@@ -130,11 +147,19 @@ class Traffic:
 
 
 def _fold(
-    runs: list[Run], time: float, host: HostTraffic, verdict: Verdict, reason: str, count: int
+    runs: list[Run],
+    time: float,
+    host: HostTraffic,
+    verdict: Verdict,
+    rule: str,
+    request: str,
+    reason: str,
+    count: int,
 ) -> Run:
     run = runs[-1] if runs else None
-    if not (run and run.host is host and run.verdict is verdict and run.reason == reason):
-        run = Run(time, host, verdict, reason)
+    is_alike = run and run.host is host and run.verdict is verdict and run.reason == reason
+    if not (run and is_alike and run.request == request):
+        run = Run(time, host, verdict, rule, request, reason)
         runs.append(run)
     run.time = time
     run.count += count
