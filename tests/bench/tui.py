@@ -9,7 +9,7 @@ from statistics import median
 from tests.bench.figures import Figure, interleaved
 from tests.bench.logs import open_monitor, stage_sessions
 from tests.bench.projects import small_project
-from tests.bench.screen import ESCAPE, ROWS, Screen
+from tests.bench.screen import ROWS, Screen
 
 _EMPTY_APP = "from textual.app import App; App().run()"
 _LAST_ROW = f"\x1b[{ROWS};1H"
@@ -56,8 +56,6 @@ def row_latency(machine, rounds):
     box.stdout.readline()
     samples, pauses = [], random.Random(0)
     with Screen(machine, machine.program, project) as screen:
-        screen.until("new session")
-        screen.type(ESCAPE)
         screen.until("0 allowed")
         screen.settle(0.5)
         for number in range(_ROW_SAMPLES):

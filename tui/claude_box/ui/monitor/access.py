@@ -1,7 +1,6 @@
 """The Access tab: a session's host rules and mounts, and what was found in them."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import ClassVar, NamedTuple, cast
 
 from textual.binding import Binding, BindingType
@@ -99,9 +98,11 @@ class AccessTable(Table[Entry], Filtered):
             self.notify("A deny rule that a session started with holds until it ends.")
             return
 
+        def revoke() -> str:
+            return "; ".join(client.revoke(record, rule.rule)) or f"Revoked {rule.rule}"
+
         def answered(yes: bool | None) -> None:
             if yes:
-                revoke = partial(client.revoke, record, rule.rule)
                 cast(BaseApp, self.app).carry_out(f"Could not revoke {rule.rule}", revoke)
 
         lines = f"{rule.verdict} {rule.rule}", "", "It changes this session, and no saved setting."

@@ -40,7 +40,8 @@ def lines(
 
     is_asking = needs_you(record)
     action = words.text(doing(record, time.time()), WARNING if is_asking else MUTED)
-    tokens = words.text(short_count(record.usage.total) if record.usage else "", MUTED)
+    used = record.usage.total if record.usage else 0
+    tokens = words.text(short_count(used) if used else "", MUTED)
     denied = words.text(f"{words.number(record.denied)} denied" if record.denied else "", BAD)
     least = action.cell_length if is_asking else _LEAST_TEXT
     below = _spread(action, least, room, (words.taint_badge(record.taint), tokens, denied), tokens)

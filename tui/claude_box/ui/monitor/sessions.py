@@ -101,7 +101,7 @@ class SessionsPane(Pane):
             facts = (record.id, record.command, f"profile {tilde(record.profile)}", record.engine)
             usual = [words.text(tilde(record.workspace)), words.text(" · ".join(facts), MUTED)]
             lines[:0] = [Content("  ").join(usual)] if brief else usual
-        if record and record.usage and not brief:
+        if record and record.usage and record.usage.total and not brief:
             lines.insert(2, words.text(words.tokens(record), MUTED))
         self._about.display = bool(lines)
         self._about.set_class(brief, "-brief")

@@ -102,5 +102,5 @@ def has_user_allowed(record: Record, host: HostTraffic) -> bool:
                     return False
                 allowed = False
             elif each.verdict is Verdict.ALLOW and not (each.at_launch or each.once):
-                allowed |= not rule.methods and not rule.path and rule.allows(host.name, host.port)
+                allowed |= not rule.is_narrow and rule.allows(host.name, host.port)
     return allowed
