@@ -12,7 +12,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from PIL import Image
+
+from claude_box.cli.commands.demo import staged
 from claude_box.folders import Folders
+from claude_box.ui.app import ClaudeBoxApp
 from tests.support.isolation import enter_loopback_only_network
 from tests.support.launcher import DOTENV, launching
 from tests.support.machine import Machine, bundled_claude
@@ -55,6 +59,16 @@ def charge(order):
     raise Declined("the gateway did not answer")
 """
 RETRIES, BREAKER = "Retry with a backoff", "Try a circuit breaker"
+DEMO_STEPS = (
+    ("", "HELD", "waits for your answer"),
+    ("y", "Press j until"),
+    ("j", "403 Forbidden"),
+    ("jc", "NOTES.md"),
+    ("j", "+RETRIES = 3"),
+    ("U", "Undo Cancel"),
+    ("y", "undone", "end the demo"),
+)
+"""The keys of each frame, and what it waits to show."""
 
 
 def save_png(app, file, forbidden=()):
@@ -126,7 +140,7 @@ async def photograph(machine, shop, save):
         await user.press("enter")
         await user.see("claude-box › sessions")
         viewer = Viewer(user.pilot)
-        await viewer.see("ASK", "cdn.example.org")
+        await viewer.see("HELD", "cdn.example.org")
         await viewer.see("curl -s https://cdn")
         await viewer.pilot.pause(1)
         save(user.app, "monitor")
@@ -142,7 +156,7 @@ async def photograph_changes(machine, shop, save, env):
         done = machine.run("--copy", "--label", label, "-p", prompt, cwd=shop, env=env)
         assert done.returncode == 0, done.stderr
     async with monitoring(Folders.of_user(), size=(120, 32)) as viewer:
-        await viewer.see("> retries", "unapplied")
+        await viewer.see_row("retries", "unapplied")
         await viewer.press("c")
         await viewer.see("M src/payments.py")
         await viewer.press("j")
@@ -151,6 +165,26 @@ async def photograph_changes(machine, shop, save, env):
     for label in ("breaker", "retries"):
         machine.run("discard", "--yes", label)
         machine.run("rm", label)
+
+
+async def film_demo(root, target):
+    """Follows the demo's captions, and joins a frame of each step."""
+    frames = []
+    with staged(root) as demo:
+        app = ClaudeBoxApp(demo.request, demo.folders, demo.session.id, tour=True)
+        async with app.run_test(size=(110, 28)) as pilot:
+            await pilot.pause()
+            viewer = Viewer(pilot)
+            await viewer.see("DENY ×3")
+            for key, *shown in DEMO_STEPS:
+                await viewer.press(*key)
+                for text in shown:
+                    await viewer.see(text)
+                await pilot.pause(1)
+                save_png(app, root / "frame.png")
+                frames.append(Image.open(root / "frame.png").convert("RGB"))
+    first, *rest = frames
+    first.save(target / "demo.gif", save_all=True, append_images=rest, duration=2500, loop=0)
 
 
 def main(target):
@@ -167,6 +201,7 @@ def main(target):
             save_png(app, target / f"{name}.png", private)
 
         shop = furnish(machine)
+        asyncio.run(film_demo(machine.folder("demo"), target))
         asyncio.run(photograph_changes(machine, shop, save, model.env))
         asyncio.run(photograph(machine, shop, save))
 
