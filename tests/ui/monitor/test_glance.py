@@ -1,6 +1,7 @@
 """What the rows say, and the keys that narrow them, copy from them and clear them."""
 
 import pytest
+from textual.events import Key
 
 from claude_box.policy.verdict import Verdict
 from claude_box.store.record import MountRecord, RuleRecord, State
@@ -101,6 +102,17 @@ async def test_an_ended_session_is_renamed_and_clearing_keeps_to_the_filter(stag
         await viewer.press("y")
         await viewer.see("1 of 2")
     assert {each.id for each in stage.store.list()} == {running.id, kept.id}
+
+
+async def test_a_prompt_typed_all_at_once_is_whole_and_is_not_lost_if_it_cannot_be_sent(stage):
+    stage.session("aaaaaa", command="claude", terminal=True)
+    async with monitoring(stage.folders) as viewer:
+        await viewer.press("p")
+        for key in (*"one", "ctrl+j", *"two", "enter"):
+            viewer.app.post_message(Key(key, key if len(key) == 1 else None))
+        await viewer.see("Could not send to aaaaaa")
+        await viewer.see("│ one │")
+        await viewer.see("│ two │")
 
 
 async def test_keys_in_help_and_in_titles_take_a_click(stage):

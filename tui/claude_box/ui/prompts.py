@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.events import Key
 from textual.geometry import Region
 from textual.widgets import Input, OptionList, Static, TextArea
 
@@ -47,12 +48,11 @@ class MultilineField(TextArea):
 
     BINDING_GROUP_TITLE = "Dialogs"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "screen.accept", "accept", priority=True),
+        Binding("enter", "screen.accept", "accept"),
         Binding(
             "ctrl+j,shift+enter,alt+enter",
             "break_line",
             "new line",
-            priority=True,
             tooltip="Start a new line in a prompt",
         ),
     ]
@@ -76,6 +76,13 @@ class MultilineField(TextArea):
         self.move_cursor(self.document.end)
         if self._suggested:
             self.select_all()
+
+    async def on_key(self, event: Key) -> None:
+        """Acts at once: a binding would run before or after the letters typed along with it."""
+        for binding in self.BINDINGS:
+            if isinstance(binding, Binding) and event.key in binding.key.split(","):
+                event.prevent_default().stop()
+                await self.run_action(binding.action)
 
     def action_break_line(self) -> None:
         self.replace("\n", *self.selection, maintain_selection_offset=False)

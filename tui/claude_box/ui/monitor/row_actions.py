@@ -57,7 +57,10 @@ def rename(app: BaseApp, record: Record) -> None:
 
 def send(app: BaseApp, record: Record) -> None:
     def work(prompt: str) -> str:
-        client.send(record, prompt)
+        try:
+            client.send(record, prompt)
+        except ClaudeBoxError as error:
+            raise ClaudeBoxError(*error.lines, "", "You wrote:", *prompt.split("\n")) from error
         return f"Sent to {record.name}"
 
     def written(prompt: str | None) -> None:
