@@ -131,6 +131,7 @@ class Connections(TrafficTable[Run]):
         is_refusal = row.verdict is Verdict.DENY or (row.verdict is Verdict.ASK and not row.open)
         # Taint closes a host again although its rule stays, so only a later connection tells.
         is_lifted = row.rule in _LIFTED_BY_A_RULE or row.host.last_allowed > row.time
+        is_lifted |= row.rule == "ask-timeout" and not (record and record.taint)
         if is_refusal and is_lifted and record and has_user_allowed(record, row.host):
             return words.text("since allowed", GOOD)
         return Content()

@@ -13,6 +13,7 @@ from typing import Protocol, runtime_checkable
 
 from textual.content import Content
 from textual.events import Click
+from textual.screen import Screen
 from textual.widgets import Static
 
 from claude_box.ui.base import BaseApp
@@ -99,7 +100,9 @@ class Held:
     def _draw(self) -> None:
         if not self._app.screen_stack or not (screen := self._app.screen).is_mounted:
             return
-        bar = next((each for each in screen.children if isinstance(each, HeldBar)), None)
+        for below in filter(None, map(_bar_of, self._app.screen_stack[:-1])):
+            below.display = False  # It would show through a dialog, with keys that do not work.
+        bar = _bar_of(screen)
         if bar is None and self.target:
             screen.mount(bar := HeldBar())
         if bar is None:
@@ -144,6 +147,10 @@ def offers(target: Target, keys: Collection[str]) -> Content:
 def side_by_side(left: Content, right: Content, width: int) -> Content:
     """Or one above the other, where they do not fit."""
     return left + ("  " if left.cell_length + 2 + right.cell_length <= width else "\n") + right
+
+
+def _bar_of(screen: Screen[object]) -> HeldBar | None:
+    return next((each for each in screen.children if isinstance(each, HeldBar)), None)
 
 
 def _shown(bar: HeldBar) -> Content:
