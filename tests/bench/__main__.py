@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import claude_box
-from tests.bench import changes, growth, hook, idle, launch, scan, tui, tunnels
+from tests.bench import changes, growth, hook, idle, inspection, launch, scan, tui, tunnels
 from tests.bench.figures import HEADING
 from tests.support.isolation import enter_loopback_only_network
 from tests.support.machine import Machine
@@ -18,6 +18,7 @@ ROWS = {
     "start-large": launch.large_project,
     "memory": launch.idle_memory,
     "gateway": tunnels.against_squid,
+    "inspection": inspection.against_mitmproxy,
     "scan": scan.against_find,
     "snapshot": partial(changes.snapshots, 10_000),
     "snapshot-large": partial(changes.snapshots, 100_000),

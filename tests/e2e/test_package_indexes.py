@@ -91,6 +91,13 @@ def test_index_logins_stay_out_of_the_box_unless_asked_for(user, tool):
         assert not any(secret in done.stdout + done.stderr for secret in secrets)
         assert "--index-credentials" in done.stderr
 
+        unseen = ("--profile=dev", "--inject-index-credentials")
+        done = run(
+            user, site, f"{search}; {INSTALL[tool]}", *unseen, folder=user.folder("b", PROJECT)
+        )
+        assert done.stdout.endswith("hello\n"), done.stderr
+        assert not any(secret in done.stdout + done.stderr for secret in secrets)
+
         asked = ("--profile=dev", "--index-credentials")
         done = run(user, site, INSTALL[tool], *asked)
         assert done.stdout == "hello\n", done.stderr

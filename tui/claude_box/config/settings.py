@@ -155,6 +155,8 @@ SETTINGS = (
           "copy in your own package cache of npm, go, cargo...", Shape.LIST),
     _switch("index_credentials", "index_credentials", "--index-credentials",
             "give the box your package index logins (off)"),
+    _switch("inject_index_credentials", "inject_index_credentials", "--inject-index-credentials",
+            "use those logins, and keep them out of the box (off)"),
     _switch("ssh_agent", "ssh_agent", "--ssh-agent", "give the box your ssh agent (off)"),
 
     _flag("model", "claude.model", values.WORD, "--model MODEL", "Claude Code's model"),

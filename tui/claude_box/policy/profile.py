@@ -112,6 +112,8 @@ class SharedSettings(Generic[Unset]):
     host_caches: tuple[str, ...] = ()
     index_credentials: bool | Unset = False
     """Give the box the logins in the user's package tools' configuration."""
+    inject_index_credentials: bool | Unset = False
+    """The gateway adds those logins to requests, unless the box has them."""
     ssh_agent: bool | Unset = False
     notify: str | None = None
     """A line of shell that runs on the host when a session has news."""

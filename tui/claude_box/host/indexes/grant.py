@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from claude_box.folders import Folders
+from claude_box.host.indexes import injection
 from claude_box.host.indexes.registries import TOOLS, hosts_of
 from claude_box.host.indexes.tool import NoAnswer, TrustedHost
 from claude_box.policy.layout import File, Grant
@@ -18,10 +19,15 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
     origins = {rule.origin for rule in plan.network.allow}
     shown = [each.resolve() for each in plan.toolchains]  # These have the user's own files.
     urls = []
+    injects = plan.inject_index_credentials and not plan.index_credentials
+    unseen: list[injection.Login] = []
     for group, tools in TOOLS.items():
         for tool in (tool for tool in tools if tool.is_configured(host)):
             try:
                 setup = tool.setup(host, folders, logins=plan.index_credentials)
+                found = []
+                if injects and setup.has_login:
+                    found = injection.logins_in(tool.setup(host, folders, logins=True))
             except NoAnswer:
                 continue  # The plan has said so, if it allows this tool's group.
             if not (setup.config or setup.env or setup.more_files):
@@ -30,20 +36,35 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
             hosts = ", ".join(hosts_of(setup.configured))
             summary = f"{tool.name} is set up for {hosts or 'its default index'}"
             notes = []
-            if setup.has_login:
+            unseen += found
+            if setup.has_login and not found:
                 summary += ", with your login" if plan.index_credentials else ", without your login"
-            if setup.has_login and not plan.index_credentials and f"group {group}" in origins:
-                notes.append(
-                    f"{tool.name} has no index login in the box; --index-credentials gives it"
-                )
+            if (
+                setup.has_login
+                and not (plan.index_credentials or found)
+                and f"group {group}" in origins
+            ):
+                notes.append(_no_login(tool.name, injects))
             files = tuple(
                 File(str(plan.home / path), text.encode(), writable=True)
                 for path, text in {tool.config_in_box: setup.config, **setup.more_files}.items()
                 if text and not any(map((plan.home / path).is_relative_to, shown))
             )
             yield Grant(f"{tool.name}-index", summary, files, setup.env, notes=tuple(notes))
-    if plan.index_credentials and (logins := _netrc_logins(host, urls)):
-        content = os.fsencode("".join(logins.values()))
+    logins = _netrc_logins(host, urls) if injects or plan.index_credentials else {}
+    if injects:
+        for url in urls:
+            if login := logins.get(urlsplit(url).hostname or ""):
+                unseen += injection.login_for(url, *login)
+        if unseen:
+            yield injection.grant(unseen)
+    elif logins:
+        content = os.fsencode(
+            "".join(
+                f"machine {name} login {_quoted(user)} password {_quoted(password)}\n"
+                for name, (user, password) in logins.items()
+            )
+        )
         yield Grant(
             "netrc",
             f"your logins for {', '.join(logins)}",
@@ -51,7 +72,16 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
         )
 
 
-def _netrc_logins(host: TrustedHost, urls: list[str]) -> dict[str, str]:
+def _no_login(tool: str, injects: bool) -> str:
+    if injects:
+        return f"{tool}'s index login cannot be injected; --index-credentials puts it in the box"
+    return (
+        f"{tool} has no index login in the box; --inject-index-credentials uses it unseen, "
+        "and --index-credentials gives it"
+    )
+
+
+def _netrc_logins(host: TrustedHost, urls: list[str]) -> dict[str, tuple[str, str]]:
     """The entries for these indexes, and for no other machine."""
     file = host.environ.get("NETRC") or str(host.home / ".netrc")
     try:
@@ -60,7 +90,7 @@ def _netrc_logins(host: TrustedHost, urls: list[str]) -> dict[str, str]:
         return {}
     names = {urlsplit(url).hostname for url in urls}
     return {
-        name: f"machine {name} login {_quoted(login)} password {_quoted(password or '')}\n"
+        name: (login, password or "")
         for name, (login, _, password) in entries.items()
         if name in names
     }
