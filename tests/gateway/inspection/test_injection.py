@@ -42,7 +42,7 @@ async def test_headers_get_the_value_and_nothing_else_does(shop, rig):
     assert set(answer.headers["seen"][6:]) <= set("*=")
     [end] = await rig.ends()
     assert (end.method, end.path, end.status) == ("POST", "/pay", 204)
-    assert end.reason == "TOKEN injected; a secret in the response was blanked"
+    assert end.detail == "TOKEN injected; a secret in the response was blanked"
     assert VALUE not in repr((rig.events, rig.inspection))
 
 

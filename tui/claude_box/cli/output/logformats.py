@@ -63,7 +63,12 @@ def _details(event: Event, opening: Event) -> tuple[str | None, ...]:
         case Kind.EGRESS_END:
             traffic = f"sent {event.sent or 0:,} B, received {event.received or 0:,} B"
             status = f"status {event.status}" if event.status else None
-            return (_subject(opening), f"{traffic} in {_seconds(event):.1f} s", status, why)
+            return (
+                _subject(opening),
+                f"{traffic} in {_seconds(event):.1f} s",
+                status,
+                why or event.detail,
+            )
         case Kind.TOOL:
             why = None if event.detail and event.rule == "default" else why  # It says nothing.
             return (
