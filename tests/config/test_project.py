@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import settings as examples
 
 from claude_box.cli.main import main
-from claude_box.config import settings
 from claude_box.config.allowing import keep_allow
 from claude_box.config.effects import Stake, effects_of
 from claude_box.config.items import items_of, read_word, without
@@ -108,20 +107,18 @@ def test_trust_is_for_one_folder_and_can_be_revoked(project):
     assert main(["trust", "--revoke"]) == 0 and hosts() == []
 
 
-def test_no_file_in_a_project_can_name_what_runs_on_the_host(project, monkeypatch, capsys):
-    rows = (s._replace(runs_on_host=bool) if s.field == "model" else s for s in settings.SETTINGS)
-    monkeypatch.setattr(settings, "SETTINGS", tuple(rows))
-    Path("base.yaml").write_text("claude: {model: x}")
-    own("default", "claude: {model: mine}")
-    for text in ("claude: {model: x}", "extends: ./base.yaml"):
+def test_no_file_in_a_project_can_name_what_runs_on_the_host(project, capsys):
+    Path("base.yaml").write_text("notify: ./tell")
+    own("default", "notify: mine")
+    for text in ("notify: ./tell", "extends: ./base.yaml"):
         Path(".claude-box.yaml").write_text(text)
         assert main(["trust", "--yes"]) == 2
-        assert "claude.model runs a program on the host" in capsys.readouterr().err
+        assert "notify runs a program on the host" in capsys.readouterr().err
     for mode in ("--rw-workspace", "--ro-workspace"):
         with pytest.raises(UsageError, match="runs a program on the host"):
             plan("--profile", "./base.yaml", mode)
     trusted("extends: default")
-    assert plan().claude.model == "mine"
+    assert plan().notify == "mine"
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,10 @@ class User(Viewer):
 
     def __init__(self, pilot):
         self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
-        self.launcher = pilot.app.get_screen("launcher")
+
+    @property
+    def launcher(self):
+        return self.app.get_screen("launcher")
 
     @property
     def command(self):

@@ -49,7 +49,7 @@ VIEWS = {
     "probed": (PROBED, (), "17 probes"),
     "scanning": (Report(files=12_000), (), "12,000 files"),
     "differing": (DIFFERING, ("enter",), "Cancel"),
-    "settings": (PROBED, ("3",), "Label"),
+    "settings": (PROBED, ("3",), "Snapshots"),
     "picker": (PROBED, ("a",), "▸ shop"),
     "help": (PROBED, ("?",), "Pick the workspace"),
 }
@@ -86,7 +86,7 @@ network: {{allow: [docs.example.org], deny: [tracker.example.net]}}
 DIALOGS = {
     "trust": (("T",), "DATABASE_URL"),
     "profiles": (("p", "down"), "can reach github"),
-    "left-out": (("b", "space"), "--without"),
+    "left-out": (("b", "space"), "Takes from"),
     "finder": (("f",), "repository"),
     "prompt": (("t",), "The first message"),
 }

@@ -1,17 +1,22 @@
 """How the launcher starts, and its dialogs for profiles, a project's settings and setup."""
 
+import json
 import os
+import uuid
 from pathlib import Path
 
 import pytest
 
+from claude_box.agents.claude.conversations import conversations_folder
 from claude_box.config.profiles import Profiles
+from claude_box.errors import BoxError
 from claude_box.folders import Folders
 from claude_box.launch import setup
 from claude_box.launch.last_launch import remember_launch
 from claude_box.launch.planning import make_plan
 from claude_box.policy.choice import Choice
 from claude_box.policy.profile import Profile
+from claude_box.session import daemon
 from claude_box.ui.launcher.dialogs.finder import matching
 from claude_box.ui.launcher.places import Place, is_project
 from claude_box.ui.launcher.preflight import client
@@ -109,6 +114,25 @@ async def test_a_new_session_does_not_keep_the_last_resume(shop, model, monkeypa
         await user.press("n")
         await user.see("$ claude-box --pids 99 --detach ~/shop")
     assert first_draft(Folders.of_user(), shop)[0].command() == "claude-box --pids 99 ~/shop"
+
+
+async def test_a_running_conversation_is_not_opened_unasked(shop, one_machine, stage, monkeypatch):
+    started, name = [], str(uuid.UUID(int=7))
+
+    def launch(plan, folders, **options):
+        started.append(plan.claude.flags)
+        raise BoxError("that will do")
+
+    monkeypatch.setattr(daemon, "launch", launch)
+    said = json.dumps({"type": "user", "message": {"content": "add retries"}})
+    one_machine.write(conversations_folder(Folders.of_user(), shop) / f"{name}.jsonl", said)
+    stage.session("aaaaaa", workspace=str(shop), conversation=name, command="claude")
+    async with launching("-c") as user:
+        await user.press("enter")
+        await user.see("running session aaaaaa")
+        await user.press("enter")
+        await user.see("that will do")
+    assert started == [("--continue", "--fork-session")]
 
 
 async def test_a_long_file_is_trusted_only_after_its_end_was_in_view(shop, one_machine):

@@ -147,6 +147,7 @@ _WORDS: dict[str, Callable[[Item], _Said | None]] = {
     "auth": _when(Auth.INSIDE, Stake.TAKES, "your real Claude credential"),
     "ssh_agent": _when(True, Stake.TAKES, "your ssh agent: the box can log in and sign as you"),
     "index_credentials": _when(True, Stake.TAKES, "your package index logins"),
+    "notify": lambda it: (Stake.TAKES, f"runs {it.value} on this machine, to notify you"),
     "from_host": lambda it: (
         (Stake.TAKES, f"from your Claude Code set-up: {it.name}") if it.value else None
     ),

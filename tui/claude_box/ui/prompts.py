@@ -34,8 +34,11 @@ class Field(Input):
 
     def watch_virtual_size(self) -> None:
         """Textual scrolls to the cursor before it has measured a paste, and so stops short."""
-        cursor = Region(self._cursor_offset, 0, 1, 1)
-        self.call_after_refresh(self.scroll_to_region, cursor, force=True, animate=False)
+        self.call_after_refresh(self._reveal_cursor)
+
+    def _reveal_cursor(self) -> None:
+        cursor = Region(cell_len(self.value[: self.cursor_position]), 0, 1, 1)
+        self.scroll_to_region(cursor, force=True, animate=False)
 
     @property
     def typed(self) -> str:

@@ -173,6 +173,9 @@ class Draft:
         more = tuple(each for each in dict.fromkeys(entries) if each not in inherited)
         return self._keeping(field, entries.__contains__).with_flags(**{field: more})
 
+    def forking(self) -> "Draft":
+        return self.with_request(claude_flags=(*self.given.claude_flags, _FORKING))
+
     def launched(self) -> "Draft":
         """Forgets what was for that one session. A headless run needs its prompt."""
         prompt = self.flags.prompt if self.given.print else None
@@ -292,9 +295,15 @@ def _is_another_file(rule: PathRule, path: str) -> bool:
     return spelled and not f"{path}/".startswith(rule.pattern.rstrip("/") + "/")
 
 
+def _escaped(character: str) -> str:
+    """Spells a character between a shell's `$'` and `'`."""
+    if character.isprintable() and character not in "\\'!":
+        return character
+    return "\\n" if character == "\n" else "".join(f"\\x{b:02x}" for b in os.fsencode(character))
+
+
 def _shell_word(word: str) -> str:
     if not word.isprintable():
-        escaped = "".join(f"\\x{byte:02x}" for byte in os.fsencode(word))
-        return f"$'{escaped}'"
+        return f"$'{''.join(map(_escaped, word))}'"
     short = tilde(word)
     return "~/" + shlex.quote(short[2:]) if short != word and short[2:] else shlex.quote(word)

@@ -41,7 +41,8 @@ async def launch(app: BaseApp, draft: Draft, report: Report, started: Callable[[
         if not await app.push_screen_wait(doubt):
             return
     try:
-        if (chosen := await _beside_other_agents(app, draft)) is None:
+        chosen = await _beside_open_conversation(app, draft)
+        if chosen is None or (chosen := await _beside_other_agents(app, chosen)) is None:
             return
         record, notes = await with_offers(
             partial(_start, app, chosen),
@@ -76,6 +77,19 @@ async def _offer(app: BaseApp, question: Confirm, work: Callable[[], int]) -> bo
     if not await app.push_screen_wait(question):
         return False
     return bool(app.lend_terminal(partial(_attended, work), "Could not launch"))
+
+
+async def _beside_open_conversation(app: BaseApp, draft: Draft) -> Draft | None:
+    """Offer a fork if a running session has the conversation. None calls the launch off."""
+    plan = await asyncio.to_thread(_plan, draft.request, app.folders)
+    if (warning := await asyncio.to_thread(sharing.already_open, plan, app.folders)) is None:
+        return draft
+    choices = (
+        Choice(draft.forking(), "Start from a copy of it", "the two go on separately"),
+        Choice(draft, "Open it anyway", "both agents write to one conversation"),
+    )
+    menu = Menu(choices, [warning])
+    return await app.push_screen_wait(Choose("That conversation is running", lambda: menu))
 
 
 async def _beside_other_agents(app: BaseApp, draft: Draft) -> Draft | None:

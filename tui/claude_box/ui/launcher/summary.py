@@ -23,7 +23,7 @@ from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _INDENT = 8
 _MOST_PATHS = 3
-_SAID_ELSEWHERE = ("workspace", "mounts", "secrets", "toolchains", "plugins")
+_SAID_ELSEWHERE = ("workspace", "mounts", "secrets", "toolchains", "plugins", "notify", "from_host")
 
 Line = tuple[Content, Content]
 
@@ -88,8 +88,9 @@ class Summary(VerticalScroll):
         yield from _sources(draft, self.origin)
         if (plan := report.plan) is None:
             return
-        yield from _files(plan, report)
-        yield from _reach(plan, draft, report)
+        yield from _risks(draft, report)
+        write, read = _files(plan, report)
+        yield from (write, *_reach(plan, report), read)
         yield from _undo(plan)
         yield from (_line("NOTE", note, WARNING) for note in _warnings(report))
         if self.open_choices:
@@ -135,7 +136,10 @@ def _sources(draft: Draft, origin: str) -> Iterator[Line]:
         yield _hint("FROM", origin)
 
 
-def _reach(plan: Plan, draft: Draft, report: Report) -> Iterator[Line]:
+def _risks(draft: Draft, report: Report) -> Iterator[Line]:
+    readable = sum(secret.treatment != "hidden" for secret in report.secrets)
+    if readable and report.stage is not Stage.SCANNING:
+        yield _line("EXPOSED", f"{counted(readable, 'secret')} can be read", f"bold {BAD}")
     lent = [
         each.text
         for each in effects_of(draft.profile)
@@ -143,6 +147,9 @@ def _reach(plan: Plan, draft: Draft, report: Report) -> Iterator[Line]:
     ]
     if lent:
         yield _line("USE", "; ".join(lent), WARNING)
+
+
+def _reach(plan: Plan, report: Report) -> Iterator[Line]:
     is_open = plan.network.mode is NetworkMode.UNRESTRICTED
     yield _line("REACH", describe_network(plan.network, _hosts), f"bold {WARNING}" * is_open)
     policy = plan.policy if report.watches else plan.policy._replace(after_secret=Verdict.ALLOW)
@@ -182,8 +189,6 @@ def _files(plan: Plan, report: Report) -> Iterator[Line]:
         unread += [_some(report.hidden)] if report.hidden else []
         write += f", except {_some(protected)}" if protected else ""
         read += f", except {' and '.join(unread)}" if unread else ""
-        if readable := len(report.secrets) - hidden:
-            yield _line("EXPOSED", f"{counted(readable, 'secret')} can be read", f"bold {BAD}")
     yield _line("WRITE", write)
     yield _line("READ", read)
 

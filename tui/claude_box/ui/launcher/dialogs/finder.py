@@ -40,9 +40,9 @@ def _rank(word: str, name: str) -> int | None:
 
 class Places(Table[Place], can_focus=False):
     COLUMNS = (
-        Column("NAME", 20, share=3, keeps_end=True),
+        Column("NAME", 20, share=1, keeps_end=True),
         Column("KIND", 10),
-        Column("", 10, share=2),
+        Column("", 16, share=1),
     )
 
     def cells(self, row: Place) -> Sequence[Content]:
@@ -55,10 +55,12 @@ class Places(Table[Place], can_focus=False):
 class Finder(Dialog[Place]):
     BINDING_GROUP_TITLE = "Launcher: finding a project"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "move(1)", "select", key_display="↓ ↑", tooltip="Select a match"),
-        Binding("up", "move(-1)", show=False),
-        Binding("pagedown", "move(10)", show=False),
-        Binding("pageup", "move(-10)", show=False),
+        Binding(
+            "down", "move(1)", "select", key_display="↓ ↑", priority=True, tooltip="Select a match"
+        ),
+        Binding("up", "move(-1)", show=False, priority=True),
+        Binding("pagedown", "move(10)", show=False, priority=True),
+        Binding("pageup", "move(-10)", show=False, priority=True),
     ]
 
     def __init__(self, title: str, folders: Folders, here: Path, *, profiles: bool = True) -> None:

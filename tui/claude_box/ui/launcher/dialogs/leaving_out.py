@@ -17,7 +17,7 @@ async def leave_out(app: BaseApp, draft: Draft) -> Draft | None:
         Check(
             each.text,
             on=not left_out & {each.item.word, each.item.setting.key},
-            details=(f"{each.stake}: {each.text}", f"--without {each.item.word}"),
+            details=(f"{each.stake}: {each.text}",),
             risky=each.stake is not Stake.OTHER,
         )
         for each in effects
