@@ -193,3 +193,14 @@ def test_every_item_is_described_and_can_be_taken_out(profile):
 def test_the_review_profile_widens_nothing():
     effects = effects_of(Profiles(Folders.of_user()).load("review"))
     assert {each.stake for each in effects} == {Stake.OTHER}
+
+
+def test_the_review_shows_where_an_injected_file_really_is(project, capsys):
+    (Path.home() / "private.env").write_text("KEY=made-up\n")
+    Path(".env").symlink_to(Path.home() / "private.env")
+    trusted("inject: [{name: KEY, hosts: [a.test], from: .env}]")
+    assert "~/private.env" in capsys.readouterr().out.partition("Takes from this machine:")[2]
+    by_command = "inject: [{name: KEY, hosts: [a.test], from: {command: [x]}}]"
+    Path(".claude-box.yaml").write_text(by_command)
+    assert main(["trust", "--yes"]) == 2
+    assert "inject runs a program on the host" in capsys.readouterr().err

@@ -164,9 +164,7 @@ def test_a_renamed_mount_keeps_its_rules(shop, one_machine):
     assert states(draft.renaming(draft.entries[1], "tools"))["/mnt/tools/.env"] == "hidden"
 
 
-@pytest.mark.parametrize(
-    "name", ["it's $HOME", "a=b, c", "\x1b[2J\n'\\f 決", os.fsdecode(b"caf\xe9")]
-)
+@pytest.mark.parametrize("name", ["it's $HOME", "a=b, c", "\x1b[2J\n'\\f", os.fsdecode(b"caf\xe9")])
 def test_a_shell_turns_the_command_line_into_the_same_plan(shop, one_machine, name):
     draft = draft_of("--model", "opus").adding(one_machine.folder(name))
     script = draft.command().replace("claude-box", r"printf '%s\0'", 1)

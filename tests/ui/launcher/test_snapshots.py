@@ -6,14 +6,19 @@ from dataclasses import replace
 import pytest
 
 from claude_box.config.project import Project
+from claude_box.errors import BoxError
 from claude_box.folders import Folders
 from claude_box.launch.groups import expand
 from claude_box.launch.planning import make_plan
+from claude_box.session import daemon
+from claude_box.session.unrecorded import NoSnapshot
+from claude_box.store.record import MountRecord
 from claude_box.ui.app import ClaudeBoxApp
 from claude_box.ui.launcher.preflight import client
 from claude_box.ui.launcher.preflight.report import MountResult, Report, Secret, Stage
 from tests.support.arguments import parse_request
 from tests.support.launcher import User
+from tests.support.servers import wait_for
 
 ARGUMENTS = "--allow docs.example.org --model opus --ro ~/reference ~/shop ~/notes"
 PROBED = Report(
@@ -147,3 +152,31 @@ def test_dialog(dialog, busy_project, snap_compare):
         await user.see(text)
 
     assert snap_compare(busy_project(), terminal_size=(80, 24), run_before=show)
+
+
+@pytest.mark.parametrize("dialog", ["second-agent", "progress", "no-snapshot"])
+def test_question_at_launch(dialog, busy_project, shop, stage, snap_compare, monkeypatch):
+    def start(plan, folders, progress):
+        if dialog == "no-snapshot":
+            raise NoSnapshot(f"no snapshot of ~/{LONG}: No space left on device")
+        progress("taking a snapshot", 12_000, 48_000)
+        wait_for(lambda: not app.is_running)
+        raise BoxError("that will do")
+
+    async def show(pilot):
+        user = User(pilot)
+        await user.see("17 probes")
+        await user.press("enter")
+        await user.see(shown)
+
+    shown = {"second-agent": "Share the folder", "progress": "12,000", "no-snapshot": "Cancel"}[
+        dialog
+    ]
+    monkeypatch.setattr(daemon, "launch", start)
+    if dialog == "second-agent":
+        mounts = (MountRecord(str(shop), "/workspace", writable=True),)
+        stage.session(
+            "aaaaaa", label=LONG[:40], command="claude", workspace=str(shop), mounts=mounts
+        )
+    app = busy_project()
+    assert snap_compare(app, terminal_size=(80, 24), run_before=show)
