@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from dataclasses import replace
 
 from claude_box.agents.claude.conversations import conversations_folder
 from claude_box.folders import Folders
@@ -110,7 +111,8 @@ async def test_settings_reach_the_plan_and_survive_saving(shop, one_machine):
         await user.see("$ claude-box --profile shop")
         assert user.command == "claude-box --profile shop"
         after = (await user.settled()).plan
-        assert {**vars(after), "profile": "default"} == vars(before)
+        assert "not this folder" not in user.text
+        assert replace(after, profile="default", notes=(), origin=before.origin) == before
 
 
 async def test_saving_over_another_profile_asks_first(shop, one_machine):

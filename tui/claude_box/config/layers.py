@@ -81,13 +81,17 @@ def project_notes(layers: Layers) -> list[str]:
 
 def launch_notes(layers: Layers, request: Request) -> list[str]:
     """Returns what a launch says about where its settings came from."""
-    notes, named = project_notes(layers), layers.profile.workspace
-    if named and not request.overrides.workspace and not _is_current(named):
-        notes.append(
-            f"the workspace is {tilde(named)}, not this folder, "
-            f"since the profile {tilde(request.profile)} names it"
-        )
-    return notes
+    return project_notes(layers) + workspace_notes(layers.profile, request)
+
+
+def workspace_notes(base: Profile, request: Request) -> list[str]:
+    """Says that the profile takes the launch away from the current folder, if it does."""
+    if not base.workspace or request.overrides.workspace or _is_current(base.workspace):
+        return []
+    return [
+        f"the workspace is {tilde(base.workspace)}, not this folder, "
+        f"since the profile {tilde(request.profile)} names it"
+    ]
 
 
 def current_folder() -> Path | None:

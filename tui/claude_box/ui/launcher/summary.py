@@ -11,6 +11,7 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from claude_box.config.effects import Stake, effects_of
+from claude_box.config.layers import workspace_notes
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import NetworkMode
@@ -132,6 +133,7 @@ def _sources(draft: Draft, origin: str) -> Iterator[Line]:
         yield _hint("PROJECT", f"{draft.layers.ignored}. Press T to review", WARNING)
     if draft.layers.summary:
         yield _line("PROJECT", draft.layers.summary)
+    yield from (_line("NOTE", note, WARNING) for note in workspace_notes(draft.base, draft.given))
     if origin:
         yield _hint("FROM", origin)
 

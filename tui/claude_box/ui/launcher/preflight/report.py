@@ -44,7 +44,10 @@ class Report:
     routine: tuple[str, ...] = ()
     """Those of the notes that every launch on this machine has."""
     said_apart: tuple[str, ...] = ()
-    """Those of the notes that the summary has a line of its own for."""
+    """Those of the notes that the summary has a line of its own for.
+
+    They depend on the current folder, which the preflight does not share with the launcher.
+    """
     grants: tuple[str, ...] = ()
     shortfalls: tuple[str, ...] = ()
     """The names of the promises, such as limits, that cannot be kept here."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.config.layers import load_layers, project_notes
+from claude_box.config.layers import launch_notes, load_layers
 from claude_box.config.lookup import names_a_file
 from claude_box.diagnostics.results import Verification
 from claude_box.diagnostics.verification import verify
@@ -78,7 +78,9 @@ class Preflight:
         report = Report(Stage.DONE)
         try:
             layers = load_layers(self._request, self._folders)
-            report = replace(report, layers=layers, said_apart=tuple(project_notes(layers)))
+            report = replace(
+                report, layers=layers, said_apart=tuple(launch_notes(layers, self._request))
+            )
             self._watched += [file.parent for file in layers.files]
             plan = make_plan(self._request, self._folders, os.environ, terminal=True)
             others = sharing.agents_in_place(plan, self._folders)
