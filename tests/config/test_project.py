@@ -200,6 +200,8 @@ def test_the_review_shows_where_an_injected_file_really_is(project, capsys):
     Path(".env").symlink_to(Path.home() / "private.env")
     trusted("inject: [{name: KEY, hosts: [a.test], from: .env}]")
     assert "~/private.env" in capsys.readouterr().out.partition("Takes from this machine:")[2]
+    Path(".env").unlink()
+    assert "since you trusted it" in plan().notes[0]
     by_command = "inject: [{name: KEY, hosts: [a.test], from: {command: [x]}}]"
     Path(".claude-box.yaml").write_text(by_command)
     assert main(["trust", "--yes"]) == 2

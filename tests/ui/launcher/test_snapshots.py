@@ -127,7 +127,7 @@ def expand_github_only(rules, *rest):
     return expand(tuple(rule for rule in rules if rule not in ("pypi", "npm")), *rest)
 
 
-@pytest.mark.parametrize("theme", ["claude-box"])
+@pytest.mark.parametrize("theme", ["claude-box", "claude-box-light"])
 @pytest.mark.parametrize("size", [(80, 24), (120, 36), (200, 50)], ids="{0[0]}x{0[1]}".format)
 def test_long_and_wide_names(size, theme, busy_project, snap_compare):
     async def show(pilot):
@@ -174,6 +174,7 @@ def test_question_at_launch(dialog, busy_project, shop, stage, snap_compare, mon
     ]
     monkeypatch.setattr(daemon, "launch", start)
     if dialog == "second-agent":
+        (stage.folders.running / "aaaaaa").mkdir(parents=True, exist_ok=True)
         mounts = (MountRecord(str(shop), "/workspace", writable=True),)
         stage.session(
             "aaaaaa", label=LONG[:40], command="claude", workspace=str(shop), mounts=mounts

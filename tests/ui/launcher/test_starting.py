@@ -100,7 +100,8 @@ async def test_from_the_home_one_list_finds_projects_and_profiles(shop, one_mach
         await user.fill_in("f", "shop")
         await user.see("As last launched")
         assert user.command == "claude-box --model opus ~/shop"
-        await user.press("N")
+        await user.click("Press N")
+        await user.until(lambda: "opus" not in user.command)
         assert user.command == "claude-box ~/shop"
 
 
@@ -126,6 +127,7 @@ async def test_a_running_conversation_is_not_opened_unasked(shop, one_machine, s
     monkeypatch.setattr(daemon, "launch", launch)
     said = json.dumps({"type": "user", "message": {"content": "add retries"}})
     one_machine.write(conversations_folder(Folders.of_user(), shop) / f"{name}.jsonl", said)
+    (stage.folders.running / "aaaaaa").mkdir(parents=True, exist_ok=True)
     stage.session("aaaaaa", workspace=str(shop), conversation=name, command="claude")
     async with launching("-c") as user:
         await user.press("enter")

@@ -10,7 +10,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from claude_box.config.host_paths import paths_in
 from claude_box.config.items import Item, items_of
 from claude_box.config.settings import Shape
 from claude_box.policy.profile import (
@@ -68,8 +67,7 @@ def effect_lines(profile: Profile) -> Iterator[tuple[Stake, str]]:
 def _said(item: Item) -> _Said:
     setting = item.setting
     if item.value is not False and (taken := "; ".join(setting.takes(item.value))):
-        links = (path for path in paths_in(item.value) if os.path.realpath(path) != str(path))
-        return Stake.TAKES, "; really ".join((taken, *map(_place, links)))
+        return Stake.TAKES, taken
     if (words := _WORDS.get(setting.field)) and (said := words(item)):
         return said
     is_harmless = _HARMLESS.get(setting.field, lambda value: value is False)(item.value)

@@ -44,6 +44,8 @@ class Shared(NamedTuple):
     contents: dict[Path, bytes]
     """Of each file, its own first."""
     digest: str
+    dotenvs: dict[str, str]
+    """Where each file that `inject` reads really is, by its name in the settings."""
 
 
 class Project(ProjectFiles):
@@ -149,12 +151,18 @@ class Project(ProjectFiles):
             _check_shareable(file, layer.profile)
         profile = merged(chain)
         contents = {file: contents[file] for file in chain}
+        dotenvs = {
+            each.file: os.path.realpath(self.workspace / os.path.expanduser(each.file))
+            for each in profile.inject
+            if each.file
+        }
         facts = [
+            dotenvs,
             [(str(file), _digest(each)) for file, each in contents.items()],
             sorted({(str(path), os.path.realpath(path)) for path in paths_in(profile)}),
             profile.ca_file and _digest(_regular_content(profile.ca_file, limit=16 << 20)),
         ]
-        return Shared(profile, contents, _digest(json.dumps(facts).encode()))
+        return Shared(profile, contents, _digest(json.dumps(facts).encode()), dotenvs)
 
     def _above_default(self, chain: dict[Path, Layer]) -> dict[Path, Layer]:
         """Cuts a chain where it reaches the user's `default`, which is the layer below anyway."""

@@ -20,7 +20,12 @@ def file_lines(shared: Shared) -> Iterator[str]:
 
 
 def grant_lines(shared: Shared) -> list[tuple[Stake, str]]:
-    return list(effect_lines(shared.profile)) or [(Stake.OTHER, "It sets nothing.")]
+    lines = list(effect_lines(shared.profile)) or [(Stake.OTHER, "It sets nothing.")]
+    files = [
+        (Stake.TAKES, f"  reads {tilde(real)}, as {plain(name)}")
+        for name, real in shared.dotenvs.items()
+    ]
+    return lines[:1] + files + lines[1:]  # An injection makes `TAKES` the first heading.
 
 
 def before_committing(project: Project, addition: Profile, extends: str | None) -> Iterator[str]:

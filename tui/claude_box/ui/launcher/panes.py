@@ -7,6 +7,7 @@ from textual.widget import Widget
 
 from claude_box.text import counted
 from claude_box.ui.chrome import NARROW, Pane
+from claude_box.ui.keys import hint
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.launcher.summary import Lines, Summary, verdict
@@ -81,7 +82,9 @@ class Panes(Vertical):
                 "  3 ",
                 tab_name("Settings", "settings", current=self._tab is self.settings),
             )
-        self._frames[self.mounts].label("1 Mounts", "w workspace  a add")
+        self._frames[self.mounts].label(
+            "1 Mounts", hint("w", "workspace") + "  " + hint("a", "add")
+        )
         self._frames[self.secrets].label(secrets, _progress(report))
         self._frames[self.settings].label(settings)
         self._frames[self.summary].label("4 What this session can do", verdict(report))

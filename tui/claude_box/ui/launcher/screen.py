@@ -26,6 +26,7 @@ from claude_box.policy.request import Request
 from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.chrome import KeyBar, Masthead
+from claude_box.ui.keys import hint
 from claude_box.ui.launcher.dialogs.editors import EDITORS, rename
 from claude_box.ui.launcher.dialogs.picker import FolderPicker
 from claude_box.ui.launcher.dialogs.saving import Saving
@@ -44,9 +45,8 @@ from claude_box.ui.launcher.starting import (
 )
 from claude_box.ui.monitor.model.session_list import SessionList
 from claude_box.ui.monitor.words import state_counts
-from claude_box.ui.theme import KEY
 
-_TO_SESSIONS = Content.assemble("  ", ("esc", KEY), " sessions")
+_TO_SESSIONS = Content("  ") + hint("escape", "sessions")
 
 
 class LauncherScreen(Screen[None]):

@@ -18,8 +18,9 @@ from claude_box.policy.profile import NetworkMode
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.policy.verdict import Verdict
 from claude_box.text import counted, plain, tilde
+from claude_box.ui.keys import pressable
 from claude_box.ui.launcher.draft import Draft
-from claude_box.ui.launcher.preflight.report import Report, Stage
+from claude_box.ui.launcher.preflight.report import REMEDIES, Report, Stage
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _INDENT = 8
@@ -83,7 +84,8 @@ class Summary(VerticalScroll):
     def _lines(self, draft: Draft, report: Report) -> Iterator[Line]:
         """What stops a launch comes first, then what it risks, and last what is always so."""
         for index, line in enumerate(report.problem):
-            yield _line("", line) if index else _line("PROBLEM", line, BAD)
+            said = _hint if line in REMEDIES else _line
+            yield said("", line) if index else _line("PROBLEM", line, BAD)
         for failure in report.failures:
             yield _line("FAILED", failure, BAD)
         yield from _sources(draft, self.origin)
@@ -121,7 +123,7 @@ def _line(label: str, text: str, style: str = "") -> Line:
 
 def _hint(label: str, sentence: str, style: str = "") -> Line:
     """For a sentence of claude-box's own, which may name a key."""
-    return _line(label, sentence, style)
+    return _line(label, "", style)[0], pressable(sentence, style)
 
 
 def _warnings(report: Report) -> list[str]:

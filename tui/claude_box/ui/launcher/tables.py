@@ -11,11 +11,12 @@ from claude_box.policy.layout import is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.text import plain, tilde
 from claude_box.ui.columns import Column
+from claude_box.ui.keys import hint
 from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.preflight.report import Report, Secret, Stage
 from claude_box.ui.launcher.settings import SETTINGS
 from claude_box.ui.table import Table
-from claude_box.ui.theme import BAD, GOOD, KEY, MUTED, WARNING
+from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 
 _NOTHING = Content.styled("-", MUTED)
 
@@ -158,9 +159,7 @@ class SettingTable(Rows):
                 if value
                 else Content.styled(setting.unset, MUTED)
             )
-            rows.append(
-                Row(setting.key, (Content.styled(setting.key, KEY), Content(setting.name), shown))
-            )
+            rows.append(Row(setting.key, (hint(setting.key), Content(setting.name), shown)))
         self.fill(rows)
 
     def action_open(self) -> None:

@@ -7,10 +7,10 @@ from subprocess import Popen, TimeoutExpired
 from claude_box.folders import Folders
 from claude_box.launch import child_process
 from claude_box.policy.request import Request
-from claude_box.ui.launcher.preflight.report import Report, Stage
+from claude_box.ui.launcher.preflight.report import RECHECK, Report, Stage
 
 _GRACE_SECONDS = 5
-_ENDED = ("the scan and the probes ended unexpectedly", "Press R to run them again.")
+_ENDED = ("the scan and the probes ended unexpectedly", RECHECK)
 
 
 async def reports(request: Request, folders: Folders) -> AsyncGenerator[Report, None]:

@@ -6,6 +6,15 @@ from enum import Enum, auto
 from claude_box.config.layers import Layers
 from claude_box.policy.plan import Plan
 
+LOG_IN, BUILD, RENAME, PICK, RECHECK = REMEDIES = (
+    "Press enter to log in, or to see the other ways.",
+    "Press enter to build it; you are asked first.",
+    "Select one, and press n to rename it.",
+    "Press w to pick a project's folder.",
+    "Press R to run them again.",
+)
+"""The lines of a problem that are the launcher's own, so the key in them may take a click."""
+
 
 class Stage(Enum):
     SCANNING = auto()
