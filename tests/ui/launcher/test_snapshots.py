@@ -166,6 +166,7 @@ def test_question_at_launch(dialog, busy_project, shop, stage, snap_compare, mon
     async def show(pilot):
         user = User(pilot)
         await user.see("17 probes")
+        await user.see("1 running" if dialog == "second-agent" else "esc sessions")
         await user.press("enter")
         await user.see(shown)
 
