@@ -28,8 +28,8 @@ from claude_box.session.unrecorded import NoSnapshot
 from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Busy, Confirm
-from claude_box.ui.launcher.advice import advice
 from claude_box.ui.launcher.draft import Draft
+from claude_box.ui.launcher.preflight.advice import advice
 from claude_box.ui.launcher.preflight.report import Report
 from claude_box.ui.prompts import Choice, Choose, Menu
 

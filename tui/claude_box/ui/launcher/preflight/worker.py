@@ -25,7 +25,7 @@ from claude_box.policy.layout import is_within
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
 from claude_box.policy.request import Request
-from claude_box.ui.launcher.advice import advice
+from claude_box.ui.launcher.preflight.advice import advice
 from claude_box.ui.launcher.preflight.report import MountResult, Report, Secret, Stage
 from claude_box.ui.launcher.preflight.watch import Watch
 
