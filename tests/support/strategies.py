@@ -54,7 +54,7 @@ path_rules = st.builds(
 )
 
 injections = st.builds(
-    Injection,
+    lambda name, hosts: Injection(name, hosts),  # `builds` would fill in the other fields too.
     st.sampled_from(("A", "no")),
     st.sampled_from((("a.test",), ("*.a.test", "[::2]:80"))),
 )
@@ -108,6 +108,7 @@ FILE_ONLY = {
         | injections.map(lambda each: each._replace(command=("pass", "a b", "1", "")))
     ),
     "notify": maybe(words),
+    "from_host": maps(words, st.booleans()),
     "description": maybe(texts),
     "settings": maps(words, json_values),
     "plugins": several(host_paths),
