@@ -121,9 +121,8 @@ class Connections(TrafficTable[Run]):
     def _why(self, row: Run) -> Content:
         if row.ending:
             return words.text(row.ending if row.failed == row.count else _ending(row), WARNING)
-        return Content("  ").join(
-            filter(None, (self._since(row), words.text(row.request), words.text(row.reason, MUTED)))
-        )
+        said = self._since(row) or words.text(row.reason, MUTED)
+        return Content("  ").join(filter(None, (words.text(row.request), said)))
 
     def _since(self, row: Run) -> Content:
         """Says so if the user has let through what this row refused."""
