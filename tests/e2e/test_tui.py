@@ -176,7 +176,7 @@ def test_a_session_is_resumed_prompted_and_entered_from_its_row(one_machine, ter
     terminal.wait_for(lambda: "once more" in terminal.text and "● Done." in terminal.text)
     terminal.wait_for(lambda: b"]9;claude-box: talk has finished its turn" in terminal.output)
     terminal.type("o")
-    terminal.wait_for(lambda: "claude-box:/" in terminal.text and "Egress" not in terminal.text)
+    terminal.wait_for(lambda: "@claude-box:" in terminal.text and "Egress" not in terminal.text)
     terminal.type("touch from-the-shell; exit\r")
     terminal.wait_for("1 Sessions")
     assert (shop / "from-the-shell").exists()
