@@ -29,7 +29,6 @@ from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.keys import hint
 from claude_box.ui.launcher.dialogs.editors import EDITORS, rename
 from claude_box.ui.launcher.dialogs.picker import FolderPicker
-from claude_box.ui.launcher.dialogs.saving import Saving
 from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.panes import Panes
 from claude_box.ui.launcher.places import Place
@@ -190,6 +189,8 @@ class LauncherScreen(Screen[None]):
         await self.app.push_screen(editor, self.change)
 
     async def action_save(self) -> None:
+        from claude_box.ui.launcher.dialogs.saving import Saving
+
         await Saving(self.tui, self.draft, self.change).ask()
 
     async def action_profile(self) -> None:
