@@ -103,7 +103,7 @@ def test_users_instructions_skills_and_preferences_come_in_read_only(personal, m
     assert "No such file" in model.results[2].text
     assert "Do it." in model.results[3].text
     assert [path.name for path in shop.iterdir()] == ["keep"]
-    assert "setting hooks" in personal.run("doctor", env=model.env).stdout
+    assert "left out of a box: hooks" in personal.run("doctor", env=model.env).stdout
 
 
 def test_profile_turns_the_users_configuration_off(personal, model):

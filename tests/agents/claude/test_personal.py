@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.config.personal import Personal
 from claude_box.folders import Folders
 from claude_box.policy.layout import Bind
@@ -31,12 +32,12 @@ def link(name, to):
 
 def personal(workspace="shop", **environ):
     mounts = (Mount(Path.home() / workspace, "/workspace", True),)
-    return Personal(Plan(Path.home(), mounts), Folders.of_user(), environ)
+    return Personal(Plan(Path.home(), mounts), Folders.of_user(), HostConfig(Path.home(), environ))
 
 
 def given(**options):
     """Each name in the box's config folder, and what is behind it."""
-    home, placements = Path.home(), personal(**options).grant().placements
+    home, placements = Path.home(), personal(**options).grant.placements
     assert not any(each.writable for each in placements if isinstance(each, Bind))
     return {
         str(Path(each.target).relative_to(home / ".claude")): (
@@ -119,7 +120,7 @@ def test_link_loop_and_dangling_link_are_left_out(home):
     assert given() == {}
 
 
-def test_preferences_come_in_and_the_rest_is_named_without_its_values(home):
+def test_only_the_listed_preferences_come_in_unasked(home):
     settings = {
         "model": "opus",
         "env": {"TOKEN": "made-up"},
@@ -131,12 +132,36 @@ def test_preferences_come_in_and_the_rest_is_named_without_its_values(home):
     write(".claude.json", json.dumps(state))
     assert personal().preferences() == {"model": "opus", "permissions": {"deny": ["WebFetch"]}}
     assert personal().state() == {"theme": "light"}
-    assert personal().left_out()[:4] == (
-        ("setting env", "setting hooks", "setting permissions.allow", "MCP server jira")
-    )
 
 
 @pytest.mark.parametrize("text", ["", "{", "[]", '{"permissions": 3}'])
 def test_broken_settings_give_no_preferences(home, text):
     write(".claude/settings.json", text)
     assert personal().preferences() == {}
+
+
+def test_import_brings_text_but_no_key_and_nothing_that_is_only_quoted(home):
+    names = ("notes/a.md", "notes/b c.md", "notes/quoted.md", "notes/fenced.md", ".claude/near.md")
+    for name in names:
+        write(name)
+    write("notes/a.md", "@b\\ c.md @a.md")
+    link("notes/key.md", home / ".ssh/id_ed25519")
+    text = "\ufeff@near.md, `@~/notes/quoted.md`\r\n```\n@~/notes/fenced.md\n```\n@~/notes/a.md.\n"
+    write(".claude/CLAUDE.md", text + "@~/.ssh/id_ed25519 @~/notes/key.md me@example.org @gone.md")
+    sources = {each.source for each in personal().grant.placements}
+    wanted = (".claude/CLAUDE.md", ".claude/near.md", "notes/a.md", "notes/b c.md")
+    assert sources == {home / name for name in wanted}
+    assert [each.partition(" ")[0] for each in personal().left_out()] == [
+        "~/.ssh/id_ed25519",
+        "~/notes/key.md",
+    ]
+
+
+def test_import_planted_in_dotfiles_reaches_no_further_than_their_folder(home):
+    write("diary.md")
+    write("dotfiles/style.md")
+    link("dotfiles/planted.md", home / "diary.md")
+    text = "@style.md @~/diary.md @planted.md @../diary.md"
+    link(".claude/CLAUDE.md", write("dotfiles/CLAUDE.md", text))
+    assert given() == {"CLAUDE.md": "dotfiles/CLAUDE.md", "style.md": "dotfiles/style.md"}
+    assert "~/diary.md (an import that is not followed)" in personal().left_out()

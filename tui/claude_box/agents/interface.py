@@ -6,7 +6,7 @@ command has the agent installed too, with the broker and the hooks.
 """
 
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -59,6 +59,14 @@ class Resumption(NamedTuple):
         return self.conversation or next((each.id for each in conversations.newest()), None)
 
 
+class Wrapped(NamedTuple):
+    """What to launch in place of an agent's own command line."""
+
+    arguments: tuple[str, ...]
+    """The options of `claude-box run`."""
+    notes: tuple[str, ...]
+
+
 class Conversations(Protocol):
     """The conversations that are kept for one workspace. A box wrote them: none is trusted."""
 
@@ -73,6 +81,12 @@ class Conversations(Protocol):
 
     def first_message(self, conversation: str) -> bytes | None:
         """Identify the first message, which a fork shares with its parent. None if unwritten."""
+
+    def on_host(self, environ: Mapping[str, str]) -> list[Conversation]:
+        """List those that the agent had in this folder outside any box, the newest first."""
+
+    def import_from_host(self, conversation: str, environ: Mapping[str, str]) -> None:
+        """Copy one of those in. Raises UsageError if it cannot be, or is here already."""
 
 
 class Token(Protocol):
@@ -174,6 +188,10 @@ class Agent(Protocol):
 
     def is_started_by(self, script: str) -> bool:
         """Guess whether a line of shell starts the agent."""
+
+    def wrapped(self, arguments: Sequence[str], environ: Mapping[str, str]) -> Wrapped:
+        """Translate the arguments that an SDK or an editor gives the agent. Raises UsageError."""
+        return Wrapped(("--", *arguments), ())
 
     def login(self, folders: Folders) -> Login: ...
 

@@ -11,12 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.agents.table import AGENTS
-from claude_box.config.amend import amended
-from claude_box.config.document import decode
 from claude_box.config.lookup import DEFAULT
 from claude_box.config.profiles import Profiles
-from claude_box.config.schema import Layer, read_layer
-from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.folders import Folders, private_folder
 from claude_box.host import tool_downloads
 from claude_box.policy.choice import Choice, without_items
 from claude_box.policy.profile import Profile
@@ -59,16 +56,10 @@ def save(folders: Folders, answers: Sequence[tuple[Offer, bool]]) -> Path:
     file = profiles.add(DEFAULT, addition)
     if withdrawn := [o.choice.accepted for o, answer in answers if o.saved and not answer]:
         # What another yes still needs, such as a shared host, stays.
-        _take_out(file, [without_items(each, [addition]) for each in withdrawn])
+        unused = [without_items(each, [addition]) for each in withdrawn]
+        profiles.change(DEFAULT, lambda profile: without_items(profile, unused))
     mark_offered(folders)
     return file
-
-
-def _take_out(file: Path, withdrawn: list[Profile]) -> None:
-    text = decode(file.read_bytes(), file)
-    layer = read_layer(text, file)
-    wanted = Layer(without_items(layer.profile, withdrawn), layer.extends)
-    write_atomically(Path(os.path.realpath(file)), amended(text, file, wanted).encode())
 
 
 def was_offered(folders: Folders) -> bool:

@@ -1,12 +1,17 @@
-"""Carries taint from a conversation to every session that resumes or forks it."""
+"""Carries taint from a conversation to every session that resumes or forks it.
+
+The agent's memory counts as one more conversation, which every session that has it takes part in.
+"""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from claude_box.agents.interface import Resumption
 from claude_box.agents.table import load_agent
 from claude_box.folders import Folders
 from claude_box.policy.plan import Plan
 from claude_box.policy.taint import Taint, every_kind
+from claude_box.session.memory_taint import MemoryTaint
 from claude_box.store.taint_records import TaintRecords
 
 MAX_CONVERSATIONS = 256
@@ -18,7 +23,10 @@ _UNRECORDED = every_kind("this session's taint cannot be recorded")
 class ConversationTaint:
     """The conversations of one session. A method that returns taint returns what it gains."""
 
-    def __init__(self, plan: Plan, folders: Folders, session: str) -> None:
+    def __init__(
+        self, plan: Plan, folders: Folders, session: str, memory: Path | None = None
+    ) -> None:
+        self._memory = MemoryTaint(memory, folders, plan.identity, session) if memory else None
         self._session = session
         self._conversations = load_agent(plan.agent).conversations(folders, plan.identity)
         self._records = TaintRecords(folders, plan.identity)
@@ -27,6 +35,18 @@ class ConversationTaint:
         """New conversations that may yet prove to be a copy of a tainted one."""
 
     def at_launch(self, resumption: Resumption | None) -> tuple[Taint, ...]:
+        """Inherit from the memory and the resumed conversation. Raises OSError."""
+        if self._memory:
+            self._memory.begin()
+        return (*self._from_memory(), *self._from_resumed(resumption))
+
+    def _from_memory(self) -> tuple[Taint, ...]:
+        try:
+            return self._memory.inherit() if self._memory else ()
+        except OSError:
+            return _UNRECORDED
+
+    def _from_resumed(self, resumption: Resumption | None) -> tuple[Taint, ...]:
         """Inherit from the conversation that the flags name.
 
         A fork has a new id and no file at its first hook, so only the flags tell its parent.
@@ -48,6 +68,9 @@ class ConversationTaint:
 
     def use(self, named: str, taint: tuple[Taint, ...]) -> tuple[Taint, ...]:
         """Share taint with a conversation that a hook names. Raises ValueError for too many."""
+        return (*self._join(named, taint), *self._from_memory())
+
+    def _join(self, named: str, taint: tuple[Taint, ...]) -> tuple[Taint, ...]:
         if (conversation := self._conversations.checked_id(named)) is None:
             return ()
         if conversation in self._used:
@@ -72,11 +95,18 @@ class ConversationTaint:
                 self._records.add(conversation, self._session, taint)
             except OSError:
                 gained = _UNRECORDED
+        try:
+            if taint and self._memory:
+                self._memory.record(taint)
+        except OSError:
+            gained = _UNRECORDED
         return gained
 
     def clear(self, cleared: Collection[Taint]) -> None:
         """Take possible taint from the session's conversations. Raises OSError."""
         self._records.clear(self._session, cleared)
+        if self._memory:
+            self._memory.clear(cleared)
 
     def _from_parent(self, conversation: str) -> tuple[Taint, ...]:
         """Inherit for a fork or copy made inside the box: it has its parent's first message."""

@@ -36,7 +36,7 @@ class ToolPolicy:
         self.on_hook: Callable[[Moment], None] = lambda moment: None
         """Called at each of the agent's hooks. The agent waits for it to return."""
         self._conversations = ConversationTaint(
-            blueprint.plan, blueprint.folders, journal.record.id
+            blueprint.plan, blueprint.folders, journal.record.id, blueprint.workload.memory
         )
         self._taint: tuple[Taint, ...] = ()
         self._environ = blueprint.environ

@@ -28,8 +28,17 @@ class _Stored(NamedTuple):
 
 
 class TaintRecords:
-    def __init__(self, folders: Folders, workspace: Path) -> None:
-        self._folder = folders.workspace_state(workspace) / "taint"
+    def __init__(self, folders: Folders, workspace: Path, kind: str = "taint") -> None:
+        """`kind` names the folder, so that something other than conversations can have records."""
+        self._folder = folders.workspace_state(workspace) / kind
+
+    def names(self) -> list[str]:
+        """Return the ids that have a record, clean or not."""
+        return [path.stem for path in self._folder.glob("[!.]*")]
+
+    def delete(self, conversation: str) -> None:
+        self._clean(conversation).unlink(missing_ok=True)
+        self._record(conversation).unlink(missing_ok=True)
 
     def tainted(self) -> list[str]:
         """Return the ids of the conversations that have taint."""

@@ -1,7 +1,7 @@
 """Claude Code as an `Agent`: the one way in to this folder, beside its flags."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from claude_box.agents.claude import hooks
@@ -12,8 +12,9 @@ from claude_box.agents.claude.hook_context import hook_context
 from claude_box.agents.claude.login import ClaudeLogin
 from claude_box.agents.claude.workload import ClaudeWorkload
 from claude_box.agents.health import HealthCheck
-from claude_box.agents.interface import Agent
+from claude_box.agents.interface import Agent, Wrapped
 from claude_box.folders import Folders
+from claude_box.policy.choice import Choice
 from claude_box.policy.plan import Plan
 
 # Claude Code has the model use its file tools in these parts of its config folder.
@@ -37,11 +38,21 @@ class ClaudeAgent(Agent):
     def is_started_by(self, script: str) -> bool:
         return bool(re.search(r"(?:^|[;&|(\n]|\bexec )\s*claude(?:$|[\s;&|)])", script))
 
+    def wrapped(self, arguments: Sequence[str], environ: Mapping[str, str]) -> Wrapped:
+        from claude_box.agents.claude.wrapper import wrapped  # Only `claude-boxed` needs it.
+
+        return wrapped(arguments, environ)
+
     def login(self, folders: Folders) -> ClaudeLogin:
         return ClaudeLogin(folders)
 
     def conversations(self, folders: Folders, workspace: Path) -> Transcripts:
         return Transcripts(folders, workspace)
+
+    def choices(self, folders: Folders, environ: Mapping[str, str]) -> Iterator[Choice]:
+        from claude_box.agents.claude.setup.choices import choices  # No launch needs it.
+
+        return choices(folders, environ)
 
     def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
         return tuple(f"{config_folder(plan)}/{name}" for name in _SCRATCH)

@@ -8,11 +8,14 @@ import os
 import re
 import stat
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from claude_box.agents.claude.config.documents import Document, parse_document, section
+from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.claude.hooks import as_typed
+from claude_box.agents.claude.host_conversations import copy_in, host_folder
 from claude_box.agents.interface import Conversation, Conversations, Resumption, Summary
 from claude_box.folders import Folders
 from claude_box.host.untrusted import read_start
@@ -46,6 +49,22 @@ class Transcripts(Conversations):
         costs = (record.get(_COST_KEY) for record in reversed(records))
         sane = (cost for cost in costs if isinstance(cost, int | float) and 0 <= cost < 1e9)
         return Summary(_name(records), next(sane, None))
+
+    def on_host(self, environ: Mapping[str, str]) -> list[Conversation]:
+        return _listed(self._host_folder(environ))
+
+    def is_only_on_host(self, conversation: str, environ: Mapping[str, str]) -> bool:
+        name, kept = f"{conversation}.jsonl", conversations_folder(self._folders, self._workspace)
+        return not os.path.lexists(kept / name) and os.path.isfile(
+            self._host_folder(environ) / name
+        )
+
+    def import_from_host(self, conversation: str, environ: Mapping[str, str]) -> None:
+        kept = conversations_folder(self._folders, self._workspace)
+        copy_in(conversation, self._host_folder(environ), kept)
+
+    def _host_folder(self, environ: Mapping[str, str]) -> Path:
+        return host_folder(HostConfig(Path.home(), environ).folder, self._workspace)
 
     def checked_id(self, text: str) -> str | None:
         return text.lower() if re.fullmatch(_ID, text.lower()) else None
@@ -93,7 +112,10 @@ def conversations_grant(plan: Plan, folders: Folders) -> Grant:
 
 def conversations(folders: Folders, workspace: Path) -> list[Conversation]:
     """List a workspace's conversations, the newest first, up to `MAX_LISTED`."""
-    folder = conversations_folder(folders, workspace.resolve())
+    return _listed(conversations_folder(folders, workspace.resolve()))
+
+
+def _listed(folder: Path) -> list[Conversation]:
     found = []
     try:
         with os.scandir(folder) as entries:

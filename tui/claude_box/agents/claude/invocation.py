@@ -21,7 +21,7 @@ def invocation(plan: Plan, briefing: str, version: Version | None) -> tuple[str,
     told = "\n\n".join(filter(None, (briefing, *appended, *appended_verbatim)))
 
     words = [PROGRAM, *flags]
-    if option_values(plan, "--permission-mode"):
+    if asks_permission(plan):
         words.append("--allow-dangerously-skip-permissions")
     else:
         words.append("--dangerously-skip-permissions")
@@ -43,6 +43,11 @@ def invocation(plan: Plan, briefing: str, version: Version | None) -> tuple[str,
     if claude.prompt is not None:
         positional = (claude.prompt, *positional)
     return (*words, "--", *positional) if positional else tuple(words)
+
+
+def asks_permission(plan: Plan) -> bool:
+    """Whether the caller chose a permission mode, or answers prompts itself, as an SDK can."""
+    return has_option(plan, "--permission-mode", "--permission-prompt-tool")
 
 
 def option_values(plan: Plan, name: str) -> tuple[str, ...]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from claude_box.agents.claude import access
+from claude_box.agents.claude import access, model_variables
 from claude_box.agents.claude.binary import Version, find_binary, missing_binary
 from claude_box.agents.claude.config import settings
+from claude_box.agents.claude.config.documents import merged
+from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.config.personal import Personal
-from claude_box.agents.claude.conversations import conversations_grant, resumption
+from claude_box.agents.claude.conversations import Transcripts, conversations_grant, resumption
 from claude_box.agents.claude.credentials import (
     Credential,
     Variable,
@@ -23,6 +26,7 @@ from claude_box.agents.claude.endpoint import (
 from claude_box.agents.claude.hooks import hook_settings, version_notes
 from claude_box.agents.claude.invocation import has_option, invocation
 from claude_box.agents.claude.login import AccessToken, ClaudeLogin, read_account, read_login
+from claude_box.agents.claude.memory import memory_folder, memory_grant, memory_settings
 from claude_box.agents.claude.remote import traffic_grant
 from claude_box.agents.claude.renewal import Renewal
 from claude_box.agents.health import Health, HealthCheck
@@ -41,6 +45,9 @@ from claude_box.policy.verdict import Verdict
 from claude_box.store.record import Activity
 from claude_box.text import tilde
 
+if TYPE_CHECKING:
+    from claude_box.agents.claude.setup.selection import Selection
+
 
 class ClaudeWorkload(Workload):
     kind = "claude"
@@ -56,7 +63,11 @@ class ClaudeWorkload(Workload):
         starts_working = plan.claude.print or plan.claude.prompt
         self.first_activity = Activity.WORKING if starts_working else Activity.IDLE
         self.resumption = resumption(plan)
+        self.memory = memory_folder(plan, folders)
+        self._host = HostConfig(plan.home, environ)
+        self._shell, environ = environ, model_variables.with_settings(environ, self._host)
         self._plan, self._folders, self._environ = plan, folders, environ
+        self._personal = Personal(plan, folders, self._host)
         self._mounted = tuple(mount.source for mount in plan.mounts)
         self._binary = find_binary(self._mounted)
         self._endpoint = find_endpoint(environ)
@@ -97,6 +108,8 @@ class ClaudeWorkload(Workload):
                 )
 
     def grants(self) -> tuple[Grant, ...]:
+        if self._credential:  # Here and not in `require`, since a command has the broker too.
+            model_variables.refuse_planted_address(self._plan, self._host, self._shell)
         if self._binary is None:
             return (self._access,)
         variable = self._credential.variable if isinstance(self._credential, Credential) else None
@@ -104,17 +117,29 @@ class ClaudeWorkload(Workload):
             self._binary.grant,
             self._access,
             traffic_grant(self._plan, self._endpoint, variable),
-            settings.enforced_settings(hook_settings(), self._pinned()),
+            model_variables.model_grant(self._plan, self._environ, self._endpoint),
+            settings.enforced_settings(
+                hook_settings(), self._pinned(), memory_settings(self._plan)
+            ),
             *self._config(),
             *settings.plugin_grants(self._plan, self._folders),
             conversations_grant(self._plan, self._folders),
+            memory_grant(self._plan, self._folders),
+            *self._import_grant(),
         )
 
     def command(self, briefing: str) -> tuple[str, ...]:
         return invocation(self._plan, briefing, self._version())
 
     def notes(self) -> tuple[str, ...]:
-        return version_notes(self._version())
+        from claude_box.agents.claude.overrides import overridden  # Only the agent's.
+
+        notes = [*version_notes(self._version())]
+        if self._plan.claude.user_config:
+            notes += self._selection.notes(self._personal.left_out())
+        if ignored := "; ".join(overridden(self._plan, self._host, self._shell)):
+            notes.append(f"these do not apply in a box: {ignored}")
+        return tuple(notes)
 
     @property
     def upstream(self) -> Upstream | None:
@@ -139,6 +164,8 @@ class ClaudeWorkload(Workload):
         return access.source_of(self._credential) if self._credential else None
 
     async def start(self, emit: Emit, start_refresh: StartRefresh) -> None:
+        if conversation := self._to_import():
+            self._transcripts.import_from_host(conversation, self._environ)
         if isinstance(self._credential, AccessToken):
             self._renewal = Renewal(self._plan, ClaudeLogin(self._folders), emit, start_refresh)
             await self._renewal.start()
@@ -164,7 +191,7 @@ class ClaudeWorkload(Workload):
             return HealthCheck("claude-code", Health.FAILED, reason, tuple(fix))
         version = ".".join(map(str, self._version() or ("unknown",)))
         found = f"version {version}, {tilde(self._binary.path)}"
-        if notes := self.notes():
+        if notes := version_notes(self._version()):
             return HealthCheck("claude-code", Health.WARNING, found, (*notes, "Run: claude update"))
         return HealthCheck("claude-code", Health.OK, found)
 
@@ -175,7 +202,31 @@ class ClaudeWorkload(Workload):
         """List the parts of the user's Claude Code set-up that a box does not get."""
         if not self._plan.claude.user_config:
             return ("everything, since the profile has claude.user_config: false",)
-        return Personal(self._plan, self._folders, self._environ).left_out()
+        selection = self._selection
+        return (*selection.to_mention, *selection.declined, *self._personal.left_out())
+
+    @cached_property
+    def _selection(self) -> "Selection":
+        from claude_box.agents.claude.setup.selection import Selection  # Few commands need it.
+
+        placed = tuple(each.target for each in self._personal.grant.placements)
+        return Selection(self._plan, self._host, self._folders, self._shell, placed)
+
+    @property
+    def _transcripts(self) -> Transcripts:
+        return Transcripts(self._folders, self._plan.identity)
+
+    def _to_import(self) -> str | None:
+        """Return the conversation to resume, if only the host's Claude Code has it."""
+        wanted = self.resumption.conversation if self.resumption else None
+        is_needed = wanted and self._transcripts.is_only_on_host(wanted, self._environ)
+        return wanted if is_needed else None
+
+    def _import_grant(self) -> Iterator[Grant]:
+        if conversation := self._to_import():
+            summary = f"a copy of the host's conversation {conversation}"
+            note = f"every box of this folder gets {summary}, with any secret that it holds"
+            yield Grant("imported-conversation", summary, notes=(note,))
 
     @cached_property
     def _access(self) -> Grant:
@@ -199,10 +250,14 @@ class ClaudeWorkload(Workload):
         state = read_account(self._folders) if holds_login else {}
         if not plan.claude.user_config:
             return (settings.fresh_config(plan, {}, state, key),)
-        personal = Personal(plan, self._folders, self._environ)
+        preferences, grants = self._personal.preferences(), [self._personal.grant]
         if plan.terminal:  # The file can be megabytes, and what it adds is only seen on a screen.
-            state = {**personal.state(), **state}
-        return settings.fresh_config(plan, personal.preferences(), state, key), personal.grant()
+            state = {**self._personal.state(), **state}
+        if any(plan.claude.from_host.values()):
+            preferences = merged(preferences, self._selection.settings)
+            state = {**state, "mcpServers": self._selection.servers}
+            grants += self._selection.grants
+        return settings.fresh_config(plan, preferences, state, key), *grants
 
     async def _header(self) -> tuple[str, str]:
         if isinstance(self._credential, Credential):

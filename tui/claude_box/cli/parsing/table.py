@@ -174,6 +174,8 @@ COMMANDS = {
     "login": Command(_SET_UP, "log in with a Claude subscription", "login:login"),
     "setup": Command(_SET_UP, "choose what boxes get of your own set-up", "setup:setup",
                      options={"--yes": Option(help="save the suggested answers, with no token")}),
+    "import": Command(_SET_UP, "list this folder's conversations on the host, or copy one in",
+                      "importing:import_conversation", ("[ID]",)),
     "doctor": Command(_SET_UP, "check this machine, and say how to fix it",
                       "doctor:doctor", options=_JSON),
     "build": Command(

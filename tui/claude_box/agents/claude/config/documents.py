@@ -35,6 +35,11 @@ def section(value: object) -> Document:
     return value if isinstance(value, Mapping) else {}
 
 
+def items(value: object) -> list[object]:
+    """Return the value if it is a list, and otherwise an empty one."""
+    return value if isinstance(value, list) else []
+
+
 def encoded(document: Document) -> bytes:
     return json.dumps(document).encode() + b"\n"
 

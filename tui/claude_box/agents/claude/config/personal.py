@@ -8,16 +8,24 @@ link on the way is one of these:
 - directly in the config folder, or in the home or above it, where no box writes;
 - root's, when we are not root, as in a Nix store;
 - further down in the config folder, and the way ends at a Markdown file.
+
+An `@` import is a link by another name, and could be planted in the same way. It is followed only
+to a Markdown or text file. From instructions that lie outside the config folder, it must also stay
+in their own folder or lead back into the config folder.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
-from claude_box.agents.claude.config.documents import Document, read_document, section
-from claude_box.agents.claude.config.settings import ENFORCED, config_folder, path_in_box
+from claude_box.agents.claude.config.documents import Document, section
+from claude_box.agents.claude.config.host_config import HostConfig
+from claude_box.agents.claude.config.imports import MAX_DEPTH, imports
+from claude_box.agents.claude.config.settings import config_folder, path_in_box
 from claude_box.folders import Folders
-from claude_box.policy.layout import Bind, Grant, Link, Placement
+from claude_box.host.untrusted import read_start
+from claude_box.policy.layout import Bind, Grant, Link, Placement, is_within
 from claude_box.policy.plan import Plan
 from claude_box.text import tilde
 
@@ -47,32 +55,37 @@ PREFERENCES = (
 _IN_STATE_FILE = ("editorMode", "theme")
 _LINK_DEPTH = 3
 _MAX_HOPS = 16
+_MAX_IMPORTS = 200
+_MAX_BYTES = 1 << 20
+_TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
 
 
 class Personal:
-    def __init__(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> None:
-        self._plan = plan
-        chosen = environ.get("CLAUDE_CONFIG_DIR")
-        spelled = Path(chosen) if chosen else plan.home / ".claude"
-        self._state_file = (spelled if chosen else plan.home) / ".claude.json"
-        self._folder = Path(os.path.realpath(spelled))
-        self._is_linked = os.path.islink(spelled)
+    def __init__(self, plan: Plan, folders: Folders, host: HostConfig) -> None:
+        self._plan, self._host = plan, host
+        self._folder = Path(os.path.realpath(host.folder))
+        self._is_linked = os.path.islink(host.folder)
         self._home = Path(os.path.realpath(plan.home))
         self._own = [Path(os.path.realpath(path)) for path in folders.all]
-        self._refused: set[Path] = set()
+        self._refused: dict[Path, str] = {}
 
+    @cached_property
     def grant(self) -> Grant:
         target = config_folder(self._plan)
         found = {
             name: tuple(self._place(self._folder / name, f"{target}/{name}", _LINK_DEPTH))
             for name in FILES
         }
-        names = ", ".join(name for name, placements in found.items() if placements)
-        summary = names and f"{names} from {tilde(self._folder)}, read-only"
-        return Grant("claude-personal", summary, sum(found.values(), ()))
+        placements = [each for group in found.values() for each in group]
+        imported = self._add_imports(placements)
+        names = ", ".join(name for name, group in found.items() if group)
+        more = f", and what they import ({', '.join(map(tilde, imported))})" if imported else ""
+        summary = names and f"{names} from {tilde(self._folder)}{more}, read-only"
+        return Grant("claude-personal", summary, tuple(placements))
 
     def preferences(self) -> Document:
-        settings = self._settings()
+        # Following any link to the settings is safe here, since only the listed keys are taken.
+        settings = self._host.settings
         kept = {key: settings[key] for key in PREFERENCES if key in settings}
         if deny := section(settings.get("permissions")).get("deny"):
             kept["permissions"] = {"deny": deny}
@@ -80,28 +93,75 @@ class Personal:
 
     def state(self) -> Document:
         """Return the preferences that Claude Code keeps in `.claude.json`."""
-        state = read_document(self._state_file)
-        return {key: state[key] for key in _IN_STATE_FILE if key in state}
+        return {key: self._host.state[key] for key in _IN_STATE_FILE if key in self._host.state}
 
     def left_out(self) -> tuple[str, ...]:
-        """Name the settings, servers and files that a box does not get. No value is shown."""
-        self.grant()
-        settings = self._settings()
-        keys = [key for key in settings if key not in (*PREFERENCES, "permissions", "$schema")]
-        permissions = section(settings.get("permissions"))
-        keys += (f"permissions.{key}" for key in permissions if key != "deny")
-        servers = section(read_document(self._state_file).get("mcpServers"))
-        unread = (self._folder / "plugins", self._folder / "hooks", Path(ENFORCED))
-        return (
-            *(f"setting {key}" for key in sorted(keys)),
-            *(f"MCP server {name}" for name in servers),
-            *(tilde(path) for path in unread if os.path.exists(path)),
-            *(f"{tilde(path)} (a symlink that is not followed)" for path in sorted(self._refused)),
-        )
+        """Name the links and imports that were not followed."""
+        _ = self.grant
+        refused = sorted(self._refused.items())
+        return tuple(f"{tilde(path)} ({what} that is not followed)" for path, what in refused)
 
-    def _settings(self) -> Document:
-        # Following any link is safe here, since only the listed keys are taken.
-        return read_document(self._folder / "settings.json")
+    def _add_imports(self, placements: list[Placement]) -> list[Path]:
+        """Add what the instructions import to `placements`, and return those files."""
+        pending = [(source, target, 0) for source, target in self._instructions(placements)]
+        seen, imported = {target for _, target, _ in pending}, []
+        for importer, place, depth in pending:
+            text = (read_start(str(importer), _MAX_BYTES) or b"").decode("utf-8-sig", "replace")
+            for spellings in imports(text) if depth < MAX_DEPTH else ():
+                # Claude Code starts a relative path at the file itself, past any link to it.
+                paths = [self._joined(str(importer), each) for each in spellings]
+                found = next((at for at, path in enumerate(paths) if os.path.isfile(path)), None)
+                if found is None or (target := self._joined(place, spellings[found])) in seen:
+                    continue
+                seen.add(target)
+                if path_in_box(self._plan, Path(target)):
+                    continue
+                source = self._import(Path(paths[found]), importer)
+                if source is None or len(seen) > _MAX_IMPORTS:
+                    self._refused[Path(paths[found])] = "an import"
+                    continue
+                pending.append((source, target, depth + 1))
+                if not any(is_within(target, each.target) for each in placements):
+                    placements += self._place(source, target, 0)
+                    imported.append(source)
+        return imported
+
+    def _instructions(self, placements: list[Placement]) -> Iterator[tuple[Path, str]]:
+        """Pair CLAUDE.md and each rule on the host with the path that it really has in the box."""
+        folder = config_folder(self._plan)
+        for each in placements:
+            if each.target != f"{folder}/CLAUDE.md" and not is_within(
+                each.target, f"{folder}/rules"
+            ):
+                continue
+            if isinstance(each, Bind):
+                source, target = each.source, each.target
+            else:
+                source = Path(os.path.realpath(self._folder / each.target[len(folder) + 1 :]))
+                target = str(source)
+            files = sorted(source.rglob("*.md")) if source.is_dir() else [source]
+            yield from ((file, target + str(file)[len(str(source)) :]) for file in files)
+
+    def _joined(self, importer: str, written: str) -> str:
+        path = f"{self._plan.home}{written[1:]}" if written.startswith("~/") else written
+        return os.path.normpath(os.path.join(os.path.dirname(importer), path))
+
+    def _import(self, path: Path, importer: Path) -> Path | None:
+        """Resolve an import, or return None if the rules at the top of this file forbid it."""
+        real = Path(os.path.realpath(path))
+        is_trusted = (
+            importer.is_relative_to(self._folder)
+            and not self._is_linked
+            and not path_in_box(self._plan, importer)
+        )
+        is_near = real.is_relative_to(self._folder) or (
+            real.is_relative_to(importer.parent) and not self._home.is_relative_to(importer.parent)
+        )
+        is_history = real.is_relative_to(self._folder / "projects") and not is_trusted
+        is_own = any(map(real.is_relative_to, self._own))
+        if real.suffix.lower() not in _TEXT_SUFFIXES or is_own or is_history:
+            return None
+        return real if is_near or (is_trusted and self._is_users_own(path, real)) else None
 
     def _place(self, path: Path, target: str, depth: int) -> Iterator[Placement]:
         """Show `path` at `target` in the box. None of its parents may be a symlink."""
@@ -138,7 +198,7 @@ class Personal:
         exposes = any(path.is_relative_to(real) for path in (self._home, self._folder, *self._own))
         if trusted and not exposes and not any(map(real.is_relative_to, self._own)):
             return real
-        self._refused.add(link)
+        self._refused[link] = "a symlink"
         return None
 
     def _is_users_own(self, path: Path, end: Path) -> bool:

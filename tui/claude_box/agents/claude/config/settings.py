@@ -13,7 +13,7 @@ organisation's server-side settings replace the first. Claude Code runs equal ho
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from claude_box.agents.claude.config.documents import Document, encoded, merged
+from claude_box.agents.claude.config.documents import Document, encoded, merged, section
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.layout import TOOLS, Bind, File, Grant, Link, Scratch
@@ -31,7 +31,7 @@ QUIET = {
 """With these, Claude Code contacts only the model API."""
 
 # Each would send model requests somewhere other than the base URL.
-_OTHER_ROUTES = (
+OTHER_ROUTES = (
     "ANTHROPIC_UNIX_SOCKET",
     "CLAUDE_CODE_USE_ANTHROPIC_AWS",
     "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
@@ -57,7 +57,7 @@ def plugin_targets(plan: Plan) -> tuple[str, ...]:
     return tuple(f"{TOOLS}/plugins/{number}/{path.name}" for number, path in plugins)
 
 
-def enforced_settings(hooks: Document, pinned: Mapping[str, str]) -> Grant:
+def enforced_settings(hooks: Document, pinned: Mapping[str, str], memory: Document) -> Grant:
     """Make the layer that no project can override. `pinned` says where model requests go."""
     settings = {
         "hooks": hooks,
@@ -67,11 +67,10 @@ def enforced_settings(hooks: Document, pinned: Mapping[str, str]) -> Grant:
         "allowedHttpHookUrls": [f"http://127.0.0.1:{HOOK_PORT}/", "*"],
         # Claude Code's own sandbox needs a user namespace, which a box cannot make.
         "sandbox": {"enabled": False, "failIfUnavailable": False},
-        "env": {**dict.fromkeys(_OTHER_ROUTES, ""), **pinned},
+        "env": {**dict.fromkeys(OTHER_ROUTES, ""), **pinned},
         # Its check of a domain goes straight to Anthropic's host, to which a box has no tunnel.
         "skipWebFetchPreflight": True,
-        # Memory would carry one session's words into the prompt of every later one.
-        "autoMemoryEnabled": False,
+        **memory,
     }
     return Grant("claude-rules", placements=(File(ENFORCED, encoded(settings)),))
 
@@ -87,7 +86,7 @@ def fresh_config(plan: Plan, preferences: Document, state: Document, key: str | 
         "hasCompletedOnboarding": True,
         "projects": {mount.place: {"hasTrustDialogAccepted": True} for mount in plan.mounts},
         "customApiKeyResponses": {"approved": [key[-20:]] if key else [], "rejected": []},
-        "mcpServers": plan.claude.mcp_servers,
+        "mcpServers": {**section(state.get("mcpServers")), **plan.claude.mcp_servers},
     }
     settings = merged(merged(_DEFAULTS, preferences), plan.claude.settings)
     placements = (

@@ -1,0 +1,32 @@
+"""Finds and reads the configuration of the Claude Code on the host."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from claude_box.agents.claude.config.documents import Document, read_document
+from claude_box.agents.claude.config.settings import ENFORCED
+
+
+class HostConfig:
+    """Each file is read once, and only if it is needed: `.claude.json` can be megabytes."""
+
+    def __init__(self, home: Path, environ: Mapping[str, str]) -> None:
+        chosen = environ.get("CLAUDE_CONFIG_DIR")
+        self.home = home
+        self.folder = Path(chosen).absolute() if chosen else home / ".claude"
+        self.settings_file = self.folder / "settings.json"
+        self.state_file = (self.folder if chosen else home) / ".claude.json"
+
+    @cached_property
+    def settings(self) -> Document:
+        return read_document(self.settings_file)
+
+    @cached_property
+    def state(self) -> Document:
+        return read_document(self.state_file)
+
+    @cached_property
+    def managed(self) -> Document:
+        """The settings that an organisation has put on this machine."""
+        return read_document(Path(ENFORCED))

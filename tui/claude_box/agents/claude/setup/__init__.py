@@ -1,0 +1,1 @@
+"""The user's own hooks, MCP servers, plugins and settings: what they need, and which come along."""
