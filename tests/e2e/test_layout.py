@@ -124,6 +124,15 @@ def test_a_conversation_and_its_taint_carry_over_between_layouts(one_machine, mo
     assert "in workspace" in model.turns[-1].text
 
 
+def test_a_worktree_made_at_workspace_works_on_the_host_afterwards(one_machine):
+    shop = repository(one_machine)
+    one_machine.run(shop, "--exec", "git worktree add -q trees/one; git worktree add -q /tmp/two")
+    assert one_machine.shell("git branch --show-current", cwd=shop / "trees/one").stdout == "one\n"
+    assert f"{shop}/trees/one " in one_machine.shell("git worktree list", cwd=shop).stdout
+    again = one_machine.run(shop, "--exec", "git -C trees/one branch --show-current")
+    assert again.stdout == "one\n" and alerts(one_machine) == []
+
+
 def test_claude_codes_worktree_works_on_the_host_and_its_conversation_is_kept(one_machine, model):
     shop = repository(one_machine)
     model.script(bash("echo more >>README"), "Edited.")

@@ -76,11 +76,11 @@ def test_a_survey_is_pickled_whole_and_names_each_treatment(tmp_path):
     assert not survey(plan_for(tmp_path, secrets=Secrets.SHOW), Folders.of_user()).guards
 
 
-def test_the_agent_is_told_what_a_read_only_git_config_changes(tmp_path):
+def test_the_agent_is_told_what_becomes_of_its_git_config(tmp_path):
     plan = plan_for(tmp_path, [".git/HEAD", ".git/config", ".git/objects/x", ".git/refs/x"])
     grant = survey(plan, Folders.of_user()).grants[-1]
-    assert "git push -u" in grant.briefing
-    assert "git remote add" in grant.briefing
+    assert "own copies" in grant.briefing
+    assert "Only upstreams" in grant.briefing
 
 
 @pytest.mark.parametrize("moment", ["before staging", "while mounting"])

@@ -22,7 +22,7 @@ from claude_box.engines.interface import LASTING_GUARDS, Box
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
 from claude_box.guards.alerts import Alerts
-from claude_box.guards.enforcement import gitview
+from claude_box.guards.enforcement import gitview, new_worktrees
 from claude_box.guards.enforcement.gitcopies import GitCopies
 from claude_box.guards.enforcement.idleness import Idleness
 from claude_box.guards.enforcement.restorer import Restorer
@@ -226,6 +226,7 @@ class GuardSet:
         self.drain()
         self._is_watching = False
         mount_watcher.close()
+        new_worktrees.repair(self._survey)
         self.summary += self._git_copies.finish()
 
     def _let_go_of_box(self) -> None:

@@ -19,13 +19,15 @@ from claude_box.agents.claude.host_conversations import copy_in, host_folder
 from claude_box.agents.interface import Conversation, Conversations, Resumption, Summary
 from claude_box.folders import Folders
 from claude_box.host.untrusted import read_start
-from claude_box.policy.layout import Bind, Grant, Link, Scratch
+from claude_box.policy.layout import Bind, Grant, Link, Placement, Scratch
 from claude_box.policy.plan import WORKSPACE, Plan
 from claude_box.text import plain
 
 MAX_LISTED = 200
 MAX_TITLE = 100
 _PROJECT = WORKSPACE.replace("/", "-")
+_LONGEST_NAME = 200
+"""Claude Code ends a longer folder name with a hash."""
 _END_BYTES = 128 << 10
 _HEAD_BYTES = 1 << 20
 _ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -100,14 +102,22 @@ def conversations_grant(plan: Plan, folders: Folders) -> Grant:
     target = f"{config}/projects/{_PROJECT}"
     # `memory` reaches the prompt, so it is not kept. Since it is a mount point in every box and
     # its parent is a mount's root, no box can leave a symlink there for the next launch to follow.
-    placements = (
+    placements: tuple[Placement, ...] = (
         Bind(kept, target, writable=True),
         Scratch(f"{target}/memory"),
         Link(f"{config}/.claude.json", f"{plan.home}/.claude.json"),  # CLAUDE_CONFIG_DIR moves it.
+        *_for_older_versions(plan, target),
     )
     env = {"CLAUDE_CONFIG_DIR": config, "CLAUDE_CODE_PROJECT_DIR_NAME": _PROJECT}
     summary = "this workspace's conversations, kept for -c and -r"
     return Grant("conversations", summary, placements, env, folders=(kept, kept / "memory"))
+
+
+def _for_older_versions(plan: Plan, target: str) -> list[Link]:
+    """Lead to the same folder from the name that a version without the variable would use."""
+    name = re.sub(r"[^a-zA-Z0-9]", "-", plan.workspace.place)
+    is_needed = name != _PROJECT and len(name) <= _LONGEST_NAME
+    return [Link(f"{os.path.dirname(target)}/{name}", target)] if is_needed else []
 
 
 def conversations(folders: Folders, workspace: Path) -> list[Conversation]:
