@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from claude_box.guards.scan import untracked
 from claude_box.guards.scan.content import secrets_in
 from claude_box.guards.scan.findings import scan
+from claude_box.host.git.repository import Tracking
 from claude_box.policy.mounts import Mount
 from tests.guards.test_scan import found, write
 from tests.support.workspaces import STAND_IN, LiveBox, alerts, repository
@@ -29,6 +31,13 @@ SECRETS = [
     ("voice.ini", "[Server]\nAdminPassword = Tr0ub4dor\n", "config"),
     (".zshrc", f"alias l=ls\nexport SHOP_API_KEY={HEX[:24]}  # work\n", "config"),
     ("queue.yml", "url: amqp://shop:Tr0ub4dor@queue.shop.test/\n", "config"),
+    ("shop.yml", "uri: mongodb://shop:swordfish@db7.shop.test/main\n", "config"),
+    ("mailer", "SMTP_HOST=mail.shop.test\nSMTP_PASSWORD=swordfish\n", "config"),
+    (".mailerrc", 'user ada\npassword "Tr0ub4dor"\n', "config"),
+    ("long.yml", f"session_token: {HEX * 50}\n", "config"),
+    ("config.php", "<?php\n$db_password = 'Tr0ub4dor';\n", "config"),
+    ("client_secret.json", '{"client_secret": "Tr0ub4dor"}', "cloud"),
+    ("tests/recorded.yml", f"authorization: Bearer {TOKEN}", "token"),
     ("notes", f"for the bot: {TOKEN}", "token"),
     ("go", f"for the bot: {TOKEN}", "token"),
     ("old.txt", f"-----BEGIN RSA PRIVATE KEY-----\n{HEX}\n", "private-key"),
@@ -38,6 +47,14 @@ SECRETS = [
     (".env", "SMTP_PW=Tr0ub4dor\n", "dotenv"),
     (".env", f"MAILER={HEX[:32]}\n", "dotenv"),
 ]
+WRITTEN_AT_WORK = (
+    "docs/setup.md",
+    "values.yml.j2",
+    "spec/fixtures/users.json",
+    "dev.log",
+    "sftp.example.json",
+    "login.js",
+)
 HARMLESS = [
     '{"password": "Passwort", "username": "Benutzer", "token": "keyword.operator"}',
     '{"dependencies": {"get-token": "^19.10.2-beta.1"}}',
@@ -47,6 +64,10 @@ HARMLESS = [
     "url: postgres://postgres:postgres@db/app\npassword: changeme",
     "Keys begin with -----BEGIN RSA PRIVATE KEY----- and end likewise.",
     "aws_access_key_id = AKIA" + "IOSFODNN7EXAMPLE",
+    '{"csrf-auth": "github:shop/auth#4f2a9c1", "get-token": "workspace:^1.2.0"}',
+    "Password reset\nurl: postgres://shop:swordfish@localhost/app",
+    "from: arn:aws:secretsmanager:eu-west-1:123456789012:secret:ShopLogin256\n",
+    'LOGIN_AUTH = "/oauth2/authorize?response_type=code"',
     f"cache_key: {HEX}\npublic_key: {HEX}",
 ]
 
@@ -57,7 +78,27 @@ def test_a_secret_is_found_under_any_name_however_it_was_saved(tmp_path, name, c
     write(tmp_path / "windows" / name, "")
     saved = codecs.BOM_UTF8 + content.replace("\n", "\r\n").encode()
     (tmp_path / "windows" / name).write_bytes(saved)
-    assert found(tmp_path) == [(f"unix/{name}", kind), (f"windows/{name}", kind)]
+    write(tmp_path / "wide" / name, "")
+    (tmp_path / "wide" / name).write_bytes(content.encode("utf-16"))
+    assert found(tmp_path) == [(f"{each}/{name}", kind) for each in ("unix", "wide", "windows")]
+
+
+def test_a_made_up_login_in_a_sample_or_a_log_or_source_code_is_left_alone(tmp_path):
+    for name in (*WRITTEN_AT_WORK, "sftp.json"):
+        write(tmp_path / "tests" / name, LOGIN)
+    assert found(tmp_path / "tests") == [("sftp.json", "config")]
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["pw=", "pw>", "key=", "://a:b@", "$1$a", 'token="/' + "./" * 990 + '!"\n'],
+    ids=range(6),
+)
+def test_the_time_to_judge_a_repetitive_text_stays_small(unit):
+    text = (unit * (untracked.LARGEST // len(unit))).encode()
+    began = time.thread_time()
+    list(secrets_in(text))
+    assert time.thread_time() - began < 0.5
 
 
 @pytest.mark.parametrize("content", HARMLESS)
@@ -78,6 +119,17 @@ def test_a_large_or_binary_file_or_a_builds_output_is_not_read(tmp_path):
     write(tmp_path / "target/debug/settings.json", LOGIN)
     assert found(tmp_path) == [("small.json", "config")]
     assert found(tmp_path / "target") == [("debug/settings.json", "config")]
+
+
+def test_past_the_bound_on_time_only_what_was_hidden_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(untracked, "MOST_SECONDS", -1)
+    paths = [str(tmp_path / name) for name in ("new.json", "old.json")]
+    for path in paths:
+        write(tmp_path / path, LOGIN)
+    judged = untracked.judge(
+        [Mount(tmp_path, "/workspace", True)], paths, Tracking(), paths[1].__eq__
+    )
+    assert judged == ({paths[1]: "config"}, 1)
 
 
 def test_past_the_bound_the_deepest_files_go_unread_and_are_counted(tmp_path, monkeypatch):
@@ -124,5 +176,7 @@ def test_one_that_the_host_writes_during_a_session_raises_an_alert(machine):
     box.wait_until_watching(shop)
     machine.write(shop / "sftp.json", LOGIN)
     machine.write(shop / "other.json", "{}")
+    for name in WRITTEN_AT_WORK:
+        machine.write(shop / name, LOGIN)
     box.finish()
     assert alerts(machine, "new-secret") == ["/workspace/sftp.json"]

@@ -5,8 +5,10 @@ stricter than those in `signatures`: a value must look chosen or random, and not
 path, a version or a reference.
 
 Each rule has a literal that is searched for first. Most texts then need no regular expression.
+A box may have written the text, so no rule looks far ahead of where it could start again.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -63,27 +65,42 @@ _NOT_SECRET = (
     rb"public|publishable|example|dummy|fake|sample|(?:page|next|sync|continuation|request|csrf"
     rb"|idempotency|client|change|lock)[_.-]?token"
 )
-_QUOTED = rb"""(?:"([^"\s]{1,2000})"|'([^'\s]{1,2000})')"""
-_BARE = rb"""([^\s"'<]{1,2000}+)(?=[ \t]*(?:[\r\n]|\Z|[ \t]#))"""
+_MOST_MATCHES = 2000
+"""Of one rule in one text."""
+
+
+def _value(character: bytes, end: bytes) -> bytes:
+    """Return a pattern that captures a value up to its end, or the start of a long one."""
+    return rb"(?=%b{80}|%b{1,79}+%b)(%b{1,80}+)" % (character, character, end, character)
+
+
+_QUOTED = rb"""(?:"%b|'%b)""" % (_value(rb'[^"\s]', b'"'), _value(rb"[^'\s]", b"'"))
+_BARE = _value(rb"""[^\s"'<]""", rb"[ \t]{0,40}+(?:[\r\n]|\Z|(?<=[ \t])#)")
 _AFTER_NAME = (
     # JSON, YAML, INI, a shell, an XML attribute, or source code
     rb"""["']?\]?[ \t]*+(?:=>|:=|[=:])[ \t]*+""" + _QUOTED,
     # `name="password" value="..."`, and `define('PASSWORD', '...')`
-    rb"""(?:"\s+value=|',[ \t]*+(?='[^'\s]+'[ \t]*\)[ \t]*;))""" + _QUOTED,
+    rb"""(?:"\s+value=|',[ \t]*+(?='[^'\s]++'[ \t]*\)[ \t]*;))""" + _QUOTED,
     # an XML element
-    rb"(?:[ \t][^<>]{0,80})?>([^<\s]{1,2000})</",
+    rb"(?:[ \t][^<>]{0,80}+)?>" + _value(rb"[^<\s]", b"</"),
 )
-_AFTER_NAME_UNQUOTED = (rb"[ \t]*+[=:][ \t]*+" + _BARE, rb"""=([^\s"';<]{1,2000});""")
+_AFTER_NAME_UNQUOTED = (rb"[ \t]*+[=:][ \t]*+" + _BARE, b"=" + _value(rb"""[^\s"';<]""", b";"))
+# `password value` on a line of its own, as mail and VPN clients have it
+_DIRECTIVE = rb"""(?m)^[ \t]{0,8}+password[ \t]++["']?([^\s"';]{1,80}+)["';]{0,2}\r?$"""
 _NOT_A_VALUE = (
     rb"[~^<>=v]*\d+(?:\.[\dx*]+)+\S*$"  # a version
     rb"|(?:[.~]{0,2}/|[A-Z]:\\)[\w.@+\\/-]*[./\\][\w.-]*$|[a-z+]+://|arn:|urn:"  # a place
+    rb"|/[\w/-]++\?"  # a URL's path and query
+    rb"|(?:npm|workspace|catalog|file|link|patch|github):"  # a dependency
     rb"|[\w.]+[(\[]|[!&*]\w+$|.*(?:\$\{|\{\{|%\()"  # a call, a YAML tag, or a template
     rb"|(?:[A-Za-z]+\d{0,3}[_.:/-]+){2,}[A-Za-z]*\d{0,3}$|[A-Z]+\d*_[A-Z\d_]+$"  # an identifier
     rb"|.*(?:\]\(|\[\w-\w|[A-Z0-9]-[A-Z0-9]\])"  # a Markdown link, or a regular expression
     rb"|.*(?i:example|sample|dummy|redacted|anonymous|&lt;|&quot;)"
+    rb"|(?i:secret|(?:my|your)pass(?:word)?)$"
 )
-_HOST = rb"""(?i)\b(?:host(?:name)?|server)["']?[ \t]*[=:> ][ \t]*["']?[\w-]+\.\w"""
-_URL_PASSWORD = rb"://(?!user(?:name)?:)[^\s/:\"']{0,200}+:([^\s/@\"']{1,500}+)@\w"
+_HOST = rb"""(?:host(?:name)?|server)["']?[ \t=:>]{1,40}+["']?[\w-]{1,63}+\.\w"""
+_URL_PASSWORD = rb"://(?!user(?:name)?:)([^\s/:\"']{0,200}+):([^\s/@\"']{1,500}+)@(\w[\w.-]*)"
+_REMOTE_HOST = rb"(?!.*(?:example|host|domain|server|proxy|\.local$))[\w-]+\.[\w.-]+\.[a-z]+$"
 
 
 class Secret(NamedTuple):
@@ -91,16 +108,26 @@ class Secret(NamedTuple):
     offset: int
 
 
-def secrets_in(text: bytes, *, is_source: bool = False) -> Iterator[Secret]:
-    """In source code only a quoted value counts, since a bare one is an expression."""
-    for kind, shapes in (("private-key", _PRIVATE_KEYS), ("password-hash", _PASSWORD_HASHES)):
-        yield from (Secret(kind, found.start()) for found in _matches(shapes, text))
+def secrets_in(
+    text: bytes, *, is_source: bool = False, is_sample: bool = False
+) -> Iterator[Secret]:
+    """In source code only a quoted value counts, since a bare one is an expression.
+
+    Samples are full of made-up passwords, so there only private keys and known tokens count.
+    """
+    yield from (Secret("private-key", found.start()) for found in _matches(_PRIVATE_KEYS, text))
     for found in _matches(_TOKENS, text):
         starts_a_word = not text[found.start() - 1 : found.start()].isalnum()
         if starts_a_word and is_real(found[0]) and b"EXAMPLE" not in found[0].upper():
             yield Secret("token", found.start())
+    if is_sample:
+        return
+    for found in _matches(_PASSWORD_HASHES, text):
+        yield Secret("password-hash", found.start())
     for found in _matches({b"@": _URL_PASSWORD}, text):
-        if _is_chosen(found[1], _SHORTEST_PASSWORD):
+        user, password, host = (part[:80] for part in found.groups())
+        is_login = password != user and _is_word(password) and re.match(_REMOTE_HOST, host)
+        if is_login or _is_chosen(password, _SHORTEST_PASSWORD):
             yield Secret("config", found.start())
     yield from (Secret("config", offset) for offset in _secret_settings(text, is_source))
 
@@ -110,7 +137,7 @@ def _matches(
 ) -> Iterator[re.Match[bytes]]:
     for literal, shape in shapes.items():
         if literal in text:
-            yield from re.finditer(shape + tail, text)
+            yield from itertools.islice(re.finditer(shape + tail, text), _MOST_MATCHES)
 
 
 def _secret_settings(text: bytes, is_source: bool) -> Iterator[int]:
@@ -128,16 +155,20 @@ def _secret_settings(text: bytes, is_source: bool) -> Iterator[int]:
                 yield found.start()
             elif names is _PASSWORD_NAMES and not is_source and _is_word(value):
                 if names_a_host is None:
-                    names_a_host = re.search(_HOST, text) is not None
+                    names_a_host = re.search(_HOST, lower) is not None
                 if names_a_host:
                     yield found.start()
+    for found in () if is_source else _matches({b"password": _DIRECTIVE}, lower):
+        if _is_chosen(text[slice(*found.span(1))], _SHORTEST_PASSWORD):
+            yield found.start()
 
 
 def _is_secret_name(text: bytes, found: re.Match[bytes]) -> bool:
     before = text[max(found.start() - 60, 0) : found.start()]
     start = before[len(before.rstrip(_NAME_CHARACTERS)) :]
     name = start.lower() + re.split(rb"[^a-z_]", found[0], maxsplit=1)[0]
-    if re.search(_NOT_SECRET, name) or name in (b"pwd", b"oldpwd"):
+    is_part_of_arn = re.search(rb"\d:\Z", before) and found[0].startswith(b"secret:")
+    if is_part_of_arn or re.search(_NOT_SECRET, name) or name in (b"pwd", b"oldpwd"):
         return False
     if found[0].startswith(b"key"):
         return re.search(_SECRET_KEY, name) is not None

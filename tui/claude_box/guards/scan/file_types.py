@@ -1,4 +1,9 @@
-"""The kinds of file and folder that a launch does not judge by content."""
+"""The kinds of file and folder that a launch does not judge by content, or only in part."""
+
+import re
+from collections.abc import Iterable
+
+from claude_box.policy.layout import is_within
 
 SOURCE = frozenset(
     """
@@ -16,11 +21,19 @@ BINARY = frozenset(
     """.split()  # noqa: SIM905
 )
 NOT_SETTINGS = SOURCE | BINARY
+SETTINGS_IN_SOURCE = ("config.", "settings.", "secrets.", "credentials.", "env.")
+"""Source files whose names start like this are read all the same."""
 BUILD_FOLDERS = frozenset(
     {"target", "vendor", "Pods", ".venv", "venv", ".next", ".nuxt", ".svelte-kit", ".turbo"}
     | {".gradle", ".yarn", ".angular", ".parcel-cache", ".dart_tool", ".hypothesis", "CMakeFiles"}
 )
 """Files in these are still picked by name."""
+_SAMPLE_PATH = (
+    r"/_*(?:test|spec|e2e|fixture|testdata|mock|snapshot|seed|example|sample|template)s?_*/"
+    r"|[/._-](?:example|sample|fixture|seed|mock)s?(?:\.[^/]*)?$"
+    r"|\.(?:log(?:\.\d+)?|ejs|hbs|liquid|mustache|j2|jinja|twig|tpl|tmpl|template)$"
+    r"|/readme[^/]*$|/docs?/.*\.(?:mdx?|rst|adoc)$"
+)
 
 
 def ending_of(name: str) -> str:
@@ -28,4 +41,13 @@ def ending_of(name: str) -> str:
 
 
 def could_be_settings(name: str) -> bool:
-    return ending_of(name) not in NOT_SETTINGS
+    return ending_of(name) not in NOT_SETTINGS or name.lower().startswith(SETTINGS_IN_SOURCE)
+
+
+def is_sample(roots: Iterable[str], path: str) -> bool:
+    """Say whether a file is a log, a manual, a template, an example or a test's data.
+
+    Only the names below the innermost root count.
+    """
+    root = max((root for root in roots if is_within(path, root)), key=len, default="")
+    return re.search(_SAMPLE_PATH, path.removeprefix(root).lower()) is not None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claude_box.guards.scan import untracked
-from claude_box.guards.scan.signatures import CONFIRM_BYTES, DOTENV, signatures_for
+from claude_box.guards.scan.signatures import CONFIRM_BYTES, DOTENV, as_utf8, signatures_for
 from claude_box.guards.scan.walk import OnFilesSeen, Sightings, Walk
 from claude_box.host.git.repository import Tracking, common_folder, is_own_config, pointed_at
 from claude_box.host.untrusted import NotRegularFile, follow, open_regular
@@ -70,7 +70,7 @@ def report(
             config = f"{common_folder(git_folder)}/config"
             seen.candidates += [config] if routes(mounts, config) else []
     kinds, closed = confirm(mounts, seen)
-    judged = untracked.judge(set(seen.others) - kinds.keys(), tracking, was_hidden)
+    judged = untracked.judge(mounts, set(seen.others) - kinds.keys(), tracking, was_hidden)
     kinds |= judged.kinds
     harmless = {
         path: DOTENV
@@ -111,7 +111,7 @@ def confirm(
             continue
         try:
             with open(open_regular(path), "rb", buffering=0) as file:
-                content = file.read(CONFIRM_BYTES)
+                content = as_utf8(file.read(CONFIRM_BYTES))
             signatures = [signature for signature in signatures if signature.confirm(content)]
         except (FileNotFoundError, NotADirectoryError, NotRegularFile):
             continue

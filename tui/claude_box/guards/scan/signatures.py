@@ -4,6 +4,7 @@ Names alone would flag certificates, templates and settings, and hiding those br
 Names are compared in lower case.
 """
 
+import codecs
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -37,6 +38,13 @@ _KNOWN_TOKEN = (
 )
 
 
+def as_utf8(content: bytes) -> bytes:
+    """Drop a byte order mark, and convert the UTF-16 that Windows tools save."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace").encode()
+    return content.removeprefix(codecs.BOM_UTF8)
+
+
 def is_real(value: bytes) -> bool:
     """Tell a value from a placeholder, a switch or a reference to a value kept elsewhere."""
     return not value.startswith(b"#") and not re.match(_PLACEHOLDER, value.strip(), re.I)
@@ -68,7 +76,8 @@ def _secret_setting(content: bytes, shape: bytes = b"") -> bool:
 def _dotenv_secret(content: bytes) -> bool:
     """In a dotenv file, a long run of letters and digits is a secret under any name."""
     return _secret_setting(content) or any(
-        re.fullmatch(rb"(?=.*\d.*\d)(?=.*[A-Za-z])[\w+/=-]*[A-Za-z0-9]{20}[\w+/=-]*\s*", value)
+        re.fullmatch(rb"(?=\D*+\d\D*+\d)(?=[^A-Za-z]*+[A-Za-z])[\w+/=-]*+\s*+", value)
+        and re.search(rb"(?<![A-Za-z0-9])[A-Za-z0-9]{20}", value)
         and is_real(value)
         and not re.search(_NOT_A_SECRET_NAME + rb"|sha|hash|commit|rev|version", name.lower())
         for name, value in re.findall(_ASSIGNMENT, content)
@@ -83,7 +92,7 @@ def _json_secret(content: bytes) -> bool:
 def _auth_json(content: bytes) -> bool:
     """Tell Composer's and podman's logins from a login page's translations of the same name."""
     is_known = b'"http-basic"' in content or b'"auths"' in content
-    return _secret_setting(content, b"" if is_known else rb"\S*\d\S*$")
+    return _secret_setting(content, b"" if is_known else rb"[^\s\d]*+\d\S*+$")
 
 
 def _netrc(content: bytes) -> bool:

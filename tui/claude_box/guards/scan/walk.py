@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from claude_box.guards.scan.file_types import BUILD_FOLDERS, NOT_SETTINGS
+from claude_box.guards.scan.file_types import BUILD_FOLDERS, NOT_SETTINGS, SETTINGS_IN_SOURCE
 from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS
 from claude_box.host.untrusted import follow
 from claude_box.policy import patterns
@@ -140,7 +140,11 @@ class Walk:
                     seen.candidates.append(entry.path)
                     if entry.name in LANDMARKS:
                         seen.landmarks.append(entry.path)
-                if has_others and (name.rpartition(".")[2] not in passed_over or "." not in name):
+                if has_others and (
+                    name.rpartition(".")[2] not in passed_over
+                    or "." not in name
+                    or name.startswith(SETTINGS_IN_SOURCE)
+                ):
                     seen.others.append(entry.path)
             elif entry.is_dir(follow_symlinks=False):
                 if entry.name in LANDMARKS:

@@ -214,7 +214,7 @@ class Audit:
             and stamp[1] >= self._started
             and not self._is_known(path)
         )
-        return untracked.among_few(new)
+        return untracked.among_few(self._mounts, new)
 
     def _is_known(self, host: str) -> bool:
         return host in self._known or self._is_guarded(host)
