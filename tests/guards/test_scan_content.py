@@ -68,6 +68,7 @@ HARMLESS = [
     "Password reset\nurl: postgres://shop:swordfish@localhost/app",
     "from: arn:aws:secretsmanager:eu-west-1:123456789012:secret:ShopLogin256\n",
     'LOGIN_AUTH = "/oauth2/authorize?response_type=code"',
+    ".show-pw>.icon{top:3px;" + "margin:0;" * 20 + "}",
     f"cache_key: {HEX}\npublic_key: {HEX}",
 ]
 

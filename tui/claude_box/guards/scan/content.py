@@ -70,8 +70,8 @@ _MOST_MATCHES = 2000
 
 
 def _value(character: bytes, end: bytes) -> bytes:
-    """Return a pattern that captures a value up to its end, or the start of a long one."""
-    return rb"(?=%b{80}|%b{1,79}+%b)(%b{1,80}+)" % (character, character, end, character)
+    """Return a pattern that captures a value that `end` follows, or the start of a long key."""
+    return rb"(?=[\w+/=.:~-]{80}|%b{1,200}+%b)(%b{1,80}+)" % (character, end, character)
 
 
 _QUOTED = rb"""(?:"%b|'%b)""" % (_value(rb'[^"\s]', b'"'), _value(rb"[^'\s]", b"'"))
@@ -149,7 +149,7 @@ def _secret_settings(text: bytes, is_source: bool) -> Iterator[int]:
     for names, shortest in ((_PASSWORD_NAMES, _SHORTEST_PASSWORD), (_KEY_NAMES, _SHORTEST_KEY)):
         for found in _matches(names, lower, tail):
             value = text[slice(*found.span(found.lastindex or 0))]
-            if not _is_secret_name(text, found):
+            if len(value) < shortest or not _is_secret_name(text, found):
                 continue
             if _is_chosen(value, shortest):
                 yield found.start()
