@@ -161,6 +161,7 @@ def _always(_: object) -> bool:
 
 
 _HARMLESS: dict[str, Callable[[Any], bool]] = {
+    "github": lambda level: level == "off",
     **dict.fromkeys(("model", "snapshot", "engine", "layout"), _always),
     **dict.fromkeys(("memory", "pids", "timeout", "tokens"), lambda limit: limit != UNLIMITED),
     **dict.fromkeys(

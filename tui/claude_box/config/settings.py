@@ -14,6 +14,7 @@ from claude_box.policy.profile import (
     Access,
     Auth,
     EngineName,
+    GitHub,
     Label,
     Layout,
     NetworkMode,
@@ -158,6 +159,11 @@ SETTINGS = (
     _switch("inject_index_credentials", "inject_index_credentials", "--inject-index-credentials",
             "use those logins, and keep them out of the box (off)"),
     _switch("ssh_agent", "ssh_agent", "--ssh-agent", "give the box your ssh agent (off)"),
+    _flag("github", "github", values.GITHUB, "--github [=read|push]",
+          "git and gh use your GitHub login, unseen, for this repository alone (off)",
+          switches={"--github": GitHub.READ, "--no-github": GitHub.OFF},
+          takes=lambda level: [f"your GitHub login, to {level} the workspace's repository"]
+          * (level is not GitHub.OFF)),
 
     _flag("model", "claude.model", values.WORD, "--model MODEL", "Claude Code's model"),
     _flag("prompt", "claude.prompt", values.TEXT, "--prompt TEXT",

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from claude_box.policy.hosts import canonical_host, parse_rule
 from claude_box.policy.injection import Injection
 from claude_box.policy.paths import check_pattern
-from claude_box.policy.profile import UNLIMITED, Snapshot
+from claude_box.policy.profile import UNLIMITED, GitHub, Snapshot
 from claude_box.policy.tool_caches import PACKAGE_CACHES
 
 TOOL_GROUPS = ("cargo", "go", "gradle", "maven", "npm", "pypi")
@@ -231,6 +231,10 @@ WORD = Value(_word)
 HOST_PATH = Value(absolute)
 SWITCH = _yes_or_no(True, False)
 SNAPSHOT = _yes_or_no(Snapshot.ALWAYS, Snapshot.NEVER, auto=Snapshot.AUTO)
+GITHUB = one_of(
+    {level.value: level for level in GitHub},
+    {"true": GitHub.READ, "false": GitHub.OFF, "no": GitHub.OFF},
+)
 MODE = one_of({"ro": False, "rw": True})
 SIZE = _limit(_size, _spell_size)
 DURATION = _limit(_duration, _spell_duration)

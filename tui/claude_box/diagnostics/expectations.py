@@ -157,7 +157,8 @@ def _hidden(guard: Guard, blueprint: Blueprint) -> Expectation:
 
 
 def _grants(blueprint: Blueprint) -> Iterator[Expectation]:
-    for name in dict.fromkeys(each.name for each in blueprint.plan.inject):
+    names = (each.name for g in blueprint.grants for each in g.credentials if each.name in g.env)
+    for name in dict.fromkeys(names):
         probe = Probe("equals", (name, placeholder(name)))
         yield Expectation("placeholder", f"${name} holds a placeholder", probe, "yes".__eq__)
     for grant in blueprint.grants:

@@ -8,6 +8,7 @@ from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.calls import Call, judge
 from claude_box.policy.hosts import RequestLine
 from claude_box.policy.layout import Bind, Link, Placement, is_within
+from claude_box.policy.request_policy import Foreseeing
 from claude_box.policy.verdict import Decision, Verdict
 
 
@@ -35,6 +36,11 @@ def explain_connection(
     parts = [decision.reason]
     if request is None and (rules := egress.narrow_rules(host, port)):
         parts.append(f"each request is judged, by {'; '.join(map(str, rules))}")
+    for policy in (each for grant in grants for each in grant.policies):
+        if isinstance(policy, Foreseeing) and any(r.reaches(host, port) for r in policy.hosts):
+            if (foreseen := policy.foresee(host, port, request)).verdict is not Verdict.ALLOW:
+                return foreseen
+            return decision._replace(reason="; ".join((*parts, foreseen.reason)))
     for credential in (each for grant in grants for each in grant.credentials):
         if any(rule.reaches(host, port) for rule in credential.hosts):
             parts.append(f"{credential.name} is injected")

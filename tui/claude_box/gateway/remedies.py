@@ -18,6 +18,7 @@ _REMEDIES = {
     "needs-http2": "Use HTTP/1.1, or ask the user for a session that does not inspect this host.",
     "not-http": "The user can start a session with no injection or request rule for that port.",
     "no-authority": "The user can start a session with that rule, or with --ask.",
+    "github": "The user can do that outside the box.",
     "dns-type": "Name the server itself, as in mongodb:// in place of mongodb+srv://.",
 }
 

@@ -98,6 +98,10 @@ def prepare(
         from claude_box.launch import injecting
 
         project += tuple(injecting.grants(plan, surveyed, environ))
+    if plan.repository:
+        from claude_box.launch import github
+
+        project += (github.grant(plan, plan.repository, folders, environ),)
     grants = (
         *project,
         gateway_grant(plan.network, environ),

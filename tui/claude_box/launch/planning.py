@@ -43,6 +43,7 @@ from claude_box.policy.profile import (
     UNLIMITED,
     Auth,
     EngineName,
+    GitHub,
     NetworkMode,
     Profile,
     Snapshot,
@@ -116,8 +117,12 @@ def make_plan(
             "Leave out --auth inside, or add --budget none.",
         )
     check_host_commands(profile, files, plan, folders)
+    if plan.github is not GitHub.OFF:
+        from claude_box.launch import github
+
+        plan = github.planned(plan, folders, environ)
     notes = launch_notes(layers._replace(profile=base), request) + notes
-    notes += network_notes + env_notes
+    notes += [*network_notes, *env_notes, *plan.notes]
     notes += _rewritable(plan, files, ca_file(network, environ))
     return placed(replace(plan, notes=tuple(dict.fromkeys(notes))))
 

@@ -10,6 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, Never
 
+from claude_box.policy.github import Repository
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.injection import Injection
 from claude_box.policy.mounts import Mount
@@ -100,6 +101,8 @@ class Plan(SharedSettings[Never]):
     limits: Limits = field(default_factory=Limits)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     inject: tuple[Injection, ...] = ()
+    repository: Repository | None = None
+    """The one to which `github` is held."""
     toolchains: tuple[Path, ...] = ()
     claude: Claude = field(default_factory=Claude)
     agent: str = "claude"

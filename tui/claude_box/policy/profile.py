@@ -64,6 +64,12 @@ class Auth(StrEnum):
     INSIDE = "inside"
 
 
+class GitHub(StrEnum):
+    READ = "read"
+    PUSH = "push"
+    OFF = "off"
+
+
 class EngineName(StrEnum):
     AUTO = "auto"
     BUBBLEWRAP = "bubblewrap"
@@ -115,6 +121,7 @@ class SharedSettings(Generic[Unset]):
     inject_index_credentials: bool | Unset = False
     """The gateway adds those logins to requests, unless the box has them."""
     ssh_agent: bool | Unset = False
+    github: GitHub | Unset = GitHub.OFF
     notify: str | None = None
     """A line of shell that runs on the host when a session has news."""
 

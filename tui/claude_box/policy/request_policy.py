@@ -1,6 +1,6 @@
 """The interface of a policy that judges HTTP requests by more than method and path."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from claude_box.policy.hosts import HostRule, RequestLine
 from claude_box.policy.verdict import Decision
@@ -40,6 +40,14 @@ class InspectedRequest(Protocol):
         The bytes are as sent, so they may be compressed. The server still gets the whole body.
         """
 
+    def replace_body(self, body: bytes) -> None:
+        """Send this in place of a body that `body_start` has returned whole."""
+
+    async def ask_server(
+        self, method: str, path: str, headers: Headers, body: bytes
+    ) -> tuple[int, bytes]:
+        """Make a request of the policy's own to the same host. Return its status and body."""
+
 
 class RequestPolicy(Protocol):
     """Judges the requests to some hosts by more than method and path. A `Grant` carries it."""
@@ -49,3 +57,11 @@ class RequestPolicy(Protocol):
 
     async def judge(self, request: InspectedRequest) -> Reply | None:
         """Return a refusal, or None to send the request on."""
+
+
+@runtime_checkable
+class Foreseeing(Protocol):
+    """A policy that can refuse, and so has a say in `why`."""
+
+    def foresee(self, host: str, port: int, line: RequestLine | None) -> Decision:
+        """Say, for `why`, as much as can be told with no body and no server."""

@@ -32,6 +32,7 @@ def options_of(setting: Setting) -> dict[str, Option]:
     choices = () if setting.shape is Shape.MAP else setting.value.choices
     valued = Option(setting.metavar or "|".join(choices) or "VALUE", choices)
     switches = dict.fromkeys(setting.switches, Option())
+    switches.pop(setting.flag or "", None)  # A flag whose value is optional is a switch too.
     return {setting.flag: valued, **switches} if setting.flag else switches
 
 
@@ -66,7 +67,7 @@ def to_request(words: Words) -> Request:
             claude_flags.append(flag if text is None else f"{flag}={text}")
         elif flag == "--no-ask" and words.has("--unrestricted-network"):
             continue  # Nothing is asked there, so both can hold.
-        elif flag in _SWITCHES:
+        elif flag in _SWITCHES and text is None:
             given[_SWITCHES[flag].field] = _SWITCHES[flag].switches[flag]
         elif text is not None:
             checked(flag or "directory", lambda: _take(given, flag, text))  # noqa: B023

@@ -32,7 +32,7 @@ Network (by default, the model API and nothing else)
   --ask, --no-ask               hold a connection to another host for an answer
   -n, --unrestricted-network    any public host, still logged
   --host-port, --publish PORT   a host port in the box; a box port on the host
-  --add-host NAME:IP   --ca-file FILE   --ssh-agent
+  --add-host NAME:IP   --ca-file FILE   --ssh-agent   --github[=read|push]
 Box
   --profile NAME|FILE           default, review, dev, governed, or your own
   --exec COMMAND, --shell       run this in place of Claude Code
@@ -70,7 +70,8 @@ def _entry(options: Mapping[str, Option], meaning: str = "") -> str:
     """Lays out flags on the left and their meaning on the right, or below if they are long."""
     short = {long: f"{letter}, " for letter, long in SHORT.items()}
     spelled = (
-        f"{short.get(flag, '')}{flag} {each.value}".strip() for flag, each in options.items()
+        f"{short.get(flag, '')}{flag} {each.value}".strip().replace(" [=", "[=")
+        for flag, each in options.items()
     )
     # No-break spaces keep a flag and its value on one line.
     left = _wrapped(", ".join(each.replace(" ", "\xa0") for each in spelled), 2)

@@ -104,6 +104,8 @@ def _option(word: str, pending: list[str], options: Mapping[str, Option]) -> tup
     if option.needs_value and not follows:
         hint = [f"Write a value that starts with a dash as {name}=VALUE."] if pending else []
         raise UsageError(f"{spelled} needs a value: {option.value}", *hint)
+    if option.value.startswith("[=") and follows and pending[-1] not in option.choices:
+        return name, None
     if option.needs_value or (option.value and follows and not os.path.isdir(pending[-1])):
         return name, pending.pop()
     return name, None

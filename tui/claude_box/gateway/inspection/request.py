@@ -1,6 +1,7 @@
 """A request from a box: its head as rules and policies read it, and its body."""
 
 import re
+from collections.abc import Awaitable, Callable
 from urllib.parse import quote
 
 import h11
@@ -8,6 +9,7 @@ import h11
 from claude_box.gateway.http.connection import HttpConnection, end_to_end, header
 from claude_box.gateway.http.targets import Url
 from claude_box.policy.hosts import WEBSOCKET, RequestLine, split_host_port
+from claude_box.policy.request_policy import Headers
 from claude_box.policy.url_paths import read_path
 
 _OVERRIDES = frozenset(
@@ -15,6 +17,8 @@ _OVERRIDES = frozenset(
 )
 _METHOD_PARAMETER = re.compile(rb"(?:^|[&;])(?:_|%5f)method=", re.IGNORECASE)
 _PRINTABLE = bytes(range(0x21, 0x7F))
+
+Ask = Callable[[Url, str, str, Headers, bytes], Awaitable[tuple[int, bytes]]]
 
 
 def request_line(head: h11.Request, url: Url) -> RequestLine:
@@ -42,7 +46,8 @@ def host_agrees(head: h11.Request, url: Url) -> bool:
 class Request:
     """It meets `InspectedRequest`."""
 
-    def __init__(self, client: HttpConnection, head: h11.Request, url: Url) -> None:
+    def __init__(self, client: HttpConnection, head: h11.Request, url: Url, ask: Ask) -> None:
+        self._ask = ask
         self.head, self.url = head, url
         self.host, self.port, self.tls = url.host, url.port, url.tls
         self.line = request_line(head, url)
@@ -67,6 +72,17 @@ class Request:
         while not self._ended and len(self._read_ahead) <= size:
             self._read_ahead += await self._next_piece()
         return bytes(self._read_ahead[:size]), len(self._read_ahead) <= size
+
+    def replace_body(self, body: bytes) -> None:
+        assert self._ended
+        self._read_ahead = bytearray(body)
+        self.set_header(b"Transfer-Encoding", None)
+        self.set_header(b"Content-Length", b"%d" % len(body))
+
+    async def ask_server(
+        self, method: str, path: str, headers: Headers, body: bytes
+    ) -> tuple[int, bytes]:
+        return await self._ask(self.url, method, path, headers, body)
 
     async def piece(self) -> bytes:
         """Return the next piece of the body, which is empty at its end."""

@@ -26,6 +26,7 @@ from claude_box.gateway.inspection.request import Request, host_agrees
 from claude_box.gateway.net.dialer import Route
 from claude_box.gateway.net.stream import Stream
 from claude_box.gateway.proxy.responses import failure_response
+from claude_box.gateway.proxy.side_requests import SideRequests
 from claude_box.gateway.relay import Relay
 from claude_box.policy.request_policy import Reply
 from claude_box.policy.verdict import Decision, Verdict
@@ -71,6 +72,7 @@ class HttpRequests:
         self._trust = trust
         self._inspector = inspector
         self._bounds = bounds
+        self._side_requests = SideRequests(router, trust, inspector, bounds)
 
     async def serve(
         self,
@@ -98,7 +100,7 @@ class HttpRequests:
         else:
             named = parse_url(head.target)
         url = origin._replace(path=named.path) if origin else named
-        request = Request(client, head, url)
+        request = Request(client, head, url, partial(self._side_requests.ask, via, client))
         try:
             with self._firewall.flow(via, url.host, url.port, request=request.line) as flow:
                 if flow.inspected and not (named == url and host_agrees(head, url)):

@@ -1,0 +1,1 @@
+"""Holds the user's GitHub login to one repository, and to what `--github` lists."""
