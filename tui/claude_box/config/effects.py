@@ -105,6 +105,7 @@ def _path_rule(item: Item) -> _Said:
         for word, holds in (
             ("writable, even if the host runs it", rule.access is Access.WRITE),
             ("read-only", rule.access is Access.READ),
+            ("masked", rule.access is Access.MASK),
             ("hidden", rule.access is Access.HIDE),
             ("readable, even if it holds a secret", rule.show),
             ("readable, and watched as a secret", rule.label is Label.SECRET),
@@ -170,7 +171,7 @@ _HARMLESS: dict[str, Callable[[Any], bool]] = {
     ),
     "workspace_mode": lambda mode: mode is not WorkspaceMode.IN_PLACE,
     "network_mode": _always,
-    "secrets": lambda secrets: secrets is Secrets.HIDE,
+    "secrets": lambda secrets: secrets in (Secrets.HIDE, Secrets.MASK),
     "auth": _always,
     "read_only": bool,
     "selinux_label": bool,

@@ -108,10 +108,10 @@ def _path_rule(node: Node) -> PathRule:
     rule = PathRule(entry.pop("path"), **entry)
     if not (rule.access or rule.label or rule.show):
         raise node.error(f"say what holds for {rule.pattern}: access, label or show")
-    if rule.label and rule.access in (Access.WRITE, Access.HIDE):
+    if rule.label and rule.access in (Access.WRITE, Access.MASK, Access.HIDE):
         raise node.error(f"a labelled path is read-only, so its access cannot be {rule.access}")
-    if rule.show and rule.access is Access.HIDE:
-        raise node.error("a path cannot be both shown and hidden")
+    if rule.show and rule.access in (Access.MASK, Access.HIDE):
+        raise node.error("a path cannot be both shown and hidden or masked")
     return rule
 
 

@@ -187,6 +187,7 @@ def host_commands(profile: Profile) -> list[str]:
 
 PATH_FLAGS = {
     "--hide": PathRule("", access=Access.HIDE),
+    "--mask": PathRule("", access=Access.MASK),
     "--protect": PathRule("", access=Access.READ),
     "--write": PathRule("", access=Access.WRITE),
     "--show": PathRule("", show=True),

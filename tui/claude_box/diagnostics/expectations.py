@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_box.diagnostics.probes import IDLE_INTERFACES, UNTRIED, Probe, host_content
+from claude_box.diagnostics.probes import IDLE_INTERFACES, UNTRIED, Probe, digest, host_content
 from claude_box.diagnostics.results import Check, MountResult, SecretResult
 from claude_box.diagnostics.transparent import DENIED
 from claude_box.engines.interface import NO_REDIRECT
-from claude_box.guards.survey import Guard
+from claude_box.guards.enforcement import standins
+from claude_box.guards.survey import Guard, Survey
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.injection import placeholder
 from claude_box.policy.layout import Bind, is_within
@@ -61,6 +62,9 @@ class Expectations:
             )
             readable, treatment = answer == real, survey.treatment(finding)
             as_planned = real is None or readable == (treatment != "hidden")
+            if treatment == "masked":
+                as_planned = answer == _masked_digest(finding.path, survey)
+                readable &= not as_planned
             yield SecretResult(finding.path, readable, bool(answer) and as_planned, treatment)
 
     def checks(self, answers: Answers) -> Iterator[Check]:
@@ -132,8 +136,20 @@ def _guards(blueprint: Blueprint) -> Iterator[Expectation]:
                 yield Expectation("writable-path", f"{guard.path} is writable", probe, "yes".__eq__)
         elif guard.access is not Access.HIDE:
             yield _not_writable("protected-path", f"{guard.path} is not writable", guard.path)
+        elif guard.masked and guard.path not in findings:
+            wanted = digest(standins.masked(guard, blueprint.survey))
+            probe = Probe("content", (guard.path,))
+            yield Expectation("masked-path", f"{guard.path} is masked", probe, wanted.__eq__)
         elif guard.path not in findings:
             yield _hidden(guard, blueprint)
+
+
+def _masked_digest(path: str, survey: Survey) -> str:
+    """A masked file in a copy may have no guard. Its text is made from the user's file."""
+    if guard := next((each for each in survey.guards if each.path == path), None):
+        return digest(standins.masked(guard, survey))
+    host = next(each.host_path for each in survey.scan.findings if each.path == path)
+    return digest(survey.masks.content(str(host)) or b"")
 
 
 def _own_copy(guard: Guard) -> Expectation:

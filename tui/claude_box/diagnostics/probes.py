@@ -101,6 +101,11 @@ def host_content(path: Path) -> str | None:
         if stat.S_ISSOCK(path.stat().st_mode):
             return "socket"
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return hashlib.sha256(file.read(_COMPARED) or b"").hexdigest()
+            return digest(file.read(_COMPARED) or b"")
     except OSError:
         return None
+
+
+def digest(content: bytes) -> str:
+    """Return what the `content` probe would print for a file that holds this."""
+    return hashlib.sha256(content[:_COMPARED]).hexdigest()

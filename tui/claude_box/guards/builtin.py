@@ -10,8 +10,8 @@ from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.guards import hostrun
 from claude_box.guards.hidden_files import HiddenFiles
-from claude_box.guards.scan.findings import SOCKET, ScanReport
-from claude_box.guards.scan.signatures import GIT_LOGIN
+from claude_box.guards.scan.findings import SOCKET, Finding, ScanReport
+from claude_box.guards.scan.signatures import DOTENV, GIT_LOGIN
 from claude_box.host.git.repository import Tracking
 from claude_box.host.untrusted import real_path
 from claude_box.policy import paths
@@ -21,6 +21,8 @@ from claude_box.policy.paths import Protection, Why
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Secrets
 from claude_box.text import tilde
+
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def git_sees(mounts: Iterable[Mount], tracking: Tracking, host: str, is_folder: bool) -> bool:
@@ -82,13 +84,33 @@ def left_in_git(
     tracking: Tracking,
     hidden_files: HiddenFiles,
 ) -> Iterator[Path]:
-    for finding in scan.findings if plan.secrets is Secrets.HIDE else ():
-        host = str(finding.host_path)
-        entry = tracking.entry(host) if finding.tracked and finding.kind != SOCKET else None
-        if entry is None or hidden_files.doubts(finding.host_path, entry):
-            continue
-        if git_sees(mounts, tracking, host, is_folder=False):
+    for finding in scan.findings if plan.secrets in (Secrets.HIDE, Secrets.MASK) else ():
+        if _is_in_git(finding, mounts, tracking, hidden_files):
             yield finding.host_path
+
+
+def _is_in_git(
+    finding: Finding, mounts: tuple[Mount, ...], tracking: Tracking, hidden_files: HiddenFiles
+) -> bool:
+    host = str(finding.host_path)
+    entry = tracking.entry(host) if finding.tracked and finding.kind != SOCKET else None
+    if entry is None or hidden_files.doubts(finding.host_path, entry):
+        return False
+    return git_sees(mounts, tracking, host, is_folder=False)
+
+
+def for_listed(
+    plan: Plan,
+    mounts: tuple[Mount, ...],
+    scan: ScanReport,
+    tracking: Tracking,
+    hidden_files: HiddenFiles,
+) -> Iterator[tuple[str, Protection]]:
+    """Mask the dotenv files in which the scan saw no secret too, since it may have missed one."""
+    for each in scan.listed if plan.secrets is Secrets.MASK else ():
+        host = str(each.host_path)
+        if not (host.endswith(_TEMPLATES) or _is_in_git(each, mounts, tracking, hidden_files)):
+            yield host, Protection(Why.SECRET, host, masks=True)
 
 
 def for_secrets(
@@ -96,13 +118,14 @@ def for_secrets(
 ) -> Iterator[tuple[str, Protection]]:
     if plan.secrets is Secrets.SHOW:
         return
-    for_files = Why.SECRET if plan.secrets is Secrets.HIDE else Why.WATCHED_SECRET
+    for_files = Why.WATCHED_SECRET if plan.secrets is Secrets.WATCH else Why.SECRET
     for finding in scan.findings:
         if finding.host_path not in in_git:
             host = str(finding.host_path)
             # A socket is never opened, and git's config is opened by every git command.
             why = {SOCKET: Why.SOCKET, GIT_LOGIN: Why.SECRET}.get(finding.kind, for_files)
-            yield host, Protection(why, host)
+            masks = plan.secrets is Secrets.MASK and finding.kind == DOTENV
+            yield host, Protection(why, host, masks)
     for folder in map(str, scan.unreadable):
         # A box can reach into a folder that it may enter, and can open up one that it owns.
         if os.path.isdir(folder) and (

@@ -40,6 +40,8 @@ class Guard(NamedTuple):
     rule: str
     is_folder: bool
     labels: frozenset[Label] = frozenset()
+    masked: bool = False
+    """The file is hidden, and its stand-in is its masked text."""
 
     @property
     def is_sensitive(self) -> bool:
@@ -110,10 +112,8 @@ def _unguarded(mount: Mount) -> Ruling:
 
 
 def _guard(mount: Mount, host: str, is_folder: bool, ruling: Ruling) -> Guard:
-    path = mount.in_box(host)
-    return Guard(
-        path, Path(host), ruling.access, ruling.label, ruling.rule.value, is_folder, ruling.labels
-    )
+    path, (access, rule, labels, masked) = mount.in_box(host), ruling
+    return Guard(path, Path(host), access, ruling.label, rule.value, is_folder, labels, masked)
 
 
 def _too_many(count: int, paths: Iterable[str]) -> BoxError:

@@ -29,7 +29,7 @@ class Substitute(Enum):
     """The kind of file that the copy has in place of a hidden path."""
 
     MOUNT_POINT = auto()
-    """An empty file or folder under the usual guard: a rule names it, or git tracks it."""
+    """An empty or masked file, or a folder, under the usual guard: a rule or git names it."""
     STAND_IN = auto()
     """A plain file, which is in the way of no git command."""
     CONFIG = auto()
@@ -78,12 +78,13 @@ class LeftOut:
             edits.remove(path)
         for host, substitute in self._substitutes.items():
             path = self._layout.in_copy(host) or ""
+            masked = self._survey.masks.content(host) if self._hidden[host].masked else None
             if substitute is Substitute.STAND_IN:
-                edits.write(path, standins.notice(host), 0o444)
+                edits.write(path, standins.notice(host) if masked is None else masked, 0o444)
             elif substitute is Substitute.MOUNT_POINT and self._hidden[host].is_folder:
                 edits.make_folder(path)
             elif substitute is Substitute.MOUNT_POINT:
-                edits.write(path, b"")
+                edits.write(path, masked or b"")
         for folder in git_folders if hides_logins else ():
             for path in (f"{folder}/config", f"{folder}/config.worktree"):
                 if has_git_login(config := edits.read(path) or b"") and not self._is_shown(path):
@@ -132,7 +133,7 @@ class LeftOut:
         findings = {
             path: replace(finding, path=f"{self._layout.target}/{path}")
             for finding in survey.scan.findings
-            if survey.treatment(finding) == "hidden"
+            if survey.treatment(finding) in ("hidden", "masked")
             and (path := self._layout.in_copy(str(finding.host_path)))
         }
         return Inherited(

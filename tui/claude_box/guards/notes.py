@@ -1,7 +1,7 @@
 """Writes the launch's notes about the guards, for the user, and the agent's briefing on them."""
 
 import os
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from claude_box.guards.guard import Guard, Pin
@@ -36,6 +36,8 @@ def on_secrets(
     hidden, watched, tracked, shown = [], [], [], []
     for finding in {each.host_path: each for each in reversed(scan.findings)}.values():
         ruling = policy.by_any_route(str(finding.host_path), is_folder=False)
+        if ruling.masked:
+            continue
         if ruling.rule in (Why.SECRET, Why.SOCKET):
             hidden.append(finding.path)
         elif Label.SECRET in ruling.labels:
@@ -68,6 +70,22 @@ def on_secrets(
             yield (
                 f"the scan is incomplete: it could not read these folders, {outcome}: {some(names)}"
             )
+
+
+def on_masks(policy: PathPolicy, guards: Sequence[Guard]) -> Iterator[str]:
+    if masked := sorted(guard.path for guard in guards if guard.masked):
+        count = counted(len(masked), "dotenv file")
+        yield f"masked {count}: {some(masked)} (--show PATH leaves one readable)"
+    by_rule = [guard for guard in guards if guard.rule == Why.PATH_RULE and not guard.masked]
+    unmasked = [
+        guard.path
+        for guard in by_rule
+        if guard.access is Access.HIDE
+        and (host := str(guard.host_path)) not in policy.copies
+        and policy._replace(dotenv_files=frozenset([host])).by_any_route(host, True).masked
+    ]
+    if unmasked:
+        yield f"hidden, since only a dotenv file of up to 1 MiB can be masked: {some(unmasked)}"
 
 
 def on_guards(
@@ -145,13 +163,21 @@ def on_copy(workspace: Mount) -> Grant:
     )
 
 
-def briefing(guards: Sequence[Guard], pins: Sequence[Pin], stand_ins: Sequence[str] = ()) -> str:
+def briefing(guards: Sequence[Guard], pins: Sequence[Pin], stand_ins: Mapping[str, bool]) -> str:
+    """`stand_ins` are those in a copy, and whether each is masked."""
+
     def listed(wanted: Callable[[Guard], object]) -> str:
         return some((guard.path for guard in guards if wanted(guard)), most=20)
 
     lines = []
-    masked = (guard.path for guard in guards if guard.access is Access.HIDE)
-    if hidden := some((*masked, *stand_ins), most=20):
+    replaced = {g.path: g.masked for g in guards if g.access is Access.HIDE} | dict(stand_ins)
+    if masked := some((path for path in replaced if replaced[path]), most=20):
+        lines.append(
+            f"These dotenv files are masked on purpose, and are not yours to change: {masked}. "
+            "Their keys and harmless values are real; every other value is a placeholder. Do not "
+            "look for the real ones. To give a program another value, set it in its environment."
+        )
+    if hidden := some((path for path in replaced if not replaced[path]), most=20):
         lines.append(
             f"These paths are hidden on purpose, and hold read-only stand-ins: {hidden}. Do not "
             "look for their content elsewhere. The user can relaunch with --show PATH."

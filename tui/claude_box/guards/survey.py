@@ -14,6 +14,7 @@ from claude_box.guards.editors_copies import Originals, existing_copies
 from claude_box.guards.guard import Guard as Guard
 from claude_box.guards.guard import Pin, lay_out
 from claude_box.guards.hidden_files import HiddenFiles
+from claude_box.guards.masks import Masks, dotenv_files
 from claude_box.guards.own_git import OwnGit
 from claude_box.guards.scan.findings import Finding, ScanReport, report
 from claude_box.guards.scan.walk import OnFilesSeen, Walk
@@ -26,7 +27,7 @@ from claude_box.policy.patterns import NOWHERE, MatchState
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Access, Label
 
-Treatment = Literal["hidden", "watched", "shown", "in git"]
+Treatment = Literal["hidden", "masked", "watched", "shown", "in git"]
 
 
 class Inherited(NamedTuple):
@@ -45,6 +46,7 @@ class Inherited(NamedTuple):
 
 _NOTHING = Inherited()
 _NO_OWN_GIT = OwnGit()
+_NO_INJECTIONS = Masks()
 
 
 class Survey(NamedTuple):
@@ -82,6 +84,7 @@ class Survey(NamedTuple):
     """Those of them that hold a stand-in as a plain file, and so have no guard."""
     not_copied: tuple[Finding, ...] = ()
     own_git: OwnGit = _NO_OWN_GIT
+    masks: Masks = _NO_INJECTIONS
 
     @property
     def folders(self) -> tuple[Path, ...]:
@@ -91,6 +94,8 @@ class Survey(NamedTuple):
         return any(is_within(host, folder) for folder in self.copied)
 
     def treatment(self, finding: Finding) -> Treatment:
+        if self.access(finding.path)[0] is Access.MASK:
+            return "masked"
         ruling = self.policy.by_any_route(str(finding.host_path), is_folder=False)
         if ruling.access is Access.HIDE or finding in self.not_copied:
             return "hidden"
@@ -105,6 +110,9 @@ class Survey(NamedTuple):
             return None, None, Why.OUTSIDE.value
         host = mount.on_host(path)
         ruling = self.policy.ruling(mount, host, os.path.isdir(host))
+        if ruling.masked:
+            rule = Why.MASKED_SECRET if ruling.rule is Why.SECRET else ruling.rule
+            return Access.MASK, None, rule.value
         return ruling.access, ruling.label, ruling.rule.value
 
 
@@ -141,6 +149,7 @@ def survey(
     for host, protection in (
         *((folder, Protection(Why.OWN_FOLDER, folder)) for folder in own),
         *builtin.for_secrets(plan, scan, in_git),
+        *builtin.for_listed(plan, mounts, scan, tracking, hidden_files),
         *builtin.for_host_run(mounts, host_run.values(), tracking, copied),
     ):
         protections[host].append(protection)
@@ -150,7 +159,9 @@ def survey(
     marked |= inherited.marked
     for host, more in inherited.protections.items():
         protections[host] += more
-    policy = PathPolicy(mounts, walk.states, dict(protections))
+    to_mask = [host for host, found in protections.items() if any(each.masks for each in found)]
+    to_mask += seen.matches if any(rule.access is Access.MASK for rule in plan.paths) else ()
+    policy = PathPolicy(mounts, walk.states, dict(protections), dotenv_files=dotenv_files(to_mask))
     guards, pins = lay_out(policy, seen.matches | marked)
     originals = Originals(guards, seen.links)
     editors_files = frozenset(originals.editors_files())
@@ -169,10 +180,14 @@ def survey(
         *granted.notes,
         *notes.on_secrets(plan, policy, scan, in_git),
         *notes.on_guards(guards, tracked, copied),
+        *notes.on_masks(policy, guards),
         *notes.on_rules(plan.paths, seen.used_rules),
         *notes.on_git_pointers(mounts, host_run.values()),
     )
-    stand_ins = [plan.workspace.in_box(host) for host in inherited.stand_ins]
+    stand_ins = {
+        plan.workspace.in_box(host): policy.by_any_route(host, is_folder=False).masked
+        for host in inherited.stand_ins
+    }
     in_place = [
         guard for guard in guards if not any(is_within(str(guard.host_path), c) for c in copied)
     ]
@@ -213,4 +228,5 @@ def survey(
         stand_ins=inherited.stand_ins,
         not_copied=inherited.findings,
         own_git=own_copies,
+        masks=Masks(frozenset(each.name for each in plan.inject)),
     )

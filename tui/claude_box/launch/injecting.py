@@ -82,5 +82,5 @@ def _readable_source(injection: Injection, plan: Plan, survey: Survey) -> Iterat
             if survey.access(path)[0] in (Access.READ, Access.WRITE):
                 yield (
                     f"{injection.name} is injected, but the box can read it in {tilde(real)}; "
-                    "hide that file with --hide"
+                    "mask that file with --mask, or hide it with --hide"
                 )

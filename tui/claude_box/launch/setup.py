@@ -16,7 +16,7 @@ from claude_box.config.profiles import Profiles
 from claude_box.folders import Folders, private_folder
 from claude_box.host import tool_downloads
 from claude_box.policy.choice import Choice, without_items
-from claude_box.policy.profile import Profile
+from claude_box.policy.profile import Profile, Secrets
 
 Source = Callable[[Folders, Mapping[str, str]], Iterable[Choice]]
 
@@ -25,7 +25,16 @@ def _of_agents(folders: Folders, environ: Mapping[str, str]) -> Iterable[Choice]
     return (each for row in AGENTS.values() for each in row.load().choices(folders, environ))
 
 
-SOURCES: tuple[Source, ...] = (_of_agents, tool_downloads.choices)
+def _masking(folders: Folders, environ: Mapping[str, str]) -> Iterable[Choice]:
+    needs = (
+        "programs in a box find every key, and harmless values such as a port",
+        "every other value is a placeholder; with a no, the whole file is hidden",
+    )
+    masked, hidden = Profile(secrets=Secrets.MASK), Profile(secrets=Secrets.HIDE)
+    yield Choice("Secrets", "mask .env files", needs, True, masked, hidden)
+
+
+SOURCES: tuple[Source, ...] = (_of_agents, tool_downloads.choices, _masking)
 
 
 class Offer(NamedTuple):

@@ -47,6 +47,9 @@ def _by_path(path: str | None, writes: bool, policy: Policy, roots: Roots) -> De
         return Decision(policy.outside_roots, rule, f"{path} is under no mount")
     if access is Access.HIDE:
         return Decision(Verdict.DENY, rule, f"{path} is hidden")
+    if access is Access.MASK:
+        reason = f"{path} is masked: it is read-only, and its secrets are placeholders"
+        return Decision(Verdict.DENY if writes else Verdict.ALLOW, rule, reason)
     if access is Access.READ:
         return Decision(Verdict.DENY if writes else Verdict.ALLOW, rule, f"{path} is read-only")
     return Decision(Verdict.ALLOW, rule, f"{path} is writable")

@@ -1,7 +1,8 @@
 """What a box may do with a path: the user's rules, laid over the built-in protections.
 
 - A ruling is made for a host path, so it holds by every route that leads there.
-- The deepest match wins. In a tie hide beats read, and read beats write.
+- The deepest match wins. In a tie hide beats mask, mask beats read, and read beats write.
+- Only a dotenv file can be masked, and not in a hidden folder. Anything else is hidden instead.
 - A label is kept by all that is below it, and makes it read-only.
 - A built-in protection gives way only to a rule that names it.
 - An editor's copy of a hidden or labelled file is ruled like that file, unless a rule names it.
@@ -19,7 +20,7 @@ from claude_box.policy.mounts import Mount, mount_of
 from claude_box.policy.patterns import NOWHERE, MatchState
 from claude_box.policy.profile import Access, Label, PathRule
 
-_STRICTNESS = (Access.WRITE, Access.READ, Access.HIDE)
+_STRICTNESS = (Access.WRITE, Access.READ, Access.MASK, Access.HIDE)
 
 
 class Why(StrEnum):
@@ -29,6 +30,8 @@ class Why(StrEnum):
     READ_ONLY_MOUNT = "read-only-mount"
     PATH_RULE = "path-rule"
     SECRET = "hidden-secret"
+    MASKED_SECRET = "masked-secret"
+    """What is reported for a `SECRET` that is masked."""
     WATCHED_SECRET = "watched-secret"
     SOCKET = "hidden-socket"
     UNSCANNED = "unscanned-folder"
@@ -41,6 +44,8 @@ class Ruling(NamedTuple):
     access: Access
     rule: Why
     labels: frozenset[Label] = frozenset()
+    masked: bool = False
+    """The file is hidden, and its stand-in is its masked text."""
 
     @property
     def label(self) -> Label | None:
@@ -53,6 +58,7 @@ class Protection(NamedTuple):
     rule: Why
     anchor: str
     """A `write` rule lifts it by matching here or deeper: `.git` for `.git/config`."""
+    masks: bool = False
 
 
 def check_pattern(pattern: str) -> None:
@@ -108,11 +114,11 @@ def _through(link: str, rules: Sequence[PathRule]) -> MatchState:
 
 
 def _narrows(rule: PathRule) -> bool:
-    return rule.label is not None or rule.access in (Access.READ, Access.HIDE)
+    return rule.label is not None or rule.access not in (None, Access.WRITE)
 
 
 def _access(rule: PathRule) -> Access | None:
-    return Access.READ if rule.label and rule.access is not Access.HIDE else rule.access
+    return Access.READ if rule.label and rule.access in (None, Access.WRITE) else rule.access
 
 
 class PathPolicy(NamedTuple):
@@ -122,6 +128,8 @@ class PathPolicy(NamedTuple):
     protections: Mapping[str, Sequence[Protection]]
     copies: Mapping[str, str] = {}
     """Editors' and tools' copies, each with the file that it is treated like."""
+    dotenv_files: frozenset[str] = frozenset()
+    """The files that can be masked, among those that a rule or a protection would mask."""
 
     def ruling(self, mount: Mount, host: str, is_folder: bool) -> Ruling:
         """The ruling for a host path as it is reached through this mount."""
@@ -135,6 +143,7 @@ class PathPolicy(NamedTuple):
         ruling, state = Ruling(Access.WRITE, Why.MOUNT), NOWHERE
         labels: frozenset[Label] = frozenset()
         writable, shown, opened_at = True, False, ""
+        can_mask = host in self.dotenv_files and host not in self.copies
         for path in ancestors(host):
             state = patterns.step(state, os.path.basename(path)) | self.states.get(path, NOWHERE)
             if path in self.states:
@@ -144,7 +153,12 @@ class PathPolicy(NamedTuple):
             shown |= any(rule.show for rule in rules)
             labels |= {rule.label for rule in rules if rule.label}
             if given := [access for rule in rules if (access := _access(rule))]:
-                ruling = Ruling(max(given, key=_STRICTNESS.index), Why.PATH_RULE)
+                strictest = max(given, key=_STRICTNESS.index)
+                if strictest is Access.MASK:
+                    masked = can_mask and path == host and ruling.access is not Access.HIDE
+                    ruling = Ruling(Access.HIDE, Why.PATH_RULE, masked=masked)
+                else:
+                    ruling = Ruling(strictest, Why.PATH_RULE)
                 opened_at = path if ruling.access is Access.WRITE else ""
             for protection in self.protections.get(path, ()):
                 why = protection.rule
@@ -160,14 +174,15 @@ class PathPolicy(NamedTuple):
                     if ruling.access is Access.WRITE:
                         ruling = Ruling(Access.READ, why)
                 elif not shown and (why is Why.SOCKET or Label.SECRET not in labels):
-                    ruling = Ruling(Access.READ if why is Why.WATCHED_SECRET else Access.HIDE, why)
+                    given_access = Access.READ if why is Why.WATCHED_SECRET else Access.HIDE
+                    ruling = Ruling(given_access, why, masked=protection.masks and can_mask)
                     labels |= {Label.SECRET}
         if ruling.access is Access.HIDE:
             return ruling
         if host in self.copies and not (any(rule.show for rule in rules) or opened_at == host):
             original = self._replace(copies={}).by_any_route(self.copies[host], is_folder=False)
             if original.access is Access.HIDE:
-                return original
+                return original._replace(masked=False)
             if original.labels - labels:
                 ruling, labels = original, labels | original.labels
         if labels:

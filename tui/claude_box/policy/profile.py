@@ -20,6 +20,8 @@ UNLIMITED = 0
 class Access(StrEnum):
     WRITE = "write"
     READ = "read"
+    MASK = "mask"
+    """A ruling and a guard say `HIDE` for this, with `masked` set."""
     HIDE = "hide"
 
 
@@ -30,6 +32,7 @@ class Label(StrEnum):
 
 class Secrets(StrEnum):
     HIDE = "hide"
+    MASK = "mask"
     WATCH = "watch"
     SHOW = "show"
 

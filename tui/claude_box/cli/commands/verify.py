@@ -36,6 +36,8 @@ def verify(request: Request, as_json: bool, reach: tuple[str, ...] = ()) -> int:
         _row(mount.ok, f"{mount.target} is {'writable' if mount.writable else 'not writable'}")
     for secret in result.secrets:
         seen = "readable" if secret.readable else "not readable"
+        if secret.treatment == "masked" and secret.ok:
+            seen = "readable only with placeholders"
         _row(secret.ok, f"{secret.path} is {seen} ({secret.treatment})")
     for check in result.checks:
         _row(check.ok, check.reason)

@@ -19,6 +19,7 @@ _ITEM = values.Value(read_word)
 CLAUDE_OPTIONS = {flag.name: Option(flag.value, flag.choices) for flag in agent_flags().known}
 _PATH_HELP = {
     "--hide": "make these paths unreadable",
+    "--mask": "show a dotenv file with placeholders for its secrets",
     "--protect": "make them read-only",
     "--write": "lift a default protection",
     "--show": "leave a secret-shaped file readable",

@@ -221,7 +221,8 @@ class Restorer:
             self._gaps.content_landed(entry)
         if mask & inotify.CLOSE_WRITE and entry.is_being_made:
             self._stale.add(path)  # A labelled file may have been copied before it was whole.
-        if mask & inotify.CLOSE_WRITE and is_own_config(path):
+        is_derived = is_own_config(path) or any(guard.masked for guard in entry.guards)
+        if mask & inotify.CLOSE_WRITE and is_derived:
             self._stale.add(path)  # The box has a copy, which a save in place does not reach.
         if path in self._originals.files and not entry.is_unguarded:
             self._detector.host_used(path, mask)

@@ -79,7 +79,7 @@ class Sources:
         """Mount a guard, but not a writable one: a running box takes only read-only mounts."""
         if self.box is None or guard.access is Access.WRITE:
             return
-        if guard.label and not guard.is_folder and not self._has_source(guard):
+        if (guard.label or guard.masked) and not guard.is_folder and not self._has_source(guard):
             # Copying the file now would pass for the box's opening it. `refresh` comes next.
             self._made[guard] = self._place(in_memory=True)
             self._made[guard].touch()
@@ -97,6 +97,9 @@ class Sources:
         is_copy = guard.label or is_own_config(str(guard.host_path))
         if self._git_copies.link_for(guard):
             self._git_copies.host_changed(guard)
+        elif guard.masked and self._has_source(guard):
+            with contextlib.suppress(OSError):
+                standins.rewrite(self._made[guard], standins.masked(guard, self._survey))
         elif is_copy and not guard.is_folder and self._made.get(guard) != guard.host_path:
             with contextlib.suppress(BoxError, OSError):
                 self._renew(guard)
@@ -209,6 +212,8 @@ class Sources:
             notice = f"/{standins.NOTICE_NAME}" if guard.is_folder else ""
             self._git.ignore(guard.path + notice, host + notice, is_stand_in=host not in tracked)
         standins.make(place := self._place(), guard, inside, tracked)
+        if guard.masked:
+            standins.rewrite(place, standins.masked(guard, self._survey))
         return place
 
     def _update_git(self) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from claude_box.guards.guard import Guard
 from claude_box.guards.scan.signatures import has_git_login
+from claude_box.guards.survey import Survey
+from claude_box.host.dotenv import MAX_SIZE
 from claude_box.host.git.gitindex import GITLINK, IndexEntry
 from claude_box.host.git.repoconfig import MOST_BYTES
 from claude_box.host.git.repository import Tracking, is_own_config
@@ -28,6 +30,23 @@ def notice(name: str) -> bytes:
     if name.endswith((".json", ".tfstate", ".dockercfg")):
         return f'{{"//": "{_NOTICE}"}}\n'.encode()
     return f"{'<?php ' if name.endswith('.php') else ''}# {_NOTICE}\n".encode()
+
+
+def masked(guard: Guard, survey: Survey) -> bytes:
+    """A masked file's stand-in, from the file as it is now."""
+    host = str(guard.host_path)
+    entry = Tracking().entry(host) if guard in survey.tracked else None
+    if (content := survey.masks.content(host, entry)) is not None:
+        return content
+    size = min(entry.size, MAX_SIZE) if entry else len(notice(host))
+    return notice(host).ljust(size, b"\n")[:size]
+
+
+def rewrite(place: Path, content: bytes) -> None:
+    """Change a stand-in in place, which needs no new mount. It is never empty meanwhile."""
+    with open(place, "r+b") as file:
+        file.write(content)
+        file.truncate()
 
 
 def make_mount_points(folder: Path, guard: Guard, inside: Sequence[Guard]) -> None:

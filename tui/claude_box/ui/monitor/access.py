@@ -155,7 +155,7 @@ def _access(writable: bool) -> Content:
 
 
 def _treatment(treatment: str) -> Content:
-    return words.text(treatment, GOOD if treatment == "hidden" else WARNING)
+    return words.text(treatment, GOOD if treatment in ("hidden", "masked") else WARNING)
 
 
 def _aligned(rows: Sequence[tuple[Content, str, str]]) -> list[Content]:
