@@ -25,7 +25,10 @@ from claude_box.gateway.failures import Malformed
 from claude_box.gateway.http.targets import parse_connect, parse_url
 from claude_box.gateway.proxy import socks
 from claude_box.gateway.proxy.client_hello import MAX_SIZE, Opening
+from claude_box.host import dotenv
+from claude_box.host.masking import mask
 from claude_box.policy.hosts import canonical_host, is_address, join_host_port, parse_rule
+from claude_box.policy.injection import placeholder
 from claude_box.policy.profile import Profile
 from tests.fuzz import inspection
 from tests.support.gateway import client_hello, in_records
@@ -192,6 +195,26 @@ def check_profiles(data):
     assert set(comments(changed)) >= set(comments(text.lstrip("\ufeff")))
 
 
+def check_dotenv(data):
+    """The parts come in order. The masked text parses whole, and holds no other value."""
+    text, end = dotenv.decode(data), 0
+    for part in dotenv.parse(text):
+        assert end <= part.start <= part.end <= len(text)
+        end = part.end
+    masked = mask(text)
+    masked.text.encode()
+    values = {getattr(part, "value", None) for part in dotenv.parse(text)}
+    for part in dotenv.parse(masked.text):
+        if isinstance(part, dotenv.Assignment):
+            assert part.value in values or part.value == placeholder(part.key)
+            assert re.fullmatch(r"[\w:/.@+?=${}\[\]-]*", part.value)
+        else:
+            assert part.is_comment
+    again = mask(masked.text)
+    assert again.keys == masked.keys
+    assert dotenv.assignments(again.text).keys() == dotenv.assignments(masked.text).keys()
+
+
 def _hook(tool, **arguments):
     payload = {"hook_event_name": "PreToolUse", "session_id": "a", "tool_use_id": "b"}
     payload |= {"cwd": "/workspace", "tool_name": tool, "tool_input": arguments}
@@ -270,6 +293,15 @@ TARGETS = {
             b'{"hook_event_name": "Stop", "background_tasks": [1]}',
         ),
         _JSON + _words("// /../ ~/ Edit Grep mcp__"),
+    ),
+    "dotenv": Target(
+        check_dotenv,
+        (
+            b"# The server\nexport PORT=3000 # web\nURL='http://localhost/a'\n# OLD_KEY=a1\n",
+            b'\xef\xbb\xbfPEM="-----BEGIN\r\nabc=\r\n\\""\r\nA: `b`\r\nB = ${A}',
+            "A=\nb c\n".encode("utf-16"),
+        ),
+        (*_words("' \" ` \\ # = << ${ } true localhost"), b"\n", b"\r", b"export "),
     ),
     "profiles": Target(
         check_profiles,

@@ -50,7 +50,7 @@ def test_a_pattern_matches_what_gitignore_matches(tmp_path, pattern, files):
     assert [file for file in files if ruling(hide, file).access is Access.HIDE] == ignored
 
 
-@given(st.lists(st.tuples(relative_paths, st.sampled_from(Access))), relative_paths)
+@given(st.lists(st.tuples(relative_paths, st.sampled_from(STRICTNESS))), relative_paths)
 def test_the_deepest_match_wins_and_a_tie_goes_to_the_stricter(given_rules, path):
     matching = [
         (len(named), STRICTNESS.index(access))
@@ -134,3 +134,16 @@ def test_a_later_show_overrides_a_watch_of_the_same_pattern():
         Access.WRITE, Why.MOUNT
     )
     assert ruling([show, watch], ".env", protections=secret).label is Label.SECRET
+
+
+@given(rules, relative_paths, st.booleans())
+def test_masking_shows_no_more_than_a_dotenv_file_outside_hidden_folders(rules, path, is_dotenv):
+    host = f"{SHOP.source}/{path}"
+    files = frozenset([host] if is_dotenv else [])
+    policy = PathPolicy((SHOP,), starting_states((SHOP,), rules), {}, dotenv_files=files)
+    found = policy.by_any_route(host, is_folder=False)
+    as_hidden = [r._replace(access=Access.HIDE) if r.access is Access.MASK else r for r in rules]
+    assert found.access is ruling(as_hidden, path).access
+    if found.masked:
+        assert is_dotenv
+        assert policy.by_any_route(str(Path(host).parent), True).access is not Access.HIDE

@@ -72,10 +72,14 @@ def on_secrets(
             )
 
 
-def on_masks(policy: PathPolicy, guards: Sequence[Guard]) -> Iterator[str]:
+def on_masked(guards: Sequence[Guard]) -> Iterator[str]:
     if masked := sorted(guard.path for guard in guards if guard.masked):
         count = counted(len(masked), "dotenv file")
         yield f"masked {count}: {some(masked)} (--show PATH leaves one readable)"
+
+
+def on_not_masked(policy: PathPolicy, guards: Sequence[Guard]) -> Iterator[str]:
+    """Name the paths that a rule would mask, if they were dotenv files."""
     by_rule = [guard for guard in guards if guard.rule == Why.PATH_RULE and not guard.masked]
     unmasked = [
         guard.path
@@ -92,13 +96,18 @@ def on_guards(
     guards: Sequence[Guard], tracked: Container[Guard], copied: Collection[str] = ()
 ) -> Iterator[str]:
     hidden = [guard for guard in guards if guard.access is Access.HIDE]
+    named = [guard for guard in hidden if guard.rule == Why.PATH_RULE and guard in tracked]
     labelled = [guard for guard in guards if guard.label]
     # A copy has a hidden file under none of its names.
     in_place = [g for g in hidden if not any(is_within(str(g.host_path), c) for c in copied)]
     for chosen, text in (
         (
-            [guard for guard in hidden if guard.rule == Why.PATH_RULE and guard in tracked],
+            [guard for guard in named if not guard.masked],
             "hidden, but tracked by git, whose history still shows the content: {}",
+        ),
+        (
+            [guard for guard in named if guard.masked],
+            "masked, but tracked by git, whose history still shows the content: {}",
         ),
         (
             [guard for guard in hidden if guard.rule == Why.SECRET and guard in tracked],

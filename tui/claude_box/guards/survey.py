@@ -160,7 +160,8 @@ def survey(
     for host, more in inherited.protections.items():
         protections[host] += more
     to_mask = [host for host, found in protections.items() if any(each.masks for each in found)]
-    to_mask += seen.matches if any(rule.access is Access.MASK for rule in plan.paths) else ()
+    has_mask_rule = any(rule.access is Access.MASK for rule in plan.paths)
+    to_mask += seen.matches if has_mask_rule else ()
     policy = PathPolicy(mounts, walk.states, dict(protections), dotenv_files=dotenv_files(to_mask))
     guards, pins = lay_out(policy, seen.matches | marked)
     originals = Originals(guards, seen.links)
@@ -180,7 +181,8 @@ def survey(
         *granted.notes,
         *notes.on_secrets(plan, policy, scan, in_git),
         *notes.on_guards(guards, tracked, copied),
-        *notes.on_masks(policy, guards),
+        *notes.on_masked(guards),
+        *(notes.on_not_masked(policy, guards) if has_mask_rule else ()),
         *notes.on_rules(plan.paths, seen.used_rules),
         *notes.on_git_pointers(mounts, host_run.values()),
     )

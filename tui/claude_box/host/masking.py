@@ -52,14 +52,16 @@ def mask(
     masked = dict.fromkeys(part for part in assigned if not is_kept(part))
     secrets = {part.value for part in masked if part.value != stand_in(part.key)}
 
-    def comment(words: str) -> str:
+    def comment(words: str, may_continue: bool) -> str:
         inner = words.lstrip("# \t")
         first = next(parse(inner), None)
         if isinstance(first, Assignment) and re.match(r"(?:export )?\w+=", inner):
             is_padding = not first.value.strip("=") and "_" not in first.key
             if harmless.is_usual_key(first.key) and (first.key in keys or not is_padding):
                 return f"# {written(first, inner)}"
-        return words.rstrip() if harmless.is_prose(words, names, secrets) else LEFT_OUT
+        is_lone = may_continue and len(inner.split()) == 1
+        is_kept_whole = not is_lone and harmless.is_prose(words, names, secrets)
+        return words.rstrip() if is_kept_whole else LEFT_OUT
 
     lines: list[str] = []
     previous: Assignment | Other | None = None
@@ -68,7 +70,12 @@ def mask(
         if isinstance(part, Assignment):
             line = written(part, text)
         else:
-            line = comment(text[part.start : part.end]) if part.is_comment else LEFT_OUT
+            # One word below a comment that held a value, or that ends in a colon, may be a value.
+            above = lines[-1] if between == 1 and lines and lines[-1][0] == "#" else ""
+            may_continue = above == LEFT_OUT or "=" in above.strip("#= ") or above.endswith(":")
+            line = LEFT_OUT
+            if part.is_comment:
+                line = comment(text[part.start : part.end], may_continue)
         if previous and not between:
             # What follows a masked value may be the rest of it.
             if line != LEFT_OUT and previous not in masked:

@@ -5,6 +5,7 @@ Each test lists what may be kept, so whatever is unforeseen is masked.
 
 import re
 from collections.abc import Container
+from itertools import pairwise
 
 _SECRET = re.compile(
     r"pass(?!port|enger)|secret|token(?!s\b|izer)|credential|private|mnemonic|webhook"
@@ -106,7 +107,7 @@ def is_prose(comment: str, names: Container[str], secrets: Container[str]) -> bo
     if not _SECRET.search(_words_of(sentence)):
         return True
     # "API keys for Stripe" names a secret. "old password swordfish" gives one.
-    after = [b for a, b in zip(words, words[1:], strict=False) if _SECRET.search(_words_of(a))]
+    after = [b for a, b in pairwise(words) if _SECRET.search(_words_of(a))]
     return not re.search(r"\b(?:is|was|are|were|to|use|try)\b|[,;(\"'`]| - ", text.lower()) and all(
         _SECRET.search(word.lower()) or _LINKING.fullmatch(word.lower()) for word in after
     )

@@ -25,8 +25,8 @@ Files
   --copy                        work in a copy, to apply or discard afterwards
   --ro-workspace, --read-only   make the workspace, or every mount, read-only
   --hide, --protect, --write PATTERN     unreadable, read-only, writable
-  --mask, --show, --watch PATTERN   a .env has placeholders; is readable; taints
-  --secrets hide|mask|watch|show   what secret-shaped files get (hide)
+  --mask, --show, --watch PATTERN        a secret is masked, readable, labelled
+  --secrets hide|mask|watch|show         what secret-shaped files get (hide)
 Network (by default, the model API and nothing else)
   --allow, --deny RULE          HOST[:PORT], *.DOMAIN, github, pypi, npm, go...
   --ask, --no-ask               hold a connection to another host for an answer

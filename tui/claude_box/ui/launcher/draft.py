@@ -36,8 +36,14 @@ from claude_box.ui.launcher.preflight.report import Secret
 
 _RESUMING = ("--continue", "--resume")
 _FORKING = "--fork-session"
-_TREATMENTS = {Secrets.HIDE: "hidden", Secrets.SHOW: "shown", Secrets.WATCH: "watched"}
-_NEXT = {"hidden": "shown", "shown": "watched", "watched": "hidden"}
+_TREATMENTS = {
+    Secrets.HIDE: "hidden",
+    Secrets.MASK: "masked",
+    Secrets.SHOW: "shown",
+    Secrets.WATCH: "watched",
+}
+_NEXT = {"hidden": "shown", "shown": "watched", "watched": "masked", "masked": "hidden"}
+_NEXT_IF_PLAIN = _NEXT | {"plain": "masked", "shown": "masked"}
 
 
 @dataclass(frozen=True)
@@ -238,13 +244,18 @@ class Draft:
         return next((asked[rule] for rule in reversed(self.flags.paths) if rule in asked), None)
 
     def cycling(self, secret: Secret) -> "Draft":
-        """Hidden, then shown, then watched."""
+        """Hidden, shown, watched, masked. A file with no secret in sight is not watched."""
         path, rules = secret.path, _rules(secret.path)
-        wanted = _NEXT.get(self.treatment(path) or secret.treatment)
+        order = _NEXT if secret.is_finding else _NEXT_IF_PLAIN
+        wanted = order.get(self.treatment(path) or secret.treatment)
         if wanted is None:
             raise UsageError("git tracks this file, so the box can read it from the history.")
         others = tuple(rule for rule in self.flags.paths if rule not in rules.values())
         usual = _TREATMENTS[self.profile.secrets or Secrets.HIDE]
+        if not secret.can_mask:
+            wanted, usual = ("hidden" if each == "masked" else each for each in (wanted, usual))
+        if not secret.is_finding:  # Under `mask`, what it gets depends on its name and on git.
+            usual = "" if self.profile.secrets is Secrets.MASK else "shown"
         # Only a pattern can match another file than the one that it spells.
         patterns = [r for r in (*self.base.paths, *others) if not _is_another_file(r, path)]
         needed = wanted != usual or patterns
@@ -281,6 +292,7 @@ def _rules(path: str) -> dict[str, PathRule]:
     pattern = literal(path)
     return {
         "hidden": PathRule(pattern, access=Access.HIDE),
+        "masked": PathRule(pattern, access=Access.MASK),
         "shown": PathRule(pattern, show=True),
         "watched": PathRule(pattern, label=Label.SECRET),
     }

@@ -26,6 +26,7 @@ from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 _INDENT = 8
 _MOST_PATHS = 3
 _SAID_ELSEWHERE = ("workspace", "mounts", "secrets", "toolchains", "plugins", "notify", "from_host")
+_MOST_KEYS = 200
 
 Line = tuple[Content, Content]
 
@@ -96,9 +97,10 @@ class Summary(VerticalScroll):
         yield from (write, *_reach(plan, report), read)
         yield from _undo(plan)
         yield from (_line("NOTE", note, WARNING) for note in _warnings(report))
+        yield from _masked(report)
         if self.open_choices:
-            things = counted(self.open_choices, "thing")
-            yield _hint("SETUP", f"{things} of your own set-up can come along. Press U to choose")
+            choices = counted(self.open_choices, "choice")
+            yield _hint("SETUP", f"{choices} on what boxes get of yours. Press U to choose")
         yield from _details(plan, report, self.is_folded)
 
 
@@ -141,7 +143,7 @@ def _sources(draft: Draft, origin: str) -> Iterator[Line]:
 
 
 def _risks(draft: Draft, report: Report) -> Iterator[Line]:
-    readable = sum(secret.treatment != "hidden" for secret in report.secrets)
+    readable = sum(each.is_finding and not each.is_guarded for each in report.secrets)
     if readable and report.stage is not Stage.SCANNING:
         yield _line("EXPOSED", f"{counted(readable, 'secret')} can be read", f"bold {BAD}")
     lent = [
@@ -197,6 +199,13 @@ def _files(plan: Plan, report: Report) -> Iterator[Line]:
     yield _line("READ", read)
 
 
+def _masked(report: Report) -> Iterator[Line]:
+    masked = [each for each in report.secrets if each.treatment == "masked"]
+    for at, each in enumerate(masked if report.stage is not Stage.SCANNING else ()):
+        keys = _some(each.masked_keys, _MOST_KEYS) or "no value needs it"
+        yield _line("" if at else "MASKED", f"{each.path.removeprefix('/workspace/')}: {keys}")
+
+
 def _undo(plan: Plan) -> Iterator[Line]:
     others = sum(mount.writable for mount in plan.mounts) - plan.copies
     if plan.copies:
@@ -223,6 +232,6 @@ def _hosts(rules: Sequence[HostRule]) -> list[str]:
     return [*groups, *dict.fromkeys(str(rule) for rule in rules if not rule.origin)]
 
 
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_PATHS
-    return ", ".join(names[:_MOST_PATHS]) + (f" and {more:,} more" if more > 0 else "")
+def _some(names: Sequence[str], most: int = _MOST_PATHS) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

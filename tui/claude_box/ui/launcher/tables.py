@@ -85,7 +85,7 @@ def _mount(
     if report.stage is Stage.SCANNING:
         secrets = Content.styled("…", MUTED)
     elif report.scanned:
-        count = sum(is_within(secret.path, entry.target) for secret in report.secrets)
+        count = sum(is_within(s.path, entry.target) for s in report.secrets if s.is_finding)
         secrets = Content.styled(f"{count:,}", "" if count else MUTED)
     mode = Content.styled("rw", WARNING) if writable else Content.styled("ro", GOOD)
     if writable and draft.copies and entry.target == WORKSPACE:
@@ -110,7 +110,7 @@ class SecretTable(Table[Secret]):
     )
     BINDING_GROUP_TITLE = "Launcher: secret-shaped files"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "screen.cycle", "hide/show/watch", tooltip="Hide, show or watch the file"),
+        Binding("space", "screen.cycle", "hide/show/watch", tooltip="Hide, show, watch or mask it"),
     ]
     _draft: Draft
     _report: Report
@@ -136,9 +136,12 @@ class SecretTable(Table[Secret]):
         if self._report.stage is Stage.SCANNING:
             asked = Content(self._draft.treatment(row.path) or "…")
             return [cell.stylize(MUTED) for cell in (path, kind, asked, _pending(self._report))]
-        state = Content.styled(row.treatment, GOOD if row.treatment == "hidden" else WARNING)
-        probed = _pending(self._report)
-        if row.readable is not None:
+        style = GOOD if row.is_guarded else WARNING if row.is_finding else ""
+        state = Content.styled(row.treatment, style)
+        probed = _pending(self._report) if row.is_finding else _NOTHING
+        if row.treatment == "masked" and row.readable is False:
+            probed = _outcome("masked" if row.as_planned else "differs", row.as_planned)
+        elif row.readable is not None:
             probed = _outcome("readable" if row.readable else "unreadable", row.as_planned)
         return path, kind, state, probed
 

@@ -31,6 +31,14 @@ class Secret:
     readable: bool | None = None
     """What the probe found."""
     as_planned: bool = True
+    is_finding: bool = True
+    """False for a dotenv file in which the scan saw no secret."""
+    can_mask: bool = False
+    masked_keys: tuple[str, ...] = ()
+
+    @property
+    def is_guarded(self) -> bool:
+        return self.treatment in ("hidden", "masked")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ from claude_box.diagnostics.results import Verification
 from claude_box.diagnostics.verification import verify
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
-from claude_box.guards.notes import on_secrets
+from claude_box.guards.masks import dotenv_files
+from claude_box.guards.notes import on_masked, on_secrets
+from claude_box.guards.scan.signatures import DOTENV
 from claude_box.guards.survey import Survey, survey
 from claude_box.launch import sharing
 from claude_box.launch.blueprint import Blueprint, prepare
@@ -119,7 +121,7 @@ class Preflight:
         # The index says which findings are tracked.
         indexes = (mount.source / ".git" for mount in plan.mounts)
         self._watched += [*found.folders, *filter(os.path.isdir, indexes)]
-        secrets = sorted(found.scan.findings, key=lambda each: _mount_order(plan, each.path))
+        secrets = sorted(_secrets(found), key=lambda each: _mount_order(plan, each.path))
         listed = {each.path for each in secrets}
         guards = sorted((each.path, each.access) for each in found.guards)
         writable = [mount.target for mount in plan.mounts if mount.writable]
@@ -131,7 +133,7 @@ class Preflight:
             files=found.scan.files,
             unreadable=len(found.scan.unreadable),
             notes=tuple(note for note in notes if note not in repeated),
-            secrets=tuple(Secret(s.path, s.kind, found.treatment(s)) for s in secrets),
+            secrets=tuple(secrets),
             protected=tuple(
                 path
                 for path, access in guards
@@ -142,11 +144,32 @@ class Preflight:
         )
 
 
+def _secrets(found: Survey) -> Iterator[Secret]:
+    """Yield the findings, the other dotenv files, and whatever else a rule masks."""
+    scanned = (*found.scan.findings, *found.scan.listed)
+    listed, copies = set(found.scan.listed), found.policy.copies.keys()
+    can_mask = dotenv_files(str(each.host_path) for each in scanned if each.kind == DOTENV) - copies
+    masked = {each.path: str(each.host_path) for each in found.guards if each.masked}
+    for each in scanned:
+        treatment, host = found.treatment(each), masked.pop(each.path, None)
+        yield Secret(
+            each.path,
+            each.kind,
+            "plain" if each in listed and treatment == "shown" else treatment,
+            is_finding=each not in listed,
+            can_mask=bool(host) or str(each.host_path) in can_mask,
+            masked_keys=found.masks.keys(host) if host else (),
+        )
+    for path, host in masked.items():
+        keys = found.masks.keys(host)
+        yield Secret(path, DOTENV, "masked", is_finding=False, can_mask=True, masked_keys=keys)
+
+
 def _notes_in_table(plan: Plan, found: Survey) -> set[str]:
-    """Return the notes on hidden and watched secrets, which the table of secrets repeats."""
+    """Return the notes on the secrets that have a guard, which the table of secrets repeats."""
     guarded = (f for f in found.scan.findings if found.treatment(f) in ("hidden", "watched"))
     scan = replace(found.scan, findings=tuple(guarded), unreadable=())
-    return set(on_secrets(plan, found.policy, scan, found.in_git))
+    return {*on_secrets(plan, found.policy, scan, found.in_git), *on_masked(found.guards)}
 
 
 def _mount_order(plan: Plan, path: str) -> tuple[list[bool], str]:
