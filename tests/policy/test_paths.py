@@ -140,7 +140,7 @@ def test_a_later_show_overrides_a_watch_of_the_same_pattern():
 def test_masking_shows_no_more_than_a_dotenv_file_outside_hidden_folders(rules, path, is_dotenv):
     host = f"{SHOP.source}/{path}"
     files = frozenset([host] if is_dotenv else [])
-    policy = PathPolicy((SHOP,), starting_states((SHOP,), rules), {}, dotenv_files=files)
+    policy = PathPolicy((SHOP,), paths.starting_states((SHOP,), rules), {}, dotenv_files=files)
     found = policy.by_any_route(host, is_folder=False)
     as_hidden = [r._replace(access=Access.HIDE) if r.access is Access.MASK else r for r in rules]
     assert found.access is ruling(as_hidden, path).access
