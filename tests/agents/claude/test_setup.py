@@ -97,7 +97,7 @@ def test_no_token_comes_unasked_wherever_it_is_written(monkeypatch):
     assert "MCP server args, for want of its token" in agent.notes()[0]
 
     answer(lambda offer: True)
-    assert readable(workload()).count(SECRET) == 12
+    assert readable(workload()).count(SECRET) == 11  # And the header is injected.
     assert workload().notes() == ()
 
 

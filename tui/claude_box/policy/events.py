@@ -1,6 +1,7 @@
 """What happens in a session, as the values that its log holds one to a line.
 
-No event holds a credential of claude-box's. Only a tool call's `detail` holds a command or a URL.
+No event holds a credential that the gateway adds. Only a tool call's `detail` holds a command or
+a URL's query.
 """
 
 from collections.abc import Callable
@@ -49,7 +50,8 @@ class Event:
     path: str | None = None
     """A path in the box. For a request to an inspected host, its URL's path without the query."""
     detail: str | None = None
-    """A tool call's command, URL or pattern: one bounded line, with known secrets blanked."""
+    """Of a tool call, its command, URL or pattern: one bounded line, with known secrets blanked.
+    Of a request that has ended, what was injected or blanked, by name."""
     taint: str | None = None
     source: str | None = None
     session: str | None = None

@@ -66,8 +66,10 @@ def _for_part(part: Part, needs: Needs) -> Iterator[Choice]:
 
 
 def _for_extra(part: Part, extra: Extra) -> Choice:
-    if extra.kind is Kind.TOKEN:
-        title, risk = f"the token in {extra.name}", "every program in a box can then read it"
+    if extra.host:
+        title, risk = str(extra), "no program in a box can read it, but each can use it there"
+    elif extra.kind is Kind.TOKEN:
+        title, risk = str(extra), "every program in a box can then read it"
     else:
         title, risk = extra.name, "every program in a box can then read it, but not write to it"
     return _choice(part, extra.key(part), f"{part.title}: {title}", [risk], False, Profile())

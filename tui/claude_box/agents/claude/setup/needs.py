@@ -2,6 +2,8 @@
 
 A token in `env` or `headers` is taken out, and the rest runs without it. A token anywhere else
 cannot be, so the hook, server or setting that holds it is left out whole.
+
+With a yes, a token in a header for a remote server is injected. Any other enters the box.
 """
 
 import os
@@ -16,7 +18,9 @@ from claude_box.agents.claude.config.documents import Document, items, merged
 from claude_box.agents.claude.setup import tokens
 from claude_box.agents.claude.setup.files import Files, Surroundings
 from claude_box.agents.claude.setup.parts import Part, plugin_entries
-from claude_box.policy.hosts import HostRule, canonical_host
+from claude_box.policy.hosts import LOOPBACK_NAMES, HostRule, canonical_host
+from claude_box.policy.injection import Credential, placeholder
+from claude_box.text import plain
 
 _INSTALLERS = {"npx": "npm", "bunx": "npm", "pnpx": "npm", "uvx": "pypi", "pipx": "pypi"}
 _COMMANDS = ("command", "headersHelper")
@@ -37,9 +41,16 @@ class Extra(NamedTuple):
     kind: Kind
     name: str
     """A variable, a header, a path or the entry that holds it. Never a value."""
+    host: HostRule | None = None
+    """For a token that is injected, the one host that gets it."""
 
     def key(self, part: Part) -> str:
-        return f"{part.key}/{self.kind}:{self.name}"
+        return f"{part.key}/{self.kind}:{self.name}" + (f"@{self.host}" if self.host else "")
+
+    def __str__(self) -> str:
+        if self.kind is Kind.FILES:
+            return f"the files {self.name}"
+        return f"the token in {self.name}" + (f" (unseen, for {self.host})" if self.host else "")
 
 
 class Needs:
@@ -51,7 +62,7 @@ class Needs:
         agrees: Callable[[Extra], bool],
     ) -> None:
         """`environ` has the host's variables that the box does not get in another way."""
-        self._around, self._environ, self._agrees = around, environ, agrees
+        self._part, self._around, self._environ, self._agrees = part, around, environ, agrees
         self.files = Files(
             around,
             lambda name: self._ask(Extra(Kind.TOKEN, name)),
@@ -60,6 +71,9 @@ class Needs:
         self.extras: dict[Extra, bool] = {}
         """Each one that was met, and whether the box gets it."""
         self.env: dict[str, str] = {}
+        self.credentials: list[Credential] = []
+        self.placeholders: dict[str, str] = {}
+        """The variables whose values are among the credentials."""
         self.hosts: dict[HostRule, None] = {}
         self.groups: dict[str, None] = {}
         self.programs: dict[str, None] = {}
@@ -87,7 +101,7 @@ class Needs:
         if isinstance(value, Mapping):
             self._see(value)
             return {
-                key: self._variables(inner)
+                key: self._variables(inner, self._remote(value) if key == "headers" else None)
                 if key in ("env", "headers") and isinstance(inner, Mapping)
                 else self._cleaned(inner)
                 for key, inner in value.items()
@@ -126,24 +140,52 @@ class Needs:
             for url in re.findall(r"https?://[^\s\"'`<>]+", self._expanded(line)):
                 self._reaches(url)
 
-    def _variables(self, variables: Mapping[str, object]) -> Document:
-        """Filter an `env` or `headers` map. Every token in one enters a box here, as it is."""
+    def _remote(self, record: Mapping[str, object]) -> HostRule | None:
+        """Return the host that gets a record's headers, if the way there is through the gateway."""
+        host = _host_of(self._expanded(str(record.get("url", ""))))
+        return host if host and host.host not in LOOPBACK_NAMES else None
+
+    def _variables(self, variables: Mapping[str, object], host: HostRule | None) -> Document:
+        """Filter an `env` or `headers` map. Its tokens are injected if it is sent to a `host`."""
         kept = {}
         for name, value in variables.items():
-            if not tokens.in_variable(name, str(value)) or self._ask(Extra(Kind.TOKEN, name)):
+            text = str(value)
+            has_token = tokens.in_variable(name, text)
+            # A plugin's files cannot be changed, and a reference is only expanded in the box.
+            if has_token and host and not (self._part.plugin or re.search(tokens.VARIABLE, text)):
+                if self._ask(Extra(Kind.TOKEN, name, host)):
+                    kept[name] = self._injected_header(name, text, host)
+            elif not has_token or self._ask(Extra(Kind.TOKEN, name)):
                 kept[name] = value
-                self._pass_on(str(value))
-                for path in self._paths((self._expanded(str(value)),)):
+                self._pass_on(text, host)
+                for path in self._paths((self._expanded(text),)):
                     self.files.take(path)
         return kept
 
-    def _pass_on(self, text: str) -> None:
-        """Give the box the host's variables that a text refers to."""
+    def _injected_header(self, header: str, text: str, host: HostRule) -> str:
+        """The scheme stays in the box, so that an echo of the bare token is blanked too."""
+        token = re.sub(tokens.SCHEME, "", text)
+        name = plain(f"{header} of {self._part.title}")
+        if any(each.name == name for each in self.credentials):
+            name += f" ({len(self.credentials) + 1})"
+        return text.removesuffix(token) + self._inject(name, token, host)
+
+    def _inject(self, name: str, token: str, host: HostRule) -> str:
+        self.credentials.append(Credential(name, (host,), lambda: token))
+        return placeholder(name)
+
+    def _pass_on(self, text: str, host: HostRule | None = None) -> None:
+        """Give the box the host's variables that a text refers to, or for `host` placeholders."""
         for name in ("".join(found) for found in re.findall(tokens.VARIABLE, text)):
             value = self._environ.get(name)
             if value is None or re.fullmatch(f"{_SET_IN_A_BOX}|{_OF_THE_DESKTOP}", name):
                 continue
-            if not tokens.in_variable(name, value) or self._ask(Extra(Kind.TOKEN, f"${name}")):
+            has_token = tokens.in_variable(name, value)
+            if has_token and not self._ask(Extra(Kind.TOKEN, f"${name}", host)):
+                continue
+            if has_token and host:
+                self.placeholders[name] = self._inject(name, value, host)
+            else:
                 self.env[name] = value
 
     def _expanded(self, text: str) -> str:
@@ -162,12 +204,17 @@ class Needs:
                 yield path
 
     def _reaches(self, url: str) -> None:
-        try:
-            split = urlsplit(url)
-            port = split.port or (443 if split.scheme in ("https", "wss") else 80)
-            self.hosts[HostRule(canonical_host(split.hostname or ""), port)] = None
-        except ValueError:
-            return
+        if host := _host_of(url):
+            self.hosts[host] = None
+
+
+def _host_of(url: str) -> HostRule | None:
+    try:
+        split = urlsplit(url)
+        port = split.port or (443 if split.scheme in ("https", "wss") else 80)
+        return HostRule(canonical_host(split.hostname or ""), port)
+    except ValueError:
+        return None
 
 
 def _words(command: str) -> list[str]:

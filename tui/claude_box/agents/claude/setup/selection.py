@@ -8,12 +8,13 @@ from claude_box.agents.claude.config.documents import Document, merged, section
 from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.claude.setup.files import Surroundings
-from claude_box.agents.claude.setup.needs import Extra, Kind, Needs
+from claude_box.agents.claude.setup.needs import Extra, Needs
 from claude_box.agents.claude.setup.parts import SERVERS, Part, parts_for
 from claude_box.agents.claude.setup.plugins import Plugin, registration
 from claude_box.config.lookup import DEFAULT
 from claude_box.folders import Folders
 from claude_box.policy.hosts import LOOPBACK_NAMES, HostRule
+from claude_box.policy.injection import Credential
 from claude_box.policy.layout import Grant, Link, Placement, is_within
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import NetworkMode
@@ -43,7 +44,10 @@ class Selection:
         self._around = surroundings(host, folders, environ)._replace(
             mounts=plan.mounts, placed=placed
         )
-        self._environ = {name: value for name, value in environ.items() if name not in plan.env}
+        given = {*plan.env, *(each.name for each in plan.inject)}
+        self._environ = {name: value for name, value in environ.items() if name not in given}
+        self._credentials: list[Credential] = []
+        self._placeholders: dict[str, str] = {}
         self._document: Document = {}
         self._plugins: list[Plugin] = []
         self.grants: list[Grant] = []
@@ -55,6 +59,11 @@ class Selection:
                 self._bring(part)
             else:
                 self._leave(part.key, _named(part))
+        if self._credentials:
+            # A part that has been given a variable's real value may need it.
+            real = {name for grant in self.grants for name in grant.env}
+            env = {name: each for name, each in self._placeholders.items() if name not in real}
+            self.grants.append(Grant("claude-tokens", env=env, credentials=(*self._credentials,)))
         if self._plugins:
             lists = registration(self._plugins, plan, f"{config_folder(plan)}/plugins")
             self.grants.append(Grant("claude-plugin-lists", placements=tuple(lists)))
@@ -87,7 +96,7 @@ class Selection:
 
         needs = Needs(part, self._around, self._environ, agrees)
         for extra in (each for each, is_given in needs.extras.items() if not is_given):
-            self._leave(extra.key(part), f"{_described(extra)} of {part.title}")
+            self._leave(extra.key(part), f"{extra} of {part.title}")
         for name in needs.dropped:
             whole = part.title if len(part.entries) == 1 else f"{name} in {part.title}"
             self.to_mention.append(f"{whole}, for want of its token or its files")
@@ -99,8 +108,10 @@ class Selection:
         servers = {**self.servers, **section(needs.settings.get(SERVERS))}
         self._document = {**merged(self._document, needs.settings), SERVERS: servers}
         self._plugins += [part.plugin] if part.plugin else []
+        self._credentials += needs.credentials
+        self._placeholders |= needs.placeholders
         given = [f"{each}, read-only" for each in needs.files.code]
-        given += [_described(extra) for extra, is_given in needs.extras.items() if is_given]
+        given += [str(extra) for extra, is_given in needs.extras.items() if is_given]
         given += [f"${name}" for name in needs.env if f"the token in ${name}" not in given]
         summary = f"your {_named(part)}" + (f", with {'; '.join(given)}" if given else "")
         placements = (*needs.files.placements, *self._in_config_folder(needs.files.placements))
@@ -130,7 +141,3 @@ def _named(part: Part) -> str:
     names = [entry.name for entry in part.entries]
     more = f" and {len(names) - 4} more" if len(names) > 4 else ""
     return f"settings ({', '.join(names[:4])}{more})"
-
-
-def _described(extra: Extra) -> str:
-    return f"the token in {extra.name}" if extra.kind is Kind.TOKEN else f"the files {extra.name}"

@@ -6,6 +6,7 @@ A wrong yes costs the user a question and a wrong no gives a token away, so doub
 import re
 
 VARIABLE = r"\$\{([A-Za-z_]\w*)(?::?-[^}]*)?\}|\$([A-Za-z_]\w*)"
+SCHEME = r"(?i)^(?:bearer|basic|token) "
 URL = r"[a-z][a-z0-9+]{0,20}://[^\s\"'`<>]+"
 
 _SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|api[_-]?key|[_-]key)"
@@ -48,7 +49,7 @@ def in_command(text: str) -> bool:
 
 def in_variable(name: str, value: str) -> bool:
     """Whether an environment variable or a header has one, by its name or by its value."""
-    value = re.sub(r"(?i)^(?:bearer|basic|token) ", "", _without_references(value)).strip("$ ")
+    value = re.sub(SCHEME, "", _without_references(value)).strip("$ ")
     if re.fullmatch(_SWITCH, value) and not (value and re.search(r"(?i)pass|pin\b|secret", name)):
         return False
     if re.search(_SECRET_NAME, name, re.I) and not re.fullmatch(r"~?/[\w./-]+/[\w.-]+", value):
