@@ -72,7 +72,8 @@ def test_git_stages_no_masked_file_and_no_snapshot_holds_one(one_machine):
     one_machine.folder("shop", untracked)
     rules = ("--secrets", "mask", "--mask", "tight.env", "--mask", "roomy.env")
     script = "git add -A; git status -s; cat .env.local .env.ci; grep -h _TOKEN= *y.env *t.env"
-    done = one_machine.run(*rules, "--snapshot", shop, "--exec", script)
+    script += "; touch new"
+    done = one_machine.run(*rules, "--snapshot", "--label", "one", shop, "--exec", script)
     assert done.stdout.splitlines() == [
         "A  .env.sample",
         "?? .env",
@@ -82,6 +83,11 @@ def test_git_stages_no_masked_file_and_no_snapshot_holds_one(one_machine):
         "API_TOKEN=x",
     ], done.stderr
     assert_stored_nowhere(one_machine)
+    one_machine.write(shop / ".env", f"{REAL}DEBUG=true\n")
+    undone = one_machine.run("undo", "one", "--yes")
+    assert undone.returncode == 0, undone.stderr
+    assert not (shop / "new").exists() and (shop / ".env").read_text() == f"{REAL}DEBUG=true\n"
+    one_machine.write(shop / ".env", REAL)
     assert json.loads(one_machine.run("verify", "--json", *rules, shop).stdout)["ok"]
 
     one_machine.run(*rules, shop, "--exec", "/usr/bin/git add -f .env .env.local")
@@ -93,8 +99,9 @@ def test_git_stages_no_masked_file_and_no_snapshot_holds_one(one_machine):
     assert again == f"{MASKED}NAME={placeholder('NAME')}\n"
 
 
-@pytest.mark.parametrize("rules", [("--secrets", "mask"), ("--mask", "*.env", "--mask", ".env")])
-def test_apply_never_writes_a_placeholder_over_the_real_file(one_machine, rules):
+def test_apply_never_writes_a_placeholder_over_the_real_file(one_machine):
+    """In a copy, a finding is a plain file, and a file that a rule names is under a mount."""
+    rules = ("--secrets", "mask", "--mask", "plain.env")
     files = {".env": REAL, "plain.env": "NAME=ada\n"}
     shop = repository(one_machine, untracked=files)
     script = (

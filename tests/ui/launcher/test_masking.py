@@ -22,7 +22,8 @@ async def test_space_masks_a_file_and_the_summary_names_its_masked_keys(shop, on
         await user.see("plain")
         await user.press("2")
         assert await states_on_cycling(user, 3) == ["shown", "watched", "masked"]
-        await user.see("MASKED", ".env: PAYMENTS_API_KEY", "probes of a real box agree")
+        await user.see("MASKED", ".env: PAYMENTS_API_KEY")
+        await user.see("probes of a real box agree")
         assert await states_on_cycling(user, 1) == ["hidden"]
         await user.press("down")
         assert await states_on_cycling(user, 1) == ["masked"]

@@ -11,6 +11,10 @@ from claude_box.guards.scan.signatures import DOTENV, signatures_for
 from claude_box.host import dotenv, masking
 from claude_box.host.git.gitindex import IndexEntry
 from claude_box.host.untrusted import read_for_box
+from claude_box.policy.injection import placeholder
+
+MOST_BYTES = 128 << 10
+"""A larger file is hidden instead. Masking runs in the supervisor, at every save."""
 
 
 def dotenv_files(hosts: Iterable[str]) -> frozenset[str]:
@@ -38,18 +42,21 @@ class Masks(NamedTuple):
         if (text := _read(host)) is None:
             return None
         content = masking.mask(text, self.injected).text.encode()
-        if entry is None or entry.size > dotenv.MAX_SIZE:  # A box can write the index.
+        if entry is None or entry.size > MOST_BYTES:  # A box can write the index.
             return content
         if len(content) > entry.size:
-            short = masking.mask(text, self.injected, lambda key: "x").text.splitlines(True)
+            short = masking.mask(text, self.injected, self._short_placeholder).text.splitlines(True)
             content = "".join(line for line in short if line[0] not in "#\n").encode()
         return content.ljust(entry.size, b"\n") if len(content) <= entry.size else None
+
+    def _short_placeholder(self, key: str) -> str:
+        return placeholder(key) if key in self.injected else "x"
 
 
 def _read(host: str) -> str | None:
     try:
-        data = read_for_box(host, dotenv.MAX_SIZE + 1)
+        data = read_for_box(host, MOST_BYTES + 1)
     except OSError:
         return None
     text = dotenv.decode(data)
-    return None if len(data) > dotenv.MAX_SIZE or "\0" in text else text
+    return None if len(data) > MOST_BYTES or "\0" in text else text

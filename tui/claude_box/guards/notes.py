@@ -89,7 +89,7 @@ def on_not_masked(policy: PathPolicy, guards: Sequence[Guard]) -> Iterator[str]:
         and policy._replace(dotenv_files=frozenset([host])).by_any_route(host, True).masked
     ]
     if unmasked:
-        yield f"hidden, since only a dotenv file of up to 1 MiB can be masked: {some(unmasked)}"
+        yield f"hidden, since only a dotenv file of up to 128 KiB can be masked: {some(unmasked)}"
 
 
 def on_guards(

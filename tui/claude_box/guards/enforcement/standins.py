@@ -6,10 +6,10 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from claude_box.guards import masks
 from claude_box.guards.guard import Guard
 from claude_box.guards.scan.signatures import has_git_login
 from claude_box.guards.survey import Survey
-from claude_box.host.dotenv import MAX_SIZE
 from claude_box.host.git.gitindex import GITLINK, IndexEntry
 from claude_box.host.git.repoconfig import MOST_BYTES
 from claude_box.host.git.repository import Tracking, is_own_config
@@ -38,15 +38,18 @@ def masked(guard: Guard, survey: Survey) -> bytes:
     entry = Tracking().entry(host) if guard in survey.tracked else None
     if (content := survey.masks.content(host, entry)) is not None:
         return content
-    size = min(entry.size, MAX_SIZE) if entry else len(notice(host))
+    size = min(entry.size, masks.MOST_BYTES) if entry else len(notice(host))
     return notice(host).ljust(size, b"\n")[:size]
 
 
 def rewrite(place: Path, content: bytes) -> None:
-    """Change a stand-in in place, which needs no new mount. It is never empty meanwhile."""
+    """Change a stand-in in place, which needs no new mount.
+
+    Blank lines cover the end of a longer text, so a reader finds neither that nor an empty file.
+    """
     with open(place, "r+b") as file:
-        file.write(content)
-        file.truncate()
+        file.write(content.ljust(os.fstat(file.fileno()).st_size, b"\n"))
+        file.truncate(len(content))
 
 
 def make_mount_points(folder: Path, guard: Guard, inside: Sequence[Guard]) -> None:

@@ -100,7 +100,7 @@ class Summary(VerticalScroll):
         yield from _masked(report)
         if self.open_choices:
             choices = counted(self.open_choices, "choice")
-            yield _hint("SETUP", f"{choices} on what boxes get of yours. Press U to choose")
+            yield _hint("SETUP", f"{choices} of defaults for your boxes. Press U to choose")
         yield from _details(plan, report, self.is_folded)
 
 

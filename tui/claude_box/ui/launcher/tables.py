@@ -110,7 +110,7 @@ class SecretTable(Table[Secret]):
     )
     BINDING_GROUP_TITLE = "Launcher: secret-shaped files"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "screen.cycle", "hide/show/watch", tooltip="Hide, show, watch or mask it"),
+        Binding("space", "screen.cycle", "hide/mask/show", tooltip="Hide, show, watch or mask it"),
     ]
     _draft: Draft
     _report: Report
