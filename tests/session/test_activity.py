@@ -70,6 +70,20 @@ async def test_a_queued_prompt_keeps_the_session_working(session, monkeypatch):
     await until(lambda: session.journal.record.activity == "idle")
 
 
+async def test_escape_ends_a_turn_only_if_the_screen_then_stands_still(session, monkeypatch):
+    monkeypatch.setattr(activity, "_STILL_SECONDS", 0.01)
+    session.hook("UserPromptSubmit")
+    session.hook("PreToolUse", "Bash", command="sleep 9")
+    looks = []
+    session.tracker.quiet_seconds = lambda: looks.append(None) or 0
+    session.tracker.see_keys(b"\x1b")
+    await until(lambda: len(looks) > 3)
+    assert session.journal.record.action == "Bash sleep 9"
+    session.tracker.quiet_seconds = lambda: 1
+    await until(lambda: session.journal.record.activity == "idle")
+    assert session.journal.record.action is None
+
+
 def test_a_pasted_prompt_is_titled_without_its_tags():
     prompt = '<pasted_content id="cf60">\nAdd retries\n</pasted_content id="cf60">'
     body = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": prompt}).encode()

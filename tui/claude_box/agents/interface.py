@@ -225,6 +225,10 @@ class Agent(Protocol):
     def closes_dialog(self, keys: bytes) -> bool:
         """Whether these keys leave the agent's question unanswered, which ends its turn."""
 
+    def may_interrupt(self, keys: bytes) -> bool:
+        """Whether these keys can break a turn off, with no hook to say so."""
+        return False
+
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]
     ) -> Iterable[HealthCheck]:

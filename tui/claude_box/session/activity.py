@@ -18,6 +18,8 @@ _LONGEST_LINE = 200
 _MOST_CALLS = 32
 _QUEUE_SECONDS = 2.0
 """After a turn, an agent takes up a prompt from its queue within this time."""
+_STILL_SECONDS = 2.0
+"""An agent at work animates its screen more often than this."""
 
 
 class ActivityTracker:
@@ -29,6 +31,10 @@ class ActivityTracker:
         """How many prompts the agent has taken."""
         self.asks: str | None = None
         """The question in a dialog that may still be open, even while a subagent works."""
+        self.quiet_seconds: Callable[[], float] = lambda: 0
+        """The time since the agent last drew on its terminal."""
+        self.on_interrupted: Callable[[], None] = lambda: None
+        """Called when the user has broken a turn off."""
         self._asking_call = ""
         self._holding = self._asks_permission = self._has_queued = False
         self._calls: dict[str, tuple[str, float]] = {}
@@ -36,6 +42,7 @@ class ActivityTracker:
         self._caller: str | None = None
         """The conversation that made them."""
         self._idle_timer: asyncio.TimerHandle | None = None
+        self._still_timer: asyncio.TimerHandle | None = None
 
     def set(self, activity: Activity | None) -> None:
         self.activity = activity
@@ -61,16 +68,16 @@ class ActivityTracker:
         return bool(self._calls) and self._caller not in (None, hook.conversation)
 
     def see_keys(self, keys: bytes) -> None:
-        """Notice the answer to a permission prompt, which no hook reports until the tool ends."""
+        """Notice what no hook reports: the answer to a permission prompt, and an interruption."""
         if b"\r" in keys:  # The user may have broken the call off, and begun a new conversation.
             self._caller = None
         if self.asks and self._asks_permission and self._agent.answers_permission_prompt(keys):
             self.asks = None
             self.set(Activity.WORKING)
         elif self.asks and self._agent.closes_dialog(keys):
-            self.asks = None
-            self._calls.clear()
-            self.set(Activity.IDLE)
+            self._break_off()
+        elif self._agent.may_interrupt(keys):
+            self._await_stillness(self.prompts)
 
     def see_hook(self, hook: Hook, decision: Decision | None) -> None:
         verdict = decision.verdict if decision else None
@@ -94,6 +101,25 @@ class ActivityTracker:
             self._idle_timer = asyncio.get_running_loop().call_later(_QUEUE_SECONDS, self._finish)
         else:
             self._finish()
+
+    def _await_stillness(self, turn: int) -> None:
+        """End the turn once the screen stands still, since the key may only have closed a menu."""
+        if self._still_timer:
+            self._still_timer.cancel()
+        if self.activity is not Activity.WORKING or turn != self.prompts:
+            return
+        if (left := _STILL_SECONDS - self.quiet_seconds()) > 0:
+            loop = asyncio.get_running_loop()
+            self._still_timer = loop.call_later(left, self._await_stillness, turn)
+        else:
+            self._break_off()
+
+    def _break_off(self) -> None:
+        """The turn is not counted as finished, so the user gets no news of their own act."""
+        self.asks, self._has_queued = None, False
+        self._calls.clear()
+        self.set(Activity.IDLE)
+        self.on_interrupted()
 
     def _finish(self) -> None:
         self._journal.update(turns=self._journal.record.turns + 1)

@@ -138,6 +138,7 @@ class Supervisor:
             self._prompter = Prompter(console, activity, self._journal)
             if console:
                 console.on_typed = activity.see_keys
+                activity.quiet_seconds = lambda: console.quiet_seconds
             assembly = session.enter_context(
                 assemble(
                     self._blueprint,
@@ -273,6 +274,7 @@ class Supervisor:
         if self._checkpoints:
             self._checkpoints.start(self._journal)
             self._tool_policy.on_hook = self._checkpoints.see
+            self._tool_policy.activity.on_interrupted = self._checkpoints.see_interruption
         gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
         return await self._shutdown.wait(self._box)
 

@@ -21,6 +21,7 @@ from claude_box.policy.plan import Plan
 _SCRATCH = ("plans", "projects", "tasks", "todos")
 # Plain, and under kitty's keyboard protocol.
 _ESCAPE_KEYS = (b"\x1b", b"\x1b[27u")
+_CTRL_C_KEYS = (b"\x03", b"\x1b[99;5u")
 
 
 class ClaudeAgent(Agent):
@@ -62,6 +63,9 @@ class ClaudeAgent(Agent):
 
     def closes_dialog(self, keys: bytes) -> bool:
         return keys in _ESCAPE_KEYS
+
+    def may_interrupt(self, keys: bytes) -> bool:
+        return keys in _ESCAPE_KEYS or keys in _CTRL_C_KEYS
 
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]

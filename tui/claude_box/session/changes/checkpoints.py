@@ -1,7 +1,7 @@
 """Decides when a running session gets a checkpoint, or a look for losses, and reports on each.
 
     job     when
-    TURN    the agent ends a turn, or gets a prompt in one that the user has interrupted
+    TURN    a turn ends or is interrupted, or a prompt comes in the middle of one
     LOOK    a tool call ends, or a path is deleted; and now and then, unless the agent is idle
     END     the box has ended
 
@@ -58,6 +58,10 @@ class Checkpoints:
             self._is_in_turn = moment is Moment.TURN_START
         self._wants_look |= moment is Moment.AFTER_TOOL
         self._wake.set()
+
+    def see_interruption(self) -> None:
+        if self._is_in_turn:
+            self.see(Moment.TURN_END)
 
     def see_deletion(self) -> None:
         if not self._wants_look:
