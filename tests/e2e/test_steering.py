@@ -72,6 +72,21 @@ def test_an_agent_is_prompted_followed_and_notified_of(one_machine, terminals, m
     assert machine.sessions() == [] and today["input_tokens"] == 10 * len(model.requests)
 
 
+def test_an_interrupted_turn_reads_as_idle_and_its_changes_are_counted(
+    one_machine, terminals, model
+):
+    machine = one_machine
+    model.script(bash("echo a >new; sleep 300"))
+    terminal = terminals(machine, "--prompt", "Go", machine.folder("shop"), env=model.env)
+    terminal.wait_for((machine.home / "shop/new").exists)
+    terminal.type("\x1b")
+    terminal.wait_for("Interrupted")
+    terminal.wait_for(lambda: machine.sessions()[0]["activity"] == "idle")
+    (session,) = machine.sessions()
+    assert (session["action"], session["turns"]) == (None, 0)
+    terminal.wait_for(lambda: "+1 -0" in run(machine, "ls").stdout)
+
+
 def test_a_budget_holds_for_every_process_and_has_its_own_status(machine, model):
     body = '{"max_tokens": 99, "messages": []}'
     post = f"curl -s -w ' %{{http_code}}\\n' -d '{body}' $ANTHROPIC_BASE_URL/v1/messages"
@@ -79,7 +94,7 @@ def test_a_budget_holds_for_every_process_and_has_its_own_status(machine, model)
     options = {"env": model.env, "cwd": machine.folder("shop")}
     done = run(machine, "--budget", "30", "--exec", script, status=123, **options)
     assert (done.stdout.count(" 200\n"), done.stdout.count(" 402\n")) == (2, 4)
-    assert "the budget of 30 tokens is used up (40 used)" in done.stderr
+    assert done.stderr.count("the budget of 30 tokens is used up (40 used)") == 1
     assert len(model.requests) == 2 and "out of budget" in run(machine, "ls").stdout
     run(machine, "--budget", "1k", "--exec", script, **options)
 

@@ -9,6 +9,7 @@ import contextlib
 import os
 import queue
 import threading
+from collections import deque
 
 from claude_box.session.stdio.streams import write_output
 from claude_box.text import plain
@@ -21,15 +22,21 @@ class StderrWriter:
     def __init__(self) -> None:
         self._lines: queue.Queue[str | None] = queue.Queue()
         self._thread: threading.Thread | None = None
+        self._said: deque[str] = deque(maxlen=MAX_WAITING)
 
     def say(self, text: str) -> None:
         if self._lines.qsize() < MAX_WAITING:
+            self._said.append(text)
             self._put(text)
 
     async def finish(self, *last: str) -> None:
-        """Write these lines too, however many are waiting, and return when all are written."""
+        """Write those of these lines that are new, and return when all are written.
+
+        A summary repeats the alerts, which a terminal shows only briefly but stderr keeps.
+        """
         for text in last:
-            self._put(text)
+            if text not in self._said:
+                self._put(text)
         self._lines.put(None)
         while self._thread and self._thread.is_alive():
             self._thread.join(0.05)
