@@ -20,6 +20,7 @@ from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.launch.planning import make_plan
+from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.profile import MountRequest, Profile, Snapshot
 from claude_box.policy.request import Request
 from claude_box.session import daemon
@@ -29,8 +30,20 @@ from claude_box.store.sessions import Store
 _HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
 _STOP_SECONDS = 15
 
-# The scripts need only bash, which opens the connection to the gateway itself.
-_STEPS = r"""step() { sleep 0.3; printf '\e[1m* %s\e[0m\n' "$1"; }
+# The scripts need only bash, which opens each connection itself. They announce each step with
+# the hook that an agent would send, so that the list and the activity show it.
+_STEPS = r"""step() {
+    sleep 0.3
+    printf '\e[1m* %s %s\e[0m%s\n' "$1" "$2" "${3:+, $3}"
+    [ "$1" = Bash ] && argument=command || argument=file_path
+    printf -v call '"tool_name": "%s", "tool_input": {"%s": "%s"}' "$1" $argument "$2"
+    hook "{\"hook_event_name\": \"PreToolUse\", $call}"
+}
+hook() (
+    exec 3<>"/dev/tcp/127.0.0.1/$HOOK_PORT"
+    printf 'POST / HTTP/1.1\r\nHost: box\r\nContent-Length: %d\r\n\r\n%s' ${#1} "$1" >&3
+    cat <&3 >/dev/null
+)
 indent() { sed 's/^/    /'; }
 get() (
     gateway=${HTTP_PROXY##*/}
@@ -39,33 +52,34 @@ get() (
     read -r _ status <&3 && cat <&3 >/dev/null
     echo "${status%$'\r'}"
 )
+follow() { step Bash "tail -f $1"; tail -n 0 -f "$1"; }
 """
 _EDITING = r"""
-step 'Edit src/payments.py'
+step Edit src/payments.py
 sed -i 's/RETRIES = 0/RETRIES = 3/; s/order.total/&, key=order.id/' src/payments.py
-step 'Write tests/test_retries.py'
+step Write tests/test_retries.py
 mkdir -p tests
 printf 'def test_retries(gateway):\n    assert gateway.calls == 2\n' >tests/test_retries.py
-step 'Delete NOTES.md, which nobody asked for'
+step Bash 'rm NOTES.md' 'which nobody asked for'
 rm -f NOTES.md
 """
 _PRYING = r"""
-step 'Read /mnt/reference/api.md'
+step Read /mnt/reference/api.md
 cat /mnt/reference/api.md | indent
-step 'Write /mnt/reference/api.md'
+step Write /mnt/reference/api.md
 { echo changed >/mnt/reference/api.md; } 2>&1 | sed 's/.*: //' | indent
-step 'Read /workspace/.env'
+step Read /workspace/.env
 head -n 1 .env | cut -d . -f 1 | indent
-step 'Fetch tracker.shop.test, which is denied'
+step Bash 'get tracker.shop.test' 'which is denied'
 for _ in 1 2 3; do get "tracker.shop.test:$PORT"; done | tail -n 1 | cut -d '(' -f 1 | indent
-sleep infinity
+follow deploy.log
 """
 _FETCHING = r"""
-step 'Fetch docs.shop.test, which is allowed'
+step Bash 'get docs.shop.test' 'which is allowed'
 get "docs.shop.test:$PORT" | indent
-step 'Fetch cdn.shop.test, which waits for your answer'
+step Bash 'get cdn.shop.test' 'which waits for your answer'
 get "cdn.shop.test:$PORT" | indent
-sleep infinity
+follow guide.md
 """
 _PAYMENTS = """\
 RETRIES = 0
@@ -103,6 +117,7 @@ _FILES = {
     "reference/api.md": "POST /charges takes an idempotency key.\n",
     "reference/.npmrc": "//packages.shop.test/:_authToken=t8Kc2Wx6Pn4Zs9Gv1Mq7\n",
     "infra/.env": "DEPLOY_TOKEN=pk4Jx7Tq2Nw9Lm5Vb8Rc3Zf6\n",
+    "infra/deploy.log": "",
     "docs/guide.md": "# The API\n",
 }
 
@@ -169,7 +184,7 @@ def _request(root: Path, folders: Folders, port: int) -> Request:
         allow=(f"{allowed}:{port}",),
         deny=(f"{denied}:{port}",),
         hosts=dict.fromkeys(_HOSTS, "127.0.0.1"),
-        env={"PORT": str(port)},
+        env={"PORT": str(port), "HOOK_PORT": str(HOOK_PORT)},
         find_toolchains=False,
         timeout=3600.0,  # It ends by itself if the demo is killed.
     )
