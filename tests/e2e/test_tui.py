@@ -122,6 +122,7 @@ def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, en
 def follow_the_captions(terminal, shop):
     for row in (r"allow +docs\.shop\.test", r"DENY ×3 +tracker\.shop\.test", r"ASK +cdn\.shop"):
         terminal.wait_for(lambda row=row: re.search(row, terminal.text))
+    terminal.wait_for(lambda: re.search(r"working +Bash tail -f deploy", terminal.text))
     terminal.type("\r")
     terminal.wait_for("is waiting")
     terminal.type(DETACH)
@@ -180,3 +181,16 @@ def test_a_session_is_resumed_prompted_and_entered_from_its_row(one_machine, ter
     terminal.type("touch from-the-shell; exit\r")
     terminal.wait_for("1 Sessions")
     assert (shop / "from-the-shell").exists()
+
+    terminal.type("c")
+    terminal.wait_for("A  from-the-shell")
+    terminal.type("U")
+    terminal.wait_for("Stop talk first?")
+    terminal.type("y")
+    terminal.wait_for("Undo talk?")
+    assert (shop / "from-the-shell").exists()
+    terminal.type("y")
+    terminal.wait_for("Restored 1 file")
+    assert not (shop / "from-the-shell").exists()
+    terminal.type("[[")
+    terminal.wait_for("To go on in a box: claude-box resume")

@@ -85,6 +85,9 @@ async def test_undo_is_refused_while_the_session_runs(stage, recorded):
         await viewer.see("A new.txt")
         await viewer.press("U")
         await viewer.see("session shop is running, and can write ~/project")
+        await viewer.see("Stop shop first?")
+        await viewer.press("enter")  # Cancel has the focus.
+        await back_at_the_tab(viewer)
     assert (recorded.source / "new.txt").exists()
 
 

@@ -26,6 +26,10 @@ from claude_box.text import tilde
 class StillWriting(ClaudeBoxError):
     """A running session can write a folder that is about to be changed."""
 
+    def __init__(self, writer: Record, problem: str) -> None:
+        super().__init__(problem, f"Stop it first: claude-box stop {writer.id}")
+        self.writer = writer
+
 
 def snapshots_of(record: Record, folders: Folders) -> SnapshotStore:
     return SnapshotStore.of(folders, Path(record.workspace))
@@ -83,8 +87,8 @@ def refuse_while_written(changed: Iterable[Path], folders: Folders) -> None:
             written = map(str, _written_by(record, folders))
             if any(is_within(folder, each) or is_within(each, folder) for each in written):
                 raise StillWriting(
+                    record,
                     f"session {record.name} is running, and can write {_shown(folder, folders)}",
-                    f"Stop it first: claude-box stop {record.id}",
                 )
 
 

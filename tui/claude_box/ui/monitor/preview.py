@@ -66,7 +66,8 @@ class Preview(LineView, Filtered):
                 if lines != shown:
                     shown, pause = lines, BUSY_SECONDS
                     nothing = "No output yet." if running else "No output was kept."
-                    self._show_all(self._condensed(lines) or [words.text(nothing, MUTED)])
+                    screen = self._condensed(lines) or [words.text(nothing, MUTED)]
+                    self._show_all([*screen, *_way_back(record)])
             if not running:
                 return
             await asyncio.sleep(pause)
@@ -79,6 +80,13 @@ class Preview(LineView, Filtered):
             if content or (kept and kept[-1]):
                 kept.append(content)
         return kept[:-1] if kept and not kept[-1] else kept
+
+
+def _way_back(record: Record) -> list[Content]:
+    """An agent's last screen gives a command of its own, which fails on the host."""
+    if record.state is State.RUNNING or not (record.terminal and record.conversation):
+        return []
+    return [Content(), words.text(f"To go on in a box: claude-box resume {record.id}", "bold")]
 
 
 def _coloured(line: str) -> Text:

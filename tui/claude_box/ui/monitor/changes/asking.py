@@ -6,10 +6,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
-from textual.app import App
-
 from claude_box.errors import ClaudeBoxError
+from claude_box.session import actions
+from claude_box.session.changes.reviews import StillWriting
 from claude_box.text import plain
+from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Busy, Confirm, Notice
 from claude_box.ui.latest import outcome
 
@@ -30,11 +31,45 @@ Operation = Callable[[Callable[[Question], bool]], Result | None]
 """Is given a way to ask, which it uses at most once. Blocks, and returns None after a no."""
 
 
-async def run_asking(app: App[None], busy: Busy, failure: str, operation: Operation) -> None:
-    """Closes `busy`, which the caller has opened so that no key typed ahead reaches the monitor.
+async def run_asking(app: BaseApp, busy: Busy, failure: str, operation: Operation) -> None:
+    """Closes `busy`, which the caller has opened so that no key typed ahead reaches the monitor."""
+    result = await _attempt(app, busy, operation)
+    while isinstance(result, StillWriting):
+        result = await _after_stopping(app, busy, result, operation)
+    await busy.dismiss()
+    if isinstance(result, ClaudeBoxError):
+        app.push_screen(Notice(failure, *result.lines))
+    elif result and result.details:
+        app.push_screen(Notice(result.said, *result.details))
+    elif result:
+        app.notify(plain(result.said), markup=False)
 
-    One thread proposes and carries out, so what is done is exactly what was shown. If the app
-    quits, the answer is no, and work that has begun is finished.
+
+async def _after_stopping(
+    app: BaseApp, busy: Busy, refusal: StillWriting, operation: Operation
+) -> Result | ClaudeBoxError | None:
+    """Offers to stop the session that is in the way, and then tries again."""
+    writer = refusal.writer
+    lines = (
+        f"The {refusal.lines[0]}.",
+        writer.title or "",
+        "",
+        "Everything in its box ends. Its log and conversation are kept. "
+        "No file changes until you have seen the list and agreed.",
+    )
+    if not await app.push_screen_wait(Confirm(f"Stop {writer.name} first?", *lines, verb="Stop")):
+        return None
+    busy.say(f"Stopping {writer.name}…")
+    ((_, error),) = await asyncio.to_thread(list, actions.stop([writer], app.folders))
+    return error or await _attempt(app, busy, operation)
+
+
+async def _attempt(
+    app: BaseApp, busy: Busy, operation: Operation
+) -> Result | ClaudeBoxError | None:
+    """One thread proposes and carries out, so what is done is exactly what was shown.
+
+    If the app quits, the answer is no, and work that has begun is finished.
     """
     question: Future[Question] = Future()
     answer: Future[bool] = Future()
@@ -54,11 +89,4 @@ async def run_asking(app: App[None], busy: Busy, failure: str, operation: Operat
     finally:
         answer.set_result(is_yes)
     busy.say("Working…" if is_yes else "")
-    result = await work
-    await busy.dismiss()
-    if isinstance(result, ClaudeBoxError):
-        app.push_screen(Notice(failure, *result.lines))
-    elif result and result.details:
-        app.push_screen(Notice(result.said, *result.details))
-    elif result:
-        app.notify(plain(result.said), markup=False)
+    return await work

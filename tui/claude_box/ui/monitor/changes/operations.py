@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from claude_box.changes import display
 from claude_box.changes.review import Proposal, Review
 from claude_box.changes.selection import Selection
 from claude_box.folders import Folders
+from claude_box.session import actions
 from claude_box.session.changes import applying, branching, copies, reviews
 from claude_box.session.changes.applying import Offer
 from claude_box.store.record import Record
@@ -27,7 +29,7 @@ class Operations(NamedTuple):
     folders: Folders
 
     def undo(self, selection: Selection, turn: int | None, ask: Ask) -> Result | None:
-        with reviews.open_review(self.record, self.folders) as review:
+        with self._review() as review:
             proposal = reviews.propose_undo(review, self.folders, selection, turn)
             what = self.record.name
             if turn:
@@ -38,18 +40,18 @@ class Operations(NamedTuple):
             return self._restore(review, proposal, ask, title, "Undo", "r redoes it")
 
     def redo(self, ask: Ask) -> Result | None:
-        with reviews.open_review(self.record, self.folders) as review:
+        with self._review() as review:
             proposal = reviews.propose_redo(review, self.folders)
             title = f"Take back the last undo of {self.record.name}"
             return self._restore(review, proposal, ask, title, "Redo", "U undoes it again")
 
     def apply(self, selection: Selection, ask: Ask) -> Result | None:
-        with reviews.open_review(self.record, self.folders) as review:
+        with self._review() as review:
             offer = applying.propose_apply(review, self.record, self.folders, selection)
             return self._take(review, offer, ask, "Apply")
 
     def branch(self, name: str, ask: Ask) -> Result | None:
-        with reviews.open_review(self.record, self.folders) as review:
+        with self._review() as review:
             offer = branching.propose_branch(review, self.record, self.folders, name)
             return self._take(review, offer, ask, "Branch")
 
@@ -60,6 +62,10 @@ class Operations(NamedTuple):
             return None
         copies.discard(self.record, self.folders)
         return Result(f"Discarded the copy of {self.record.name}")
+
+    def _review(self) -> AbstractContextManager[Review]:
+        """Reads the record again, since the session may have been stopped for this."""
+        return reviews.open_review(actions.settled(self.record, self.folders), self.folders)
 
     def _take(self, review: Review, offer: Offer, ask: Ask, verb: str) -> Result | None:
         if offer.conflicts:

@@ -7,7 +7,7 @@ and on a timer while the session may be writing.
 import math
 import time
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -22,6 +22,7 @@ from claude_box.folders import Folders
 from claude_box.session.changes.branching import suggested_name
 from claude_box.session.changes.copies import CopyState
 from claude_box.store.record import Activity, Record, State
+from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Busy
 from claude_box.ui.keys import pressable
 from claude_box.ui.latest import Latest
@@ -175,7 +176,8 @@ class ChangesTab(Vertical):
 
     def _start(self, verb: str, operation: Operation) -> None:
         self.app.push_screen(busy := Busy(verb, "Looking at the files…"))
-        self.run_worker(run_asking(self.app, busy, f"Could not {verb.lower()}", operation))
+        app = cast(BaseApp, self.app)
+        self.run_worker(run_asking(app, busy, f"Could not {verb.lower()}", operation))
 
     def _show(self, found: Overview | ClaudeBoxError | None) -> None:
         self._due = self._next_read() if found else math.inf
