@@ -23,7 +23,7 @@ def test_enter_attaches_to_claude_code_and_quitting_ends_nothing(machine, termin
     terminal.type("\r")
     terminal.wait_for(lambda: "The first reply." in terminal.text and "╭─ 1" not in terminal.text)
     terminal.type(DETACH)
-    terminal.wait_for("1 running")
+    terminal.wait_for("1 idle")
     terminal.type("q")
     assert terminal.wait() == 0 and terminal.is_restored
     [session] = machine.sessions()
