@@ -43,12 +43,16 @@ async def test_plain_http_is_judged_with_a_whole_url_and_in_a_tunnel(rig):
             assert (await client.message()).status == status
 
 
-async def test_held_connection_can_be_allowed_for_reading_only(shop, rig):  # noqa: F811
+@pytest.mark.parametrize("by_rule", [False, True])
+async def test_held_connection_can_be_allowed_for_reading_only(shop, rig, by_rule):  # noqa: F811
     await shop.start(grants=(), mode=NetworkMode.ASK)
     first = asyncio.ensure_future(shop.status("GET /"))
     [question] = await until(lambda: rig.questions)
     assert question.can_read and question.subject == shop.target
-    rig.gateway.answer(question.connection, Answer.READ)
+    if by_rule:  # As the monitor and the command line answer.
+        rig.gateway.allow(rules(f"GET {shop.target}"))
+    else:
+        rig.gateway.answer(question.connection, Answer.READ)
     assert await first == 200
     assert await shop.status("POST /") == 403
     assert rig.verdicts[-1] == ("deny", "read-only")
@@ -62,11 +66,11 @@ async def test_answer_to_a_held_request_covers_that_request_alone(shop, rig):  #
         ("POST /a*", Answer.SESSION, 200),
         ("POST /ab", Answer.DENY, 403),
         ("PUT /c", Answer.ONCE, 200),
-        ("PUT /c", Answer.READ, 403),
+        ("PUT /c", Answer.DENY, 403),
     ):
         held = asyncio.ensure_future(shop.status(line))
         [question] = await until(lambda: rig.questions)
-        assert question.subject == line.replace(" ", f" {shop.target}")
+        assert question.subject == line.replace(" ", f" {shop.target}") and not question.can_read
         rig.gateway.answer(question.connection, answer)
         assert await held == status
     assert [await shop.status(line) for line in ("POST /a*", "GET /ab")] == [200, 200]

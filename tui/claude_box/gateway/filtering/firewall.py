@@ -145,6 +145,8 @@ class Firewall:
                 self._single_use.append(rule)
             for flow in waiting[:1] if once else waiting:
                 self._approvals.release(flow, rule)
+            if waiting and not once and rule == _reading(rule.host, rule.port):
+                self._refuse_writing(rule)
 
     def deny(self, rules: tuple[HostRule, ...]) -> None:
         for rule in rules:
@@ -185,7 +187,13 @@ class Firewall:
         elif answer is Answer.SESSION:
             self.allow((self._scope(flow),), once=False)
         elif answer is Answer.READ:
-            self._allow_reading(flow)
+            if not self._can_read(flow):
+                raise UsageError(
+                    f"connection {connection} cannot be allowed for reading only: "
+                    "it writes, or its requests are not seen",
+                    "Allow it once or for the session, or deny it.",
+                )
+            self.allow((_reading(flow.host, flow.port),), once=False)
         else:
             rule = HostRule(flow.host, flow.port)
             self._log_lift(rule, once=True)
@@ -213,21 +221,17 @@ class Firewall:
             if self._judges[flow](self.egress).verdict is Verdict.ALLOW:
                 self._approvals.release(flow, None)
 
-    def _allow_reading(self, flow: Flow) -> None:
-        rule = HostRule(flow.host, flow.port, methods=("GET",))
-        if not self._can_read(flow):
-            raise UsageError(
-                f"{rule.whole_host} cannot be allowed for reading only: its requests are not seen",
-                "Allow it once or for the session, or deny it.",
-            )
-        self.allow((rule,), once=False)
+    def _refuse_writing(self, rule: HostRule) -> None:
+        """The user has answered "for reading only", in the menu, the monitor or with `allow`."""
         self.egress = self.egress._replace(read_only=(*self.egress.read_only, rule))
         for other in self._approvals.flows:
             if other.request and rule.reaches(other.host, other.port):
                 self._approvals.release(other, None)  # It does not read, so is now refused.
 
     def _can_read(self, flow: Flow) -> bool:
-        return bool(flow.request) or (flow.is_tunnel and self._can_end_tls(HostRule(flow.host)))
+        if flow.request:
+            return _covers(_reading(flow.host, flow.port), flow)
+        return flow.is_tunnel and self._can_end_tls(HostRule(flow.host))
 
     def _scope(self, flow: Flow) -> HostRule:
         """Return what an answer covers. It does not sweep a host's narrow rules aside."""
@@ -257,6 +261,10 @@ class Firewall:
             reason = f"the user allowed {rule}{' once' if once else ''} although {floor.reason}"
             if not self.log.alert("floor-lifted", reason):
                 raise BoxError(f"{rule} was not allowed: {UNWRITABLE.reason}")
+
+
+def _reading(host: str, port: int | None) -> HostRule:
+    return HostRule(host, port, methods=("GET",))
 
 
 def _covers(rule: HostRule, flow: Flow) -> bool:
