@@ -40,7 +40,7 @@ def check_request(data):
     if not isinstance(head, h11.Request):
         return
     url = Url(True, "a.test", 443, head.target)
-    request = Request(None, head, url)
+    request = Request(None, head, url, None)
     assert "?" not in request.line.path.text and request.line.path.text.isascii()
     assert not host_agrees(head, url) or b"host" in dict(head.headers)
     headers, _ = inject(request.headers, used_in(request.headers, SECRETS))

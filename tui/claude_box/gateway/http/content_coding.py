@@ -9,7 +9,7 @@ from claude_box.gateway.http.redaction import Redaction
 _GZIP, _ZLIB, _RAW = 16 + zlib.MAX_WBITS, zlib.MAX_WBITS, -zlib.MAX_WBITS
 _STEP = 256 << 10
 """The most that is unpacked at a time, however well it was compressed."""
-_WITHHELD = "so it could not be searched for an injected secret"
+WITHHELD = "so it could not be searched for an injected secret"
 
 
 class BodyFilter:
@@ -57,7 +57,7 @@ class _Compressed(BodyFilter):
             try:
                 text = self._unpacker.decompress(piece, _STEP)
             except zlib.error:
-                raise Unreachable(f"its compressed response is damaged, {_WITHHELD}") from None
+                raise Unreachable(f"its compressed response is damaged, {WITHHELD}") from None
             piece = self._unpacker.unused_data or self._unpacker.unconsumed_tail
             yield self._packer.compress(self._redaction.feed(text))
         yield self._packer.flush(zlib.Z_SYNC_FLUSH)
@@ -78,4 +78,4 @@ def body_filter(content_encoding: bytes, redaction: Redaction) -> BodyFilter:
             return BodyFilter(redaction)
         case [b"gzip" | b"x-gzip" | b"deflate" as coding]:
             return _Compressed(redaction, is_gzip=coding != b"deflate")
-    raise Unreachable(f"its response is compressed, and not with gzip or deflate, {_WITHHELD}")
+    raise Unreachable(f"its response is compressed, and not with gzip or deflate, {WITHHELD}")

@@ -10,6 +10,7 @@ from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.certificates import Trust
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.http import ranges
 from claude_box.gateway.http.connection import HttpConnection, end_to_end, header
 from claude_box.gateway.http.content_coding import BodyFilter, body_filter
 from claude_box.gateway.http.redaction import Redaction
@@ -61,6 +62,8 @@ class Exchange:
         self.observe: Callable[[h11.Event], None] = lambda event: None
         """Sees each part of the response as it arrives."""
         self.blanking = Redaction(however_short=injected) if injected else None
+        self._margin = max(map(len, injected), default=0)
+        self._range: ranges.Range | None = None
 
     @property
     def has_blanked(self) -> bool:
@@ -75,6 +78,8 @@ class Exchange:
         """Build the request's head. Host comes from the judged URL, whatever the box sent."""
         self._method, target = method, self._url.path
         headers = [(b"Host", self._url.authority), *(h for h in headers if h[0].lower() != b"host")]
+        if self.blanking and method == b"GET":
+            headers, self._range = ranges.widen(headers, self._margin)
         if self._proxy:
             target = b"http://" + self._route.target.removesuffix(":80").encode() + target
             headers += self._proxy.headers
@@ -118,6 +123,9 @@ class Exchange:
             if self._proxy and (status == 407 or header(head, b"x-squid-error")):
                 raise proxy_refusal(self._proxy, status)
             body = self._body_filter(head)
+            if self._range and isinstance(head, h11.Response) and status == 206:
+                head, body = ranges.cut_back(head, body, self._range)
+                self._flow.status = status = head.status_code
             headers = [
                 (blanked(name), blanked(value))
                 for name, value in end_to_end(head)

@@ -1,9 +1,12 @@
 """Keeps a credential out of a response, which may quote the request."""
 
+import functools
+import re
 from collections.abc import Iterable
 
 _SHORTEST = 8
 """Anything shorter is no secret, and blanking it would only garble the message."""
+_LONGEST_ANCHOR = 64
 
 
 class Redaction:
@@ -11,6 +14,7 @@ class Redaction:
 
     def __init__(self, *secrets: bytes, however_short: Iterable[bytes] = ()) -> None:
         self._secrets = {*(each for each in secrets if len(each) >= _SHORTEST), *however_short}
+        self._by_anchor = _by_anchor(frozenset(self._secrets))
         self._tail = b""
         """What is held back, as it came: a secret may overlap one that is blanked already."""
         self._tail_blanks = 0
@@ -37,12 +41,28 @@ class Redaction:
 
     def _spans(self, data: bytes) -> list[tuple[int, int]]:
         spans, search = [], data.find
-        for secret in self._secrets:
-            start = -1
-            while (start := search(secret, start + 1)) >= 0:
-                spans.append((start, start + len(secret)))
+        for anchor, secrets in self._by_anchor.items():
+            # In CPython, `rfind` passes over a download twice as fast as `find`.
+            for secret in secrets if data.rfind(anchor) >= 0 else ():
+                start = -1
+                while (start := search(secret, start + 1)) >= 0:
+                    spans.append((start, start + len(secret)))
         self.has_blanked |= bool(spans)
         return spans
+
+
+@functools.lru_cache(64)
+def _by_anchor(secrets: frozenset[bytes]) -> dict[bytes, list[bytes]]:
+    """Group the secrets by a word that they share, so that one search rules out a whole group.
+
+    No escaping changes letters and digits, so most forms of one value fall into one group.
+    """
+    groups: dict[bytes, list[bytes]] = {}
+    for secret in sorted(secrets, key=len):
+        own = max(re.findall(rb"[A-Za-z0-9]+", secret), key=len, default=secret)[:_LONGEST_ANCHOR]
+        anchor = next((each for each in groups if each in secret), own)
+        groups.setdefault(anchor, []).append(secret)
+    return groups
 
 
 def _blanked(data: bytes, spans: list[tuple[int, int]]) -> bytes:

@@ -1,21 +1,18 @@
-"""Puts secrets in place of their placeholders, and lists the forms in which one can come back."""
+"""Puts secrets in place of their placeholders."""
 
 import base64
 import binascii
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from urllib.parse import quote, quote_plus
 
 from claude_box.errors import UsageError
+from claude_box.gateway.inspection.echoes import forms
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.injection import HTTPS_PORT, Credential, placeholder
 from claude_box.policy.request_policy import Headers
 
 MAX_VALUE = 16 << 10
-_SHORTEST_FORM = 8
-"""A shorter piece of base64 would turn up in downloads by chance."""
 _BASIC = re.compile(rb"(basic +)([A-Za-z0-9+/]+)=*", re.IGNORECASE)
 
 
@@ -49,7 +46,7 @@ def read_secrets(credentials: Iterable[Credential]) -> tuple[Secret, ...]:
                 f"{name} cannot be injected, since no HTTP header can hold its value",
                 "A value is one line of at most 16 KiB.",
             )
-        secrets.append(Secret(name, hosts, placeholder(name).encode(), value, _forms(value)))
+        secrets.append(Secret(name, hosts, placeholder(name).encode(), value, forms(value)))
     return tuple(reversed(secrets))
 
 
@@ -82,23 +79,3 @@ def _basic_login(value: bytes) -> bytes | None:
         return base64.b64decode(match[2] + b"==") if (match := _BASIC.fullmatch(value)) else None
     except binascii.Error:
         return None
-
-
-def _forms(value: bytes) -> tuple[bytes, ...]:
-    escaped = json.dumps(value.decode(errors="replace"))[1:-1]
-    texts = (
-        quote(value),
-        quote(value, ""),
-        quote_plus(value),
-        escaped,
-        escaped.replace("/", "\\/"),
-    )
-    encodings = (*(text.encode() for text in texts), *_inside_base64(value))
-    return tuple(dict.fromkeys((value, *(e for e in encodings if len(e) >= _SHORTEST_FORM))))
-
-
-def _inside_base64(value: bytes) -> Iterator[bytes]:
-    """Yield the characters that the value alone decides, at each of the three alignments."""
-    for offset in range(3):
-        encoded = base64.b64encode(bytes(offset) + value)
-        yield encoded[-(-offset * 8 // 6) : (offset + len(value)) * 8 // 6]

@@ -28,6 +28,14 @@ def _refusal(rule: str, reason: str) -> Refused:
     return Refused(Decision(Verdict.DENY, rule, reason))
 
 
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each piece of a download to the kernel, to fault it in again.
+
+    It keeps twice as much as the largest block that has been freed: see mallopt(3).
+    """
+    bytes(2 << 20)
+
+
 class InspectedTunnels:
     def __init__(
         self, firewall: Firewall, inspection: Inspection, requests: HttpRequests, bounds: Bounds
@@ -36,6 +44,7 @@ class InspectedTunnels:
         self._inspection = inspection
         self._requests = requests
         self._bounds = bounds
+        _keep_freed_memory()
 
     async def serve(self, box: Stream, via: str, host: str, port: int, early: bytes) -> None:
         try:
