@@ -85,7 +85,7 @@ def test_read_writes_nothing_and_a_token_that_the_box_brings_is_dropped(hub):
         lfs_other=f"curl -s {upload} {batch.format('open/lib')}",
         comment="gh pr comment 2 --body hello",
         public="git ls-remote https://ann:brought@github.com/open/lib trunk",
-        private=f"git ls-remote https://x-access-token:$GH_TOKEN@github.com/acme/vault trunk",
+        private="git ls-remote https://x-access-token:$GH_TOKEN@github.com/acme/vault trunk",
         ours=f'curl -s {own} -H "X-Echo: $GH_TOKEN" {api}/repos/acme/shop/issues/1',
         theirs=f'curl -s -H "Authorization: Bearer $GH_TOKEN" {api}/repositories/8',
         in_query=f"curl -s {api}/user?access_token=brought",
