@@ -1,6 +1,7 @@
 """Every row of the table of settings reaches the plan, by its key and by its flags."""
 
 import os
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def home(cleared_environment, monkeypatch):
     for name in ("shop", "docs"):
         (Path.home() / name).mkdir()
     monkeypatch.chdir(Path.home() / "shop")
+    for words in (["init", "-q"], ["remote", "add", "origin", "git@github.com:acme/shop"]):
+        subprocess.run(["git", *words], check=True)
 
 
 def plan(*words, **keys):

@@ -1,23 +1,29 @@
 """Real git, git-lfs and gh in a real box, against a mock of GitHub."""
 
+import contextlib
 import json
 
 import pytest
 
+from claude_box.cli.main import main
 from claude_box.policy.injection import placeholder
 from tests.support.engines import answers
 from tests.support.github import TOKEN, GitHub
+from tests.support.machine import Machine, account
 
 ENTERPRISE = "git.corp.test"
 
 
 @pytest.fixture
-def hub(one_machine, request):
-    with GitHub(one_machine, getattr(request, "param", "github.com")) as hub:
-        if hub.host == ENTERPRISE:
-            one_machine.env |= {"GH_HOST": ENTERPRISE, "GH_ENTERPRISE_TOKEN": TOKEN}
+def hub(request):
+    """On github.com root has a token. On Enterprise, an ordinary user is logged in with gh."""
+    host = getattr(request, "param", "github.com")
+    machine = Machine(account("user") if host == ENTERPRISE else None)
+    with contextlib.closing(machine), GitHub(machine, host) as hub:
+        if host == ENTERPRISE:
+            machine.write(".config/gh/hosts.yml", f"{host}:\n user: ann\n oauth_token: {TOKEN}\n")
         else:
-            one_machine.env["GITHUB_TOKEN"] = TOKEN
+            machine.env["GITHUB_TOKEN"] = TOKEN
         yield hub
 
 
@@ -32,7 +38,8 @@ def in_box(hub, *options, **scripts):
 
 @on_both_kinds
 def test_push_reaches_only_other_branches_of_this_repository(hub):
-    hub.clone(f"git@{hub.host}:acme/shop.git")
+    hub.machine.write(".ssh/config", f"Host work\n  HostName {hub.host}\n")
+    hub.clone("git@work:acme/shop.git")
     before, url = hub.refs(), f"https://{hub.host}"
     said = in_box(
         hub,
@@ -45,7 +52,7 @@ def test_push_reaches_only_other_branches_of_this_repository(hub):
         tag="git tag -f v1; git push -f origin v1",
         other=f"git push {url}/acme/vault.git HEAD:refs/heads/new",
         read_other=f"git ls-remote {url}/acme/vault",
-        shallow=f"cd /tmp; git clone -q --depth 1 -b fix/cart {url}/Acme/Shop; cd Shop;"
+        shallow=f"cd /tmp; git clone -q --depth 1 -b fix/cart git@{hub.host}:Acme/Shop; cd Shop;"
         " git commit -qm third --allow-empty; git push -q origin HEAD:refs/heads/shallow",
         lfs="git lfs install --local; git lfs track '*.bin'; echo weights >a.bin; git add -A;"
         " git commit -qm lfs; git push origin HEAD:refs/heads/lfs",
@@ -70,13 +77,13 @@ def test_push_reaches_only_other_branches_of_this_repository(hub):
 
 
 def test_read_writes_nothing_and_a_token_that_the_box_brings_is_dropped(hub):
-    hub.clone("https://github.com/acme/shop")
+    hub.machine.write(hub.clone("https://github.com/acme/shop") / "salaries", "1")
     before, own = hub.refs(), "-H 'Authorization: token brought' -H 'Cookie: session=brought'"
     api, batch = "https://api.github.com", "https://github.com/{}.git/info/lfs/objects/batch"
     upload = """-d '{"operation": "upload", "objects": []}'"""
     said = in_box(
         hub,
-        *("--github", "--allow", "github", "--allow", "gist.github.com"),
+        *("--github", "--allow", "github", "--allow", "gist.github.com", "--watch", "salaries"),
         env="echo $GH_TOKEN $GITHUB_TOKEN",
         fetch="git fetch && git ls-remote origin trunk",
         push="git push origin HEAD:refs/heads/new",
@@ -90,6 +97,7 @@ def test_read_writes_nothing_and_a_token_that_the_box_brings_is_dropped(hub):
         theirs=f'curl -s -H "Authorization: Bearer $GH_TOKEN" {api}/repositories/8',
         in_query=f"curl -s {api}/user?access_token=brought",
         gist=f"curl -s {own} -d 0000 https://gist.github.com/1.git/git-receive-pack",
+        tainted=f"cat salaries; curl -sS {api}/repos/acme/shop/issues/2; git fetch",
     )
 
     assert said["env"].split() == [placeholder("GH_TOKEN")] * 2
@@ -104,6 +112,13 @@ def test_read_writes_nothing_and_a_token_that_the_box_brings_is_dropped(hub):
     anonymous = [seen for seen in hub.seen if "/open/" in seen.path or "vault" in seen.path]
     assert anonymous and not any("authorization" in seen.headers for seen in anonymous)
     assert hub.refs() == before and hub.mutations == []
+    assert "gist" not in str(hub.seen) and "403" in said["tainted"]
+    assert not any(seen.path.endswith("issues/2") for seen in hub.seen)
+
+    hub.machine.shell("git -C shop remote set-url origin https://github.com/acme/vault")
+    later = in_box(hub, "--github", fetch="git fetch")
+    assert "stays with github.com/acme/shop" in later.stderr
+    assert "remote: claude-box: --github" in later["fetch"]
 
 
 @on_both_kinds
@@ -120,6 +135,7 @@ def test_gh_reads_opens_and_comments_and_changes_nothing_else(hub):
         "gh pr view 2": "Faster cart",
         "gh pr status": "Faster cart",
         "gh pr diff 2": "diff --git",
+        "gh pr checkout 2 && git switch trunk && echo fine": "fine",
         "gh pr checks 2": "lint",
         "gh repo view --json nameWithOwner": "acme/shop",
         "gh auth status": "ann",
@@ -141,6 +157,7 @@ def test_gh_reads_opens_and_comments_and_changes_nothing_else(hub):
         "gh api -X PUT repos/acme/shop/pulls/2/merge",
         "gh api -X DELETE repos/acme/shop/git/refs/heads/old",
         "gh api repos/acme/shop/issues/1/comments -f body=hello",
+        "gh api -X PATCH repos/acme/shop/git/refs/tags/v1 -f sha=1",
         "gh api repos/acme/vault/issues/2/comments -f body=hello",
         "gh api repos/acme/shop/pulls/2/reviews -f event=APPROVE",
         "gh api repositories/8/issues",
@@ -158,59 +175,21 @@ def test_gh_reads_opens_and_comments_and_changes_nothing_else(hub):
     ]
 
 
-def test_a_changed_remote_is_not_followed_until_the_user_agrees(hub):
-    machine, shop = hub.machine, hub.clone("https://github.com/acme/vault")
-    assert "acme/vault" in machine.run("--github", "--dry-run", "--exec", "true", shop).stdout
-    machine.shell("git -C shop remote set-url origin https://github.com/acme/shop")
-    first = in_box(hub, "--github", fetch="git ls-remote origin trunk")
-    assert "held to github.com/acme/shop in this workspace from now on" in first.stderr
-
-    machine.shell("git -C shop remote set-url origin https://github.com/acme/vault")
-    second = in_box(hub, "--github", fetch="git ls-remote origin trunk")
-    assert (
-        "now github.com/acme/vault, but --github stays with github.com/acme/shop" in second.stderr
-    )
-    assert "refs/heads/trunk" in first["fetch"] and "claude-box: --github" in second["fetch"]
-
-    assert machine.run("project", "github", shop).returncode == 2
-    assert machine.run("project", "github", "--yes", shop).returncode == 0
-    third = in_box(hub, "--github", fetch="git ls-remote origin trunk")
-    assert "refs/heads/trunk" in third["fetch"] and "--github" not in third.stderr
-
-    [record] = machine.state.glob("workspaces/*/github.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2}))
-    assert "from a newer" in machine.run("--github", "--exec", "true", shop).stderr
-
-
-@pytest.mark.parametrize("hub", [ENTERPRISE], indirect=True)
-def test_a_remote_alone_sends_no_token_to_a_host_and_gh_is_asked_outside_the_workspace(hub):
-    machine, shop = hub.machine, hub.clone("git@work:acme/shop.git")
-    del machine.env["GH_HOST"]
-    machine.write(shop / "bin/gh", "#!/bin/sh\ntouch ~/planted\n").chmod(0o755)
-    machine.env |= {"GH_TOKEN": TOKEN, "PATH": f"{shop}/bin:{machine.env['PATH']}"}
-    machine.run("project", "github", "--yes", "--repository", f"{ENTERPRISE}/acme/shop", shop)
-    done = machine.run("--github", *hub.options, "--exec", "git fetch", shop)
-    assert done.returncode == 2 and f"no login for {ENTERPRISE}" in done.stderr
-    assert hub.seen == []
-
-    machine.write(".config/gh/hosts.yml", f"{ENTERPRISE}:\n  user: ann\n  oauth_token: {TOKEN}\n")
-    said = in_box(hub, "--github", fetch="git ls-remote origin trunk")
-    assert "refs/heads/trunk" in said["fetch"] and not (machine.home / "planted").exists()
-
-
-def test_trust_why_and_verify_know_the_setting(hub):
-    machine, shop = hub.machine, hub.clone("git@github.com:acme/shop.git")
-    machine.write(shop / ".claude-box.yaml", "github: push\n")
-    assert "your GitHub login, to push" in machine.run("trust", "--yes", shop).stdout
-
-    def why(subject, *options):
-        return machine.run("why", *options, "connect", subject, cwd=shop).stdout
-
-    pulls = "POST api.github.com/repos/acme/shop/pulls"
-    assert why(pulls).startswith("allow") and "start with --github=push" in why(pulls, "--github")
-    assert why("POST api.github.com/gists").startswith("deny: --github changes nothing")
-    assert why("github.com", "--no-github").startswith("deny")
-    result = json.loads(machine.run("verify", "--json", *hub.options, shop).stdout)
+def test_why_and_verify_know_the_setting(hub, monkeypatch, capsys):
+    shop = hub.clone("git@github.com:acme/shop.git")
+    result = json.loads(hub.machine.run("verify", "--github", "--json", *hub.options, shop).stdout)
     assert result["ok"] and hub.seen == []
     assert {"placeholder", "inspected-host"} <= {check["name"] for check in result["checks"]}
-    assert "get round --github" in machine.run("--env", "GITHUB_TOKEN", "--dry-run", shop).stderr
+
+    def why(subject, *options):
+        main(["why", *options, "connect", subject])
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(shop)
+    (shop / ".claude-box.yaml").write_text("github: push\n")
+    assert main(["trust", "--yes"]) == 0 and "your GitHub login, to push" in capsys.readouterr().out
+    pulls, other = "POST api.github.com/repos/acme/shop/pulls", "GET github.com/open/lib"
+    assert why(pulls).startswith("allow") and "start with --github=push" in why(pulls, "--github")
+    assert why("POST api.github.com/gists").startswith("deny: --github changes nothing")
+    assert why(other).startswith("deny") and "no login" in why(other, "--allow", "github.com")
+    assert why("github.com", "--no-github").startswith("deny")

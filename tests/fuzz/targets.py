@@ -30,7 +30,7 @@ from claude_box.host.masking import mask
 from claude_box.policy.hosts import canonical_host, is_address, join_host_port, parse_rule
 from claude_box.policy.injection import placeholder
 from claude_box.policy.profile import Profile
-from tests.fuzz import inspection
+from tests.fuzz import github, inspection
 from tests.support.gateway import client_hello, in_records
 
 PROFILE = Path("/srv/profiles/shop.yaml")
@@ -272,7 +272,7 @@ TARGETS = {
         ),
         (b"\xc0\x0c", b"\0", b"\1.", b"\x3f", b"\x40", b"\x09localhost", b"\7invalid", b"\0\x1c"),
     ),
-    **{name: Target(*row) for name, row in inspection.ROWS.items()},
+    **{name: Target(*row) for name, row in (inspection.ROWS | github.ROWS).items()},
     "hosts": Target(
         check_hosts,
         _words("GitHub.COM. *.a.test:22 Bücher.example 0x7f.1 [::ffff:1.2.3.4]:80 １.０"),

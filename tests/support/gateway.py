@@ -178,9 +178,11 @@ class Rig:
         direct=(),
         bounds=None,
         grants=(),
+        brought=(),
         **network,
     ):
-        network = Network(allow=rules(*allow), deny=rules(*deny), **{"hosts": PINNED, **network})
+        allow = (*rules(*allow), *brought)
+        network = Network(allow=allow, deny=rules(*deny), **{"hosts": PINNED, **network})
         self.inspection = set_up("test", network, grants, environ or {}).with_secrets()
         self.gateway = Gateway(
             network,

@@ -45,7 +45,8 @@ class GitHub(Site):
             git tag v1; git branch old
             for each in acme/shop acme/vault open/lib; do
                 git clone -q --bare . ~/server/$each.git
-            done"""
+            done
+            git -C ~/server/acme/shop.git update-ref refs/pull/2/head old"""
         )
 
     def clone(self, url):
@@ -99,7 +100,8 @@ class GitHub(Site):
 
 def _list(*nodes):
     edges = [{"node": node} for node in nodes]
-    return {"nodes": list(nodes), "edges": edges, "totalCount": len(nodes), "pageInfo": {}}
+    counts = dict.fromkeys(("totalCount", "issueCount"), len(nodes))
+    return {"nodes": list(nodes), "edges": edges, "pageInfo": {}, **counts}
 
 
 def _select(value, selections, fragments, variables):

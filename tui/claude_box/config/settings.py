@@ -162,7 +162,7 @@ SETTINGS = (
     _flag("github", "github", values.GITHUB, "--github [=read|push]",
           "git and gh use your GitHub login, unseen, for this repository alone (off)",
           switches={"--github": GitHub.READ, "--no-github": GitHub.OFF},
-          takes=lambda level: [f"your GitHub login, to {level} the workspace's repository"]
+          takes=lambda level: [f"your GitHub login, to {level} in this repository alone"]
           * (level is not GitHub.OFF)),
 
     _flag("model", "claude.model", values.WORD, "--model MODEL", "Claude Code's model"),

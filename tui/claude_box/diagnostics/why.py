@@ -33,12 +33,17 @@ def explain_connection(
     decision = egress.decide(host, port, request)
     if decision.verdict is not Verdict.ALLOW:
         return decision
+
+    def without(origin: str) -> Decision:
+        return egress.without_origin(origin).decide(host, port, request)
+
     parts = [decision.reason]
     if request is None and (rules := egress.narrow_rules(host, port)):
         parts.append(f"each request is judged, by {'; '.join(map(str, rules))}")
     for policy in (each for grant in grants for each in grant.policies):
         if isinstance(policy, Foreseeing) and any(r.reaches(host, port) for r in policy.hosts):
-            if (foreseen := policy.foresee(host, port, request)).verdict is not Verdict.ALLOW:
+            foreseen = policy.foresee(host, port, request, without)
+            if foreseen.verdict is not Verdict.ALLOW:
                 return foreseen
             return decision._replace(reason="; ".join((*parts, foreseen.reason)))
     for credential in (each for grant in grants for each in grant.credentials):

@@ -68,6 +68,16 @@ def agent(environ: Mapping[str, str]) -> Grant:
     )
 
 
+def host_name(alias: str, plan: Plan) -> str:
+    """Return the host that the user's ssh config gives a name, or else that name."""
+    for section in _sections(_lines(plan.home / ".ssh/config", plan)):
+        patterns = section.get("host", "").lower().split()
+        matches = {p.startswith("!") for p in patterns if fnmatchcase(alias, p.removeprefix("!"))}
+        if matches == {False} and "hostname" in section:
+            return section["hostname"].strip('"').replace("%h", alias)
+    return alias
+
+
 def _lines(file: Path, plan: Plan) -> list[str]:
     mounts = untrusted_folders(plan.mounts)
     return os.fsdecode(read_if_clear(file, mounts, _MOST_BYTES)).splitlines()
@@ -98,8 +108,7 @@ def _is_hash_of(hashed: str, names: list[str]) -> bool:
     return any(hmac.digest(salt, name.encode(), "sha1") == digest for name in names)
 
 
-def _aliases(lines: list[str], rules: list[HostRule]) -> Iterator[str]:
-    """Keep the name, user and port of each `Host` section that leads to an allowed host."""
+def _sections(lines: list[str]) -> list[dict[str, str]]:
     sections: list[dict[str, str]] = [{}]
     for line in lines:
         if setting := re.fullmatch(r"\s*(\w+)[\s=]+([^#]*[^#\s])\s*(?:#.*)?", line):
@@ -108,7 +117,12 @@ def _aliases(lines: list[str], rules: list[HostRule]) -> Iterator[str]:
                 sections.append({})
             if key in ("host", "hostname", "user", "port"):
                 sections[-1].setdefault(key, setting[2])
-    for section in sections:
+    return sections
+
+
+def _aliases(lines: list[str], rules: list[HostRule]) -> Iterator[str]:
+    """Keep the name, user and port of each `Host` section that leads to an allowed host."""
+    for section in _sections(lines):
         hosts = section.get("hostname", section.get("host", "")).lower().split()
         if "host" in section and any(rule.names(host) for rule in rules for host in hosts):
             yield "".join(f"{key} {value}\n" for key, value in section.items())

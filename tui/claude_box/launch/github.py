@@ -8,8 +8,8 @@ from claude_box.folders import Folders
 from claude_box.gateway.github.policy import GitHubPolicy
 from claude_box.host import github_login
 from claude_box.host.git import gitconfig
-from claude_box.launch.github_remote import AGREE, agree, agreed, proposed, workspace_remote
-from claude_box.policy.github import GITHUB, Repository
+from claude_box.launch.github_remote import agree, agreed, proposed, workspace_remote
+from claude_box.policy.github import AGREE, GITHUB, Repository
 from claude_box.policy.injection import Credential, placeholder
 from claude_box.policy.layout import File, Grant
 from claude_box.policy.plan import Plan
@@ -63,7 +63,7 @@ def grant(
         return token
 
     can_push, name = plan.github is GitHub.PUSH, repository.token_variables[0]
-    source = github_login.token_variable(repository, environ) or "gh auth token"
+    source = " or ".join(github_login.sources(repository, environ))
     env = dict.fromkeys(repository.token_variables, placeholder(name))
     env |= {} if repository.authority == GITHUB else {"GH_HOST": repository.authority}
     prefix = agreement.prefix if agreement.repository == repository else ""
@@ -76,7 +76,7 @@ def grant(
         briefing=f"git and gh are logged in for {repository} alone. You can {_READS}"
         f"{f', {_WRITES}' * can_push}. Everything else on GitHub is refused.",
         credentials=(Credential(name, repository.login_rules, log_in),),
-        policies=(GitHubPolicy(repository, can_push, plan.network),),
+        policies=(GitHubPolicy(repository, can_push),),
     )
 
 

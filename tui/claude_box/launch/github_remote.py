@@ -13,13 +13,13 @@ from typing import NamedTuple
 from claude_box import codec
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.host import ssh
 from claude_box.host.git import gitsettings
-from claude_box.policy.github import Remote, Repository, parse_remote
+from claude_box.policy.github import AGREE, GITHUB, Remote, Repository, parse_remote
 from claude_box.policy.plan import Plan
 from claude_box.text import tilde
 
 FORMAT_VERSION = 1
-AGREE = "claude-box project github"
 
 
 class Agreement(NamedTuple):
@@ -32,7 +32,7 @@ class Agreement(NamedTuple):
 
 
 def workspace_remote(plan: Plan, environ: Mapping[str, str]) -> Remote | None:
-    """Read `origin`, or else the only remote, through the user's own `insteadOf` rules."""
+    """Read `origin`, or else the only remote, through the user's `insteadOf` and ssh aliases."""
     git_folder = gitsettings.workspace_git_folder(plan)
     urls = {
         key: setting.value
@@ -47,9 +47,17 @@ def workspace_remote(plan: Plan, environ: Mapping[str, str]) -> Remote | None:
     }
     alias = max(bases, key=len, default="")
     remote = parse_remote(bases.get(alias, "") + url.removeprefix(alias))
+    if remote and not remote.prefix.startswith("http"):
+        remote = _behind_ssh_alias(remote, plan)
     if remote and alias and url.removeprefix(alias).startswith(f"{remote.repository.owner}/"):
         return remote._replace(prefix=alias)
     return remote
+
+
+def _behind_ssh_alias(remote: Remote, plan: Plan) -> Remote:
+    host, owner, name, _ = remote.repository
+    real = host != GITHUB and parse_remote(f"ssh://{ssh.host_name(host, plan)}/{owner}/{name}")
+    return remote._replace(repository=real.repository) if real else remote
 
 
 def proposed(workspace: Path, remote: Remote | None, named: Repository | None = None) -> Agreement:
@@ -64,6 +72,7 @@ def proposed(workspace: Path, remote: Remote | None, named: Repository | None = 
         f"--github needs a repository, but {tilde(workspace)} has no origin that ends in "
         "OWNER/NAME",
         f"Add that remote, or name one: {AGREE} --repository HOST/OWNER/NAME",
+        "If a profile turns it on, add --no-github.",
     )
 
 

@@ -55,6 +55,10 @@ class Egress(NamedTuple):
     def denying(self, rule: HostRule) -> "Egress":
         return self._replace(changes=(*self.changes, (Verdict.DENY, rule)))
 
+    def without_origin(self, origin: str) -> "Egress":
+        allow = tuple(rule for rule in self.network.allow if rule.origin != origin)
+        return self._replace(network=self.network._replace(allow=allow))
+
     def floored(self, verdict: Verdict, reason: str) -> "Egress":
         """Return the rules with a floor at least this strict. Hosts let through close again."""
         floor = Decision(verdict, "taint-floor", reason)

@@ -9,6 +9,7 @@ from claude_box.policy.injection import HTTPS_PORT
 GITHUB = "github.com"
 ORIGIN = "--github"
 """Marks the allow rules that the flag adds."""
+AGREE = "claude-box project github"
 
 _ALIASES = {"ssh.github.com": GITHUB, "www.github.com": GITHUB}
 _REMOTE = (

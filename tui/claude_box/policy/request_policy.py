@@ -1,5 +1,6 @@
 """The interface of a policy that judges HTTP requests by more than method and path."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from claude_box.policy.hosts import HostRule, RequestLine
@@ -15,6 +16,15 @@ class Reply(NamedTuple):
     status: int = 403
     content_type: str = "text/plain; charset=utf-8"
     body: bytes = b""
+
+
+class Unvouched(NamedTuple):
+    """The allow rules that came with a policy are not meant for this request. Others may be."""
+
+    origin: str
+    """That of the policy's rules."""
+    refusal: Reply
+    """What the box gets if no other rule or answer allows the request."""
 
 
 class InspectedRequest(Protocol):
@@ -55,7 +65,7 @@ class RequestPolicy(Protocol):
     @property
     def hosts(self) -> tuple[HostRule, ...]: ...
 
-    async def judge(self, request: InspectedRequest) -> Reply | None:
+    async def judge(self, request: InspectedRequest) -> Reply | Unvouched | None:
         """Return a refusal, or None to send the request on."""
 
 
@@ -63,5 +73,10 @@ class RequestPolicy(Protocol):
 class Foreseeing(Protocol):
     """A policy that can refuse, and so has a say in `why`."""
 
-    def foresee(self, host: str, port: int, line: RequestLine | None) -> Decision:
-        """Say, for `why`, as much as can be told with no body and no server."""
+    def foresee(
+        self, host: str, port: int, line: RequestLine | None, without: Callable[[str], Decision]
+    ) -> Decision:
+        """Say, for `why`, as much as can be told with no body and no server.
+
+        `without` gives the rules' verdict when those of one origin are left out.
+        """

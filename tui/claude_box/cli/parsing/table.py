@@ -111,7 +111,7 @@ COMMANDS = {
     "project edit": Command(_BEFORE, "open your own settings for a folder in your editor",
                             "project:edit", ("[DIR]",)),
     "project github": Command(
-        _BEFORE, "hold --github to the repository that the remote names now", "github:github",
+        _BEFORE, "lend your GitHub login for what the remote names now", "github:github",
         ("[DIR]",), {"--repository": Option("NAME", help="[HOST/]OWNER/NAME instead"), **_YES}),
     "trust": Command(_BEFORE, "show what .claude-box.yaml grants, and use it until it changes",
                      "project:trust", ("[DIR]",),

@@ -11,6 +11,9 @@ from claude_box.gateway.net.resolver import is_own
 from claude_box.policy.addresses import destination
 from claude_box.policy.egress import MODEL_API
 
+AdmitWithout = Callable[[str], Awaitable[None]]
+"""Judges a flow again, leaving out the allow rules of one origin. Raises Refused."""
+
 
 class Router(NamedTuple):
     firewall: Firewall
@@ -22,7 +25,7 @@ class Router(NamedTuple):
         *,
         plain_http: bool,
         known: Route | None = None,
-        vet: Callable[[], Awaitable[None]] | None = None,
+        vet: Callable[[AdmitWithout], Awaitable[None]] | None = None,
     ) -> Route:
         """Judge the name, only then resolve it, judge its addresses, and log the verdict.
 
@@ -34,8 +37,17 @@ class Router(NamedTuple):
             flow, lambda rules: rules.decide(host, port, flow.request)
         )
         flow.model_only = decision is MODEL_API
+
+        async def admit_without(origin: str) -> None:
+            nonlocal decision
+            if decision.reason == origin:  # Otherwise another rule, or the user, has allowed it.
+                decision, _ = await firewall.admit(
+                    flow,
+                    lambda rules: rules.without_origin(origin).decide(host, port, flow.request),
+                )
+
         if vet:
-            await vet()
+            await vet(admit_without)
         try:
             route = known or await self.dialer.route(
                 host, port, plain_http=plain_http, checked=True

@@ -30,7 +30,7 @@ OBJECTS = {
     Scope.INSIDE: {
         **_each(
             _LISTS
-            + """issue issues pullRequest pullRequests issueOrPullRequest issueType
+            + """issue issues pullRequest pullRequests issueOrPullRequest
             comment comments commentEdge thread reviews latestReviews reviewThreads reviewRequests
             pullRequestReview replyTo reactionGroups files commit commits authors
             mergeCommit potentialMergeCommit autoMergeRequest subIssuesSummary
@@ -48,7 +48,10 @@ OBJECTS = {
             closingIssuesReferences closedByPullRequestsReferences""",
             Scope.NAMED,
         ),
-        **_each("parent subIssues blockedBy blocking projectCards projectItems", Scope.LINKED),
+        # An issue's type belongs to the organisation, and lists the issues of any repository.
+        **_each(
+            "parent subIssues blockedBy blocking projectCards projectItems issueType", Scope.LINKED
+        ),
     },
     Scope.LINKED: {
         **_each(_LISTS + "project column fieldValueByName", Scope.LINKED),
@@ -63,14 +66,18 @@ _VALUES = {
     # A fork's `parent` is a repository, of which gh asks what it may do there.
     Scope.LINKED: frozenset(
         f"""{_IDENTITY} title state optionId sshUrl isPrivate viewerPermission description
-        hasIssuesEnabled hasWikiEnabled""".split()
+        color hasIssuesEnabled hasWikiEnabled""".split()
     ),
 }
 _CREDENTIALS = ("tempCloneToken", "tarballUrl", "zipballUrl")
+_LOOK_UPS = ("repository", "organization", "project")
+"""With arguments, these find an object by its name. Without, they name what an object is in."""
 
 
-def object_scope(scope: Scope, field: str) -> Scope | None:
-    return scope if scope is Scope.SCHEMA else OBJECTS[scope].get(field)
+def object_scope(scope: Scope, field: str, *, has_arguments: bool) -> Scope | None:
+    if scope is Scope.SCHEMA:
+        return scope
+    return None if has_arguments and field in _LOOK_UPS else OBJECTS[scope].get(field)
 
 
 def is_readable(scope: Scope, field: str) -> bool:

@@ -157,7 +157,8 @@ class _Walk:
     def _select(self, parent: ast.FieldNode, scope: Scope) -> None:
         for field in self._fields(parent.selection_set, scope):
             name = field.name.value
-            if field.selection_set and (inner := object_scope(scope, name)):
+            inner = object_scope(scope, name, has_arguments=bool(field.arguments))
+            if field.selection_set and inner:
                 self._select(field, inner)
             elif field.selection_set or not is_readable(scope, name):
                 place = f"{parent.name.value:.60}.{name:.60}"

@@ -4,9 +4,11 @@
 goes on as it was understood, so that GitHub cannot read anything else in it.
 """
 
+import asyncio
 import base64
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from claude_box.gateway.github import receive_pack
@@ -17,10 +19,11 @@ from claude_box.gateway.github.search import check_search
 from claude_box.policy.github import ORIGIN, Repository
 from claude_box.policy.hosts import HostRule, RequestLine
 from claude_box.policy.injection import placeholder
-from claude_box.policy.plan import Network
-from claude_box.policy.profile import NetworkMode
-from claude_box.policy.request_policy import InspectedRequest, Reply
+from claude_box.policy.request_policy import InspectedRequest, Reply, Unvouched
 from claude_box.policy.verdict import Decision, Verdict
+
+if TYPE_CHECKING:
+    from claude_box.gateway.github.graphql_request import Judged
 
 MAX_JSON = 1 << 20
 _MAX_OFFERED = 100_000
@@ -30,14 +33,20 @@ _LFS_TYPE = b"application/vnd.git-lfs+json"
 _BATCH_KEYS = "operation transfers ref objects hash_algo"
 _PULL_KEYS = "title body head base draft maintainer_can_modify"
 _REVIEW_KEYS = "body event commit_id comments"
-_DEPENDS_ON_BODY = (Action.PUSH, Action.GRAPHQL, Action.LFS_BATCH, Action.COMMENT, Action.REVIEW)
+_COMMENT_KEYS = "body commit_id path position side line start_line start_side in_reply_to"
+_COMMENT_KEYS += " subject_type"
+_DEPENDS_ON_BODY = (
+    *(Action.PUSH, Action.GRAPHQL, Action.LFS_BATCH),
+    *(Action.OPEN_PULL, Action.COMMENT, Action.REVIEW),
+)
 
 
 class GitHubPolicy:
     """It meets `RequestPolicy`."""
 
-    def __init__(self, repository: Repository, can_push: bool, network: Network) -> None:
-        self._repository, self._can_push, self._network = repository, can_push, network
+    def __init__(self, repository: Repository, can_push: bool) -> None:
+        self._repository, self._can_push = repository, can_push
+        self._parsing = asyncio.Lock()
         self._token = placeholder(repository.token_variables[0]).encode()
         self._offered: dict[str, None] = {}
         """The objects that this repository's LFS batches have offered to upload."""
@@ -50,19 +59,23 @@ class GitHubPolicy:
             *(HostRule(each, each_port) for each in others for each_port in (port, 80)),
         )
 
-    def foresee(self, host: str, port: int, line: RequestLine | None) -> Decision:
+    def foresee(
+        self, host: str, port: int, line: RequestLine | None, without: Callable[[str], Decision]
+    ) -> Decision:
         if line is None:
             return Decision(Verdict.ALLOW, RULE, f"each request is held to {self._repository}")
         try:
-            action = self._route(host, port, line, tls=port != 80).action
+            action = self._route(host, line, tls=port != 80).action
         except Forbidden as forbidden:
             return forbidden.decision
+        if action in PUBLIC and (others := without(ORIGIN)).verdict is not Verdict.ALLOW:
+            return self._unlisted(host).decision if others.verdict is Verdict.DENY else others
         reason = "it goes with no login" if action in (*PUBLIC, *SIGNED) else "it gets your login"
         return Decision(
             Verdict.ALLOW, RULE, reason + ", if its body passes" * (action in _DEPENDS_ON_BODY)
         )
 
-    async def judge(self, request: InspectedRequest) -> Reply | None:
+    async def judge(self, request: InspectedRequest) -> Reply | Unvouched | None:
         path = request.line.path.text
         is_api = request.host == self._repository.api_host and (
             path.startswith("/api/") or not self._repository.is_self_hosted
@@ -70,8 +83,9 @@ class GitHubPolicy:
         # GitHub's git servers take a token only as a password.
         basic = b"Basic " + base64.b64encode(b"x-access-token:" + self._token)
         login = b"Bearer " + self._token if is_api else basic
+        worded = Forbidden.as_json if is_api or "/lfs/" in path else Forbidden.as_text
         try:
-            route = self._route(request.host, request.port, request.line, tls=request.tls)
+            route = self._route(request.host, request.line, tls=request.tls)
             self._check_query(request, route.action)
             lookups = Lookups(self._repository, request, login)
             if route.action is not Action.PUSH:
@@ -79,30 +93,24 @@ class GitHubPolicy:
             elif rejection := await _check_push(request, lookups):
                 return rejection
         except Forbidden as forbidden:
-            return forbidden.as_json() if is_api or "/lfs/" in path else forbidden.as_text()
+            return worded(forbidden)
         self._replace_login(request, route.action, login)
+        if route.action in PUBLIC:
+            return Unvouched(ORIGIN, worded(self._unlisted(request.host)))
         return None
 
-    def _route(self, host: str, port: int, line: RequestLine, *, tls: bool) -> Route:
+    def _route(self, host: str, line: RequestLine, *, tls: bool) -> Route:
         route = find_route(self._repository, host, line)
         if route.action not in PUBLIC and not tls:
             raise Forbidden("--github works only over https")
         if route.action in WRITES:
             self._need_push()
-        if route.action in PUBLIC and not self._is_open(host, port, line):
-            raise Forbidden(
-                f"--github reads only the code, issues and pull requests of {self._repository}; "
-                f"to read what is public too, start with --allow {host}"
-            )
         return route
 
-    def _is_open(self, host: str, port: int, line: RequestLine) -> bool:
-        """Whether the session would allow this request without `--github`."""
-        brought = (*self._repository.login_rules, *self._repository.storage_rules)
-        return (
-            self._network.mode is NetworkMode.UNRESTRICTED
-            or not any(rule.reaches(host, port) for rule in brought)
-            or any(r.origin != ORIGIN and r.allows(host, port, line) for r in self._network.allow)
+    def _unlisted(self, host: str) -> Forbidden:
+        return Forbidden(
+            f"--github reads only the code, issues and pull requests of {self._repository}; "
+            f"to read what is public too, the user can --allow {host}"
         )
 
     def _need_push(self) -> None:
@@ -139,8 +147,10 @@ class GitHubPolicy:
                 raise Forbidden(f"no LFS batch for {self._repository} has named this object")
             case Action.OPEN_PULL:
                 await _json_body(request, _PULL_KEYS)
-            case Action.COMMENT if not await lookups.is_pull_request(route.values[0]):
-                raise Forbidden("--github comments on pull requests, and this is an issue")
+            case Action.COMMENT:
+                await _json_body(request, _COMMENT_KEYS)
+                if not await lookups.is_pull_request(route.values[0]):
+                    raise Forbidden("--github comments on pull requests, and this is an issue")
             case Action.REVIEW:
                 if (await _json_body(request, _REVIEW_KEYS)).get("event") != "COMMENT":
                     raise Forbidden(
@@ -148,10 +158,9 @@ class GitHubPolicy:
                     )
 
     async def _check_graphql(self, request: InspectedRequest, lookups: Lookups) -> None:
-        from claude_box.gateway.github import graphql_request
-
         body = await _json_body(request, "query variables operationName")
-        judged = graphql_request.judge(body, self._repository)
+        async with self._parsing:  # One at a time, and off the loop that also runs the guards.
+            judged = await asyncio.to_thread(_judge_graphql, body, self._repository)
         if judged.writes:
             self._need_push()
         for node_id, wanted in judged.nodes:
@@ -187,6 +196,12 @@ class GitHubPolicy:
         request.headers = [pair for pair in request.headers if is_kept(pair[0].lower(), pair[1])]
         if action not in (*PUBLIC, *SIGNED):
             request.set_header(b"Authorization", login)
+
+
+def _judge_graphql(body: dict[str, Any], repository: Repository) -> "Judged":
+    from claude_box.gateway.github import graphql_request
+
+    return graphql_request.judge(body, repository)
 
 
 async def _check_push(request: InspectedRequest, lookups: Lookups) -> Reply | None:

@@ -21,9 +21,12 @@ def _is_held(text: str, repository: Repository) -> bool:
     scopes = re.findall(r"(?i)\b(?:repo|org|user|owner)\s*:", text)
     if len(scopes) != 1 or "\\" in text or not text.isprintable():
         return False
-    unquoted = re.sub(r'"[^"]*"', "_", text)
-    outside_groups = re.sub(r"\([^()]*\)", "_", unquoted)
-    if re.search(r"\b(OR|NOT)\b", unquoted) or re.search(r'["()]', outside_groups):
+    # No repository's name has a #, so what is taken out cannot complete one.
+    unquoted = re.sub(r'"[^"]*"', "#", text)
+    outside_groups = re.sub(r"\([^()]*\)", "#", unquoted)
+    if re.search(r"\b(OR|NOT)\b|(?i:(?<![^ #()])(or(?![^ #()])|not +repo:))", unquoted):
+        return False
+    if re.search(r'["()]', outside_groups):
         return False
     named = re.search(r"(?<![^ ])repo:([^ /]+)/([^ ]+)", outside_groups)
     return named is not None and "- " not in outside_groups and repository.is_named(*named.groups())

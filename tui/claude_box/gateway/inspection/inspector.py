@@ -3,12 +3,13 @@
 from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.failures import Refused
 from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.filtering.router import AdmitWithout
 from claude_box.gateway.inspection.clear_text import PlainPorts
 from claude_box.gateway.inspection.credentials import Secret, inject, used_in
 from claude_box.gateway.inspection.request import Request
 from claude_box.gateway.inspection.setup import Inspection
 from claude_box.gateway.net.dialer import Dialer, Route
-from claude_box.policy.request_policy import Reply
+from claude_box.policy.request_policy import Reply, Unvouched
 
 
 class Answered(Refused):
@@ -25,12 +26,20 @@ class Inspector:
         self._secrets = inspection.secrets
         self._plain_ports = PlainPorts(dialer, bounds)
 
-    async def vet(self, request: Request) -> None:
-        """Raises Answered."""
+    async def vet(self, request: Request, admit_without: AdmitWithout) -> None:
+        """Raises Answered or Refused."""
         for policy in self._policies:
             applies = any(rule.reaches(request.host, request.port) for rule in policy.hosts)
-            if applies and (reply := await policy.judge(request)):
-                raise Answered(reply)
+            match await policy.judge(request) if applies else None:
+                case Reply() as reply:
+                    raise Answered(reply)
+                case Unvouched(origin, refusal):
+                    try:
+                        await admit_without(origin)
+                    except Refused as refused:
+                        if refused.decision.rule == "not-allowed":
+                            raise Answered(refusal) from None
+                        raise
 
     async def add_credentials(self, flow: Flow, request: Request, route: Route) -> list[bytes]:
         """Replace the placeholders, and return what must be blanked in the response.
