@@ -117,9 +117,29 @@ def test_of_netrc_only_the_entry_for_the_index_is_given(user):
         site.needs_login = True
         configure(user, "pip", site, "mirror.test")
         script = f"cat ~/.netrc; {INSTALL['pip']}"
-        assert run(user, site, "cat ~/.netrc", "--profile=dev").stdout == ""
+        without = run(user, site, "cat ~/.netrc", "--profile=dev")
+        assert without.stdout == "" and "--inject-index-credentials" in without.stderr
+        unseen = run(user, site, script, "--profile=dev", "--inject-index-credentials")
+        assert unseen.stdout == "hello\n", unseen.stderr
         done = run(user, site, script, "--profile=dev", "--index-credentials")
     assert done.stdout == entries + "hello\n", done.stderr
+
+
+@pytest.mark.parametrize("named_in", ["file", "variable"])
+def test_login_in_uvs_variables_is_injected(user, named_in):
+    user.env["UV_INDEX_OUR_SHOP_USERNAME"] = LOGIN.partition(":")[0]
+    user.env["UV_INDEX_OUR_SHOP_PASSWORD"] = PASSWORD
+    with Site(user, "mirror.test") as site:
+        site.needs_login, index = True, site.url("mirror.test", "/simple")
+        site.publish_wheel("mirror.test", "mirror.test")
+        if named_in == "file":
+            table = f'[[index]]\nname = "our-shop"\ndefault = true\nurl = "{index}"'
+            user.write(".config/uv/uv.toml", table)
+        else:
+            user.env["UV_DEFAULT_INDEX"] = f"our-shop={index}"
+        script = f"env; {INSTALL['uv']}"
+        done = run(user, site, script, "--profile=dev", "--inject-index-credentials")
+    assert done.stdout.endswith("hello\n") and PASSWORD not in done.stdout, done.stderr
 
 
 @pytest.mark.parametrize("tool", ["pip", "uv"], indirect=True)

@@ -48,3 +48,6 @@ def test_source_that_a_box_could_steer_or_that_fails_is_refused(tmp_path):
         with pytest.raises(UsageError, match=reason) as refusal:
             read(**source)
         assert "made-up" not in str(refusal.value)
+    with pytest.raises(UsageError, match="not its value") as refusal:
+        read_value(Injection("made_up", ("a.test",)), plan, {"KEY": "made_up"})
+    assert "made_up" not in str(refusal.value)

@@ -1,6 +1,7 @@
 """Rules that name methods and paths, at the gateway."""
 
 import asyncio
+import shlex
 
 import pytest
 
@@ -74,6 +75,14 @@ async def test_answer_to_a_held_request_covers_that_request_alone(shop, rig):  #
         rig.gateway.answer(question.connection, answer)
         assert await held == status
     assert [await shop.status(line) for line in ("POST /a*", "GET /ab")] == [200, 200]
+
+
+async def test_refusal_proposes_a_rule_for_that_request_alone(shop, rig):  # noqa: F811
+    await shop.start("GET {}")
+    refusal = await (await shop.send("POST /a';b*?c")).message()
+    rule = shlex.split(refusal.body.decode().partition("allow SESSION")[2])
+    rig.gateway.allow(rules(*rule))
+    assert [await shop.status(line) for line in ("POST /a';b*", "POST /c")] == [200, 403]
 
 
 async def test_narrow_rules_of_a_running_session(shop, rig):  # noqa: F811

@@ -1,7 +1,10 @@
 """What the user can do about each rule that refuses a connection."""
 
+import shlex
+
 from claude_box.gateway.providers.table import PROVIDERS
-from claude_box.policy.hosts import join_host_port
+from claude_box.policy.hosts import METHODS, HostRule
+from claude_box.policy.url_paths import read_path
 
 _BASE_URLS = " or ".join(provider.base_url_variable for provider in PROVIDERS.values())
 _ALLOW = "The user can allow it, outside the box: claude-box allow {session} {target}"
@@ -23,6 +26,16 @@ _REMEDIES = {
 }
 
 
-def remedy(rule: str, host: str, port: int | None, session: str = "SESSION") -> str:
-    target = join_host_port(host, port) if port else host
+def remedy(
+    rule: str,
+    host: str,
+    port: int | None,
+    session: str = "SESSION",
+    method: str | None = None,
+    path: str | None = None,
+) -> str:
+    """With the `path` of an inspected request, it does not propose opening the whole host."""
+    methods = (method,) if path and method in METHODS else ()
+    pattern = read_path(path).as_pattern if path else None
+    target = shlex.quote(str(HostRule(host, port or None, methods=methods, path=pattern)))
     return _REMEDIES.get(rule, _ALLOW).format(target=target, port=port, session=session)

@@ -28,6 +28,8 @@ def read_value(injection: Injection, plan: Plan, environ: Mapping[str, str]) -> 
     elif injection.file:
         value = _from_file(injection, plan)
     elif (value := environ.get(injection.name, "")) == "":
+        if injection.name in environ.values():  # The shell has expanded `--inject $NAME@HOST`.
+            raise UsageError("--inject takes a variable's name, not its value", "Leave out the $.")
         raise UsageError(
             f"{injection.name} is not set on the host, so it cannot be injected",
             "Export it, or name its dotenv file with from: in a profile's inject entry.",

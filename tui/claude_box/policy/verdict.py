@@ -1,5 +1,6 @@
 """The answer to "may this happen?", for a connection, a path or a tool call."""
 
+import shlex
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -58,6 +59,11 @@ class Question:
     def subject(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{self.method or ''} {host}:{self.port}{self.path or ''}".lstrip()
+
+    @property
+    def argument(self) -> str:
+        """What to give `claude-box allow` in a shell to release it, and no more than it needs."""
+        return shlex.quote(self.rule or self.subject)
 
     @property
     def since(self) -> float:

@@ -28,7 +28,8 @@ class Refusals:
         if event.kind is Kind.EGRESS and event.verdict is Verdict.ALLOW:
             self._lines.pop(target, None)
         elif event.kind is Kind.EGRESS and event.verdict is Verdict.DENY and event.rule != "ended":
-            advice = remedy(event.rule or "", event.host, event.port, self._session)
+            request = event.method, event.path
+            advice = remedy(event.rule or "", event.host, event.port, self._session, *request)
             why = f"by rule {event.rule}: {event.reason}"
             self._keep(target, f"{target} was refused {why}. {advice}")
         elif event.kind is Kind.EGRESS_END and event.reason and not (event.address or event.rule):

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from claude_box import codec
-from claude_box.policy.hosts import join_host_port
 from claude_box.policy.usage import dollars, short_count
 from claude_box.store.record import Record
 from claude_box.store.status import needs_you, state_word, waiting_for
@@ -91,7 +90,7 @@ def table(
             lines[number:number] = [f"  {text}"] if text else []
     return lines + [
         f"{plain(record.name)} is waiting for an answer: "
-        f"claude-box allow {record.id} {plain(join_host_port(question.host, question.port))}"
+        f"claude-box allow {record.id} {plain(question.argument)}"
         for record in records
         for question in record.questions[:1]
     ]

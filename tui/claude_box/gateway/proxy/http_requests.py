@@ -101,6 +101,7 @@ class HttpRequests:
             named = parse_url(head.target)
         url = origin._replace(path=named.path) if origin else named
         request = Request(client, head, url, partial(self._side_requests.ask, via, client))
+        flow = None
         try:
             with self._firewall.flow(via, url.host, url.port, request=request.line) as flow:
                 if flow.inspected and not (named == url and host_agrees(head, url)):
@@ -111,7 +112,7 @@ class HttpRequests:
         except (Refused, Unreachable) as error:
             if not client.unanswered:
                 raise
-            await client.stream.send_final(failure_response(error, url.host, url.port))
+            await client.stream.send_final(failure_response(error, url.host, url.port, flow))
 
     async def _forward(
         self, flow: Flow, client: HttpConnection, request: Request, kept: _Kept

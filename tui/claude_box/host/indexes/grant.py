@@ -18,7 +18,7 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
     host = TrustedHost.without(untrusted_folders(plan.mounts), environ)
     origins = {rule.origin for rule in plan.network.allow}
     shown = [each.resolve() for each in plan.toolchains]  # These have the user's own files.
-    urls = []
+    urls, in_netrc = [], _netrc_logins(host)
     injects = plan.inject_index_credentials and not plan.index_credentials
     unseen: list[injection.Login] = []
     for group, tools in TOOLS.items():
@@ -37,28 +37,26 @@ def grants(plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Iterator
             summary = f"{tool.name} is set up for {hosts or 'its default index'}"
             notes = []
             unseen += found
-            if setup.has_login and not found:
+            uses_netrc = any(urlsplit(url).hostname in in_netrc for url in setup.configured)
+            if (setup.has_login and not found) or (uses_netrc and not injects):
                 summary += ", with your login" if plan.index_credentials else ", without your login"
-            if (
-                setup.has_login
-                and not (plan.index_credentials or found)
-                and f"group {group}" in origins
-            ):
-                notes.append(_no_login(tool.name, injects))
+                if not plan.index_credentials and f"group {group}" in origins:
+                    notes.append(_no_login(tool.name, injects))
             files = tuple(
                 File(str(plan.home / path), text.encode(), writable=True)
                 for path, text in {tool.config_in_box: setup.config, **setup.more_files}.items()
                 if text and not any(map((plan.home / path).is_relative_to, shown))
             )
             yield Grant(f"{tool.name}-index", summary, files, setup.env, notes=tuple(notes))
-    logins = _netrc_logins(host, urls) if injects or plan.index_credentials else {}
+    names = {urlsplit(url).hostname for url in urls}
+    logins = {name: login for name, login in in_netrc.items() if name in names}
     if injects:
         for url in urls:
             if login := logins.get(urlsplit(url).hostname or ""):
                 unseen += injection.login_for(url, *login)
         if unseen:
             yield injection.grant(unseen)
-    elif logins:
+    elif logins and plan.index_credentials:
         content = os.fsencode(
             "".join(
                 f"machine {name} login {_quoted(user)} password {_quoted(password)}\n"
@@ -81,19 +79,13 @@ def _no_login(tool: str, injects: bool) -> str:
     )
 
 
-def _netrc_logins(host: TrustedHost, urls: list[str]) -> dict[str, tuple[str, str]]:
-    """The entries for these indexes, and for no other machine."""
+def _netrc_logins(host: TrustedHost) -> dict[str, tuple[str, str]]:
     file = host.environ.get("NETRC") or str(host.home / ".netrc")
     try:
-        entries = netrc.netrc(file).hosts if host.trusts(file) else {}
+        entries = netrc.netrc(file).hosts if os.path.isfile(file) and host.trusts(file) else {}
     except (OSError, ValueError, netrc.NetrcParseError):
         return {}
-    names = {urlsplit(url).hostname for url in urls}
-    return {
-        name: (login, password or "")
-        for name, (login, _, password) in entries.items()
-        if name in names
-    }
+    return {name: (login, password or "") for name, (login, _, password) in entries.items()}
 
 
 def _quoted(word: str) -> str:

@@ -20,7 +20,7 @@ _URL_WITH_LOGIN = re.compile(r"""https?://[^/\s"'<>]*@[^\s"'<>,|]+""")
 _NPM_SETTING = re.compile(
     r"""^(//\S+):(_authToken|_auth|_password|username)=["']?([^"'\n]*)""", re.M
 )
-_UV_INDEX = re.compile(r'^name = "(.+)"\nurl = "(.+)"$|^url = "(.+)"\nname = "(.+)"$', re.M)
+_NAMED_URL = re.compile(r"(?<!\S)([\w.-]+)=(https?://\S+)")
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,18 @@ def _in_npmrc(setup: Setup) -> Iterator[Login]:
 
 
 def _in_uv_variables(setup: Setup) -> Iterator[Login]:
-    for name, url, url_first, name_last in _UV_INDEX.findall(setup.config):
-        prefix = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', (name or name_last).upper())}_"
+    if not any(name.startswith("UV_INDEX_") for name in setup.env):
+        return
+    import tomllib
+
+    tables = tomllib.loads(setup.config).get("index", [])
+    indexes = [(str(each.get("name")), str(each.get("url"))) for each in tables]
+    for variable in ("UV_DEFAULT_INDEX", "UV_INDEX"):
+        indexes += _NAMED_URL.findall(setup.env.get(variable, ""))
+    for name, url in indexes:
+        prefix = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', name.upper())}_"
         user, password = (setup.env.get(prefix + key, "") for key in ("USERNAME", "PASSWORD"))
-        yield from login_for(url or url_first, user, password)
+        yield from login_for(url, user, password)
 
 
 class _AddLogins:

@@ -68,8 +68,7 @@ class _Headless:
     def ask(self, questions: tuple[Question, ...]) -> None:
         for question in questions:
             if question.connection not in self._asked:
-                host = f"[{question.host}]" if ":" in question.host else question.host
-                command = f"claude-box allow {self._session} {host}:{question.port}"
+                command = f"claude-box allow {self._session} {question.argument}"
                 self.tell(f"a connection is held. To let it through: {command}")
         self._asked = {question.connection for question in questions}
 

@@ -147,7 +147,7 @@ class Needs:
 
     def _variables(self, variables: Mapping[str, object], host: HostRule | None) -> Document:
         """Filter an `env` or `headers` map. Its tokens are injected if it is sent to a `host`."""
-        kept = {}
+        kept: dict[str, object] = {}
         for name, value in variables.items():
             text = str(value)
             has_token = tokens.in_variable(name, text)
