@@ -30,6 +30,17 @@ SECRETS = [
     ("hub", f"example.org:\n- user: ada\n  oauth_token: {HEX[:40]}\n", "config"),
     ("voice.ini", "[Server]\nAdminPassword = Tr0ub4dor\n", "config"),
     (".zshrc", f"alias l=ls\nexport SHOP_API_KEY={HEX[:24]}  # work\n", "config"),
+    ("config.fish", f"set -gx SHOP_TOKEN {HEX[:24]}\n", "config"),
+    (".cshrc", f"setenv SHOP_TOKEN {HEX[:24]}\n", "config"),
+    ("deploy.sh", f"SHOP_TOKEN={HEX[:24]} ./deploy\n", "config"),
+    (".shop-token", f"{HEX[:24]}\n", "config"),
+    ("db_password.txt", "Tr0ub4dor\n", "config"),
+    ("db.ini", "password = Tr0ub4dor ; the live one\n", "config"),
+    ("sources.xml", "<url>jdbc:mysql://db/shop?password=Tr0ub4dor&amp;ssl=1</url>", "config"),
+    ("sync.json", '{"host": "files.shop.test", "password": "blue-whale-song"}', "config"),
+    ("settings.py", "SECRET_KEY = 'ab(l$n7qi@6%n)zv-tuhkj2gp8'\n", "config"),
+    ("calls.http", f"GET /orders\nAuthorization: Bearer {HEX[:24]}\n", "token"),
+    ("logins", "ada:{SHA}" + HEX[:27] + "=\n", "password-hash"),
     ("queue.yml", "url: amqp://shop:Tr0ub4dor@queue.shop.test/\n", "config"),
     ("shop.yml", "uri: mongodb://shop:swordfish@db7.shop.test/main\n", "config"),
     ("mailer", "SMTP_HOST=mail.shop.test\nSMTP_PASSWORD=swordfish\n", "config"),
@@ -54,6 +65,7 @@ WRITTEN_AT_WORK = (
     "dev.log",
     "sftp.example.json",
     "login.js",
+    "docs/topics/databases.txt",
 )
 HARMLESS = [
     '{"password": "Passwort", "username": "Benutzer", "token": "keyword.operator"}',
@@ -69,6 +81,9 @@ HARMLESS = [
     "from: arn:aws:secretsmanager:eu-west-1:123456789012:secret:ShopLogin256\n",
     'LOGIN_AUTH = "/oauth2/authorize?response_type=code"',
     ".show-pw>.icon{top:3px;" + "margin:0;" * 20 + "}",
+    "host: db.shop.test\npassword: db_password\nadmin_pass: @ADMIN1_PASSWORD@",
+    "Authorization: Bearer YOUR_ACCESS_TOKEN\nset -gx SHOP_TOKEN (pass show shop)",
+    r'{"secret": "\u3299\ufe0f", "password": "^(?=.*[0-9])(?=.*[!@#$%]).{8,}$"}',
     f"cache_key: {HEX}\npublic_key: {HEX}",
 ]
 
@@ -92,8 +107,8 @@ def test_a_made_up_login_in_a_sample_or_a_log_or_source_code_is_left_alone(tmp_p
 
 @pytest.mark.parametrize(
     "unit",
-    ["pw=", "pw>", "key=", "://a:b@", "$1$a", 'token="/' + "./" * 990 + '!"\n'],
-    ids=range(6),
+    ["pw=", "pw>", "key=", "://a:b@", "$1$a", "set -x a", 'token="/' + "./" * 990 + '!"\n'],
+    ids=range(7),
 )
 def test_the_time_to_judge_a_repetitive_text_stays_small(unit):
     text = (unit * (untracked.LARGEST // len(unit))).encode()
@@ -161,6 +176,24 @@ def test_a_deep_scan_names_lines_in_tracked_and_source_files_and_never_values(ma
     assert text.returncode == 1 and "/workspace/app.py:3  (in git)" in text.stdout
     said = text.stdout + text.stderr + data.stdout
     assert "Tr0ub4dor" not in said and TOKEN not in said
+
+
+def test_a_lone_value_counts_only_in_a_file_that_is_named_for_a_secret(tmp_path):
+    for name in ("REVISION", "cache.key.txt", "api_key.txt"):
+        write(tmp_path / name, HEX[:40] + "\n")
+    write(tmp_path / "auth.txt", "cryptography==44.0.2\n")
+    assert found(tmp_path) == [("api_key.txt", "config")]
+
+
+def test_a_deep_scan_counts_the_passwords_in_tests_and_lists_them_with_all(machine):
+    login = "password = 'Tr0ub4dor'\n"
+    files = {"login_test.go": login, "config.test.js": login, "test_bot.py": f"{login}'{TOKEN}'"}
+    shop = machine.folder("shop", files)
+    usual, everything = (machine.run("scan", "--deep", *more, shop) for more in ((), ["--all"]))
+    places = ["/workspace/config.test.js:1", "/workspace/test_bot.py:2"]
+    assert usual.stdout.split()[1::2] == places and "1 file of tests" in usual.stderr
+    more = ["/workspace/login_test.go:1", "/workspace/test_bot.py:1"]
+    assert everything.stdout.split()[1::2] == sorted(places + more)
 
 
 def test_a_box_cannot_get_such_a_file_shown_by_staging_it(machine):

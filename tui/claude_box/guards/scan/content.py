@@ -9,10 +9,12 @@ A box may have written the text, so no rule looks far ahead of where it could st
 """
 
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from claude_box.guards.scan.file_types import SOURCE, ending_of
 from claude_box.guards.scan.signatures import is_real
 
 _TOKENS = {
@@ -46,6 +48,7 @@ _PASSWORD_HASHES = {
     b"$2": rb"\$2[abxy]\$\d\d\$[./A-Za-z0-9]{53}",
     b"$": rb"\$(?:[156]|apr1|g?y|argon2i?d?)\$(?:[\w./=,+]{1,64}\$){1,3}[./+A-Za-z0-9]{22}",
     b"pbkdf2_sha": rb"pbkdf2_sha\d+\$\d+\$\w+\$[A-Za-z0-9+/]{27}",
+    b"SHA}": rb"\{S?SHA\}[A-Za-z0-9+/]{27}",
     b"SCRAM-SHA-256$": rb"SCRAM-SHA-256\$\d+:[A-Za-z0-9+/]{16}",
 }
 
@@ -59,12 +62,14 @@ _KEY_NAMES = {
     b"credential": rb"credentials?",
 }
 _SHORTEST_PASSWORD, _SHORTEST_KEY = 6, 12
+_FEWEST_SYMBOLS = 3
 _NAME_CHARACTERS = bytes(n for n in range(128) if chr(n).isalnum()) + b"_.-"
 _SECRET_KEY = rb"(?:api|access|secret|private|signing|encryption|master|auth|app|client)[_.-]?key"
 _NOT_SECRET = (
-    rb"public|publishable|example|dummy|fake|sample|(?:page|next|sync|continuation|request|csrf"
+    rb"public|publishable|example|dummy|fake|sample|(?:page|next|sync|continuation|request|csrf\w*"
     rb"|idempotency|client|change|lock)[_.-]?token"
 )
+_LONGEST_LONE_VALUE = 4096
 _MOST_MATCHES = 2000
 """Of one rule in one text."""
 
@@ -75,7 +80,7 @@ def _value(character: bytes, end: bytes) -> bytes:
 
 
 _QUOTED = rb"""(?:"%b|'%b)""" % (_value(rb'[^"\s]', b'"'), _value(rb"[^'\s]", b"'"))
-_BARE = _value(rb"""[^\s"'<]""", rb"[ \t]{0,40}+(?:[\r\n]|\Z|(?<=[ \t])#)")
+_BARE = _value(rb"""[^\s"'<]""", rb"[ \t]{0,40}+(?:[\r\n]|\Z|(?<=[ \t])[#;])")
 _AFTER_NAME = (
     # JSON, YAML, INI, a shell, an XML attribute, or source code
     rb"""["']?\]?[ \t]*+(?:=>|:=|[=:])[ \t]*+""" + _QUOTED,
@@ -84,13 +89,27 @@ _AFTER_NAME = (
     # an XML element
     rb"(?:[ \t][^<>]{0,80}+)?>" + _value(rb"[^<\s]", b"</"),
 )
-_AFTER_NAME_UNQUOTED = (rb"[ \t]*+[=:][ \t]*+" + _BARE, b"=" + _value(rb"""[^\s"';<]""", b";"))
+_AFTER_NAME_UNQUOTED = (
+    rb"[ \t]*+[=:][ \t]*+" + _BARE,
+    # a connection string, or a variable before a command
+    b"=" + _value(rb"""[^\s"';<]""", b"[; ]"),
+    # a database URL's query
+    b"(?<=[?&;]password)=" + _value(rb"""[^\s"'&<]""", b"""["'&<]"""),
+)
+# fish and csh put a space where other shells put `=`
+_SET_VARIABLE = rb"(set(?:env|(?: -[\w-]{1,12}+){1,3}) \w{1,80}+) "
+_AUTHORIZATION = (
+    rb"""uthorization["']?[ \t:=]{1,4}+["']?(?:Bearer|Basic|token) ([\w.~+/=-]{1,80})"""
+)
 # `password value` on a line of its own, as mail and VPN clients have it
 _DIRECTIVE = rb"""(?m)^[ \t]{0,8}+password[ \t]++["']?([^\s"';]{1,80}+)["';]{0,2}\r?$"""
 _NOT_A_VALUE = (
     rb"[~^<>=v]*\d+(?:\.[\dx*]+)+\S*$"  # a version
     rb"|(?:[.~]{0,2}/|[A-Z]:\\)[\w.@+\\/-]*[./\\][\w.-]*$|[a-z+]+://|arn:|urn:"  # a place
     rb"|/[\w/-]++\?"  # a URL's path and query
+    rb"|@[A-Z\d_]+@?$|(?:\\u[\da-fA-F]{4})+$"  # a build's variable, or escaped text
+    rb"|[a-z.]+@[a-z]+\.(?:com|org|net)$"  # the address that anonymous FTP asks for
+    rb"|[\w.-]+[=<>~]=\d+\.\d"  # a requirement
     rb"|(?:npm|workspace|catalog|file|link|patch|github):"  # a dependency
     rb"|[\w.]+[(\[]|[!&*]\w+$|.*(?:\$\{|\{\{|%\()"  # a call, a YAML tag, or a template
     rb"|(?:[A-Za-z]+\d{0,3}[_.:/-]+){2,}[A-Za-z]*\d{0,3}$|[A-Z]+\d*_[A-Z\d_]+$"  # an identifier
@@ -106,6 +125,15 @@ _REMOTE_HOST = rb"(?!.*(?:example|host|domain|server|proxy|\.local$))[\w-]+\.[\w
 class Secret(NamedTuple):
     kind: str
     offset: int
+
+
+def secrets_in_file(name: str, text: bytes, *, is_sample: bool) -> Iterator[Secret]:
+    """Judge a file's text. If that is one word, as in `.token`, the file's name is its key."""
+    if len(text) < _LONGEST_LONE_VALUE and len(text.split()) == 1:
+        key = os.fsencode(name).lower().removesuffix(b".txt")
+        found = secrets_in(key + b"=" + text.strip(), is_sample=is_sample)
+        yield from (Secret(each.kind, 0) for each in found if each.offset < len(key))
+    yield from secrets_in(text, is_source=ending_of(name) in SOURCE, is_sample=is_sample)
 
 
 def secrets_in(
@@ -129,6 +157,9 @@ def secrets_in(
         is_login = password != user and _is_word(password) and re.match(_REMOTE_HOST, host)
         if is_login or _is_chosen(password, _SHORTEST_PASSWORD):
             yield Secret("config", found.start())
+    for found in _matches({b"uthorization": _AUTHORIZATION}, text):
+        if _is_chosen(found[1], _SHORTEST_KEY):
+            yield Secret("token", found.start())
     yield from (Secret("config", offset) for offset in _secret_settings(text, is_source))
 
 
@@ -141,6 +172,8 @@ def _matches(
 
 
 def _secret_settings(text: bytes, is_source: bool) -> Iterator[int]:
+    if not is_source and (b"set -" in text or b"setenv " in text):
+        text = re.sub(_SET_VARIABLE, rb"\1=", text)
     lower = text.lower()
     forms = _AFTER_NAME if is_source else _AFTER_NAME + _AFTER_NAME_UNQUOTED
     tail = rb"(?:[_.-]?\d{1,2})?(?:%b)" % b"|".join(forms)
@@ -153,7 +186,7 @@ def _secret_settings(text: bytes, is_source: bool) -> Iterator[int]:
                 continue
             if _is_chosen(value, shortest):
                 yield found.start()
-            elif names is _PASSWORD_NAMES and not is_source and _is_word(value):
+            elif names is _PASSWORD_NAMES and not is_source and _is_phrase(value):
                 if names_a_host is None:
                     names_a_host = re.search(_HOST, lower) is not None
                 if names_a_host:
@@ -182,10 +215,25 @@ def _is_word(value: bytes) -> bool:
     return is_plain and len(value) >= _SHORTEST_PASSWORD and is_real(value)
 
 
+def _is_phrase(value: bytes) -> bool:
+    """Accept a word or joined words, unless they name a password, as `db_password` does."""
+    joined = re.sub(rb"[_-]", b"", value)
+    is_name = joined != value and (value.isupper() or re.search(rb"(?i)pass|pw|secret", value))
+    return not is_name and is_real(value) and _is_word(joined)
+
+
+def _is_generated(value: bytes) -> bool:
+    """Recognise a generator's mix of symbols, which can start like a variable or a call."""
+    has_mix = len(set(value) & set(b"!@#$%^&*")) >= _FEWEST_SYMBOLS and re.search(rb"\d", value)
+    return bool(has_mix) and not re.search(rb"[\[{\\|;/]", value)
+
+
 def _is_chosen(value: bytes, shortest: int) -> bool:
-    if len(value) < shortest or not value.isascii() or not is_real(value):
+    if len(value) < shortest or not value.isascii():
         return False
-    if re.match(_NOT_A_VALUE, value):
+    if _is_generated(value):
+        return True
+    if not is_real(value) or re.match(_NOT_A_VALUE, value):
         return False
     has_digit = re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)
     has_symbol = re.search(rb"\w[!@#$%^&*+=]+\w|[!$]$", value)

@@ -28,11 +28,13 @@ BUILD_FOLDERS = frozenset(
     | {".gradle", ".yarn", ".angular", ".parcel-cache", ".dart_tool", ".hypothesis", "CMakeFiles"}
 )
 """Files in these are still picked by name."""
+_TEST_NAME = r"test_|tests?\.|conftest\.|.*[._-](?:test|spec)\.\w+$"
+"""Of source files only, since `config.test.json` can hold a test system's real login."""
 _SAMPLE_PATH = (
     r"/_*(?:test|spec|e2e|fixture|testdata|mock|snapshot|seed|example|sample|template)s?_*/"
     r"|[/._-](?:example|sample|fixture|seed|mock)s?(?:\.[^/]*)?$"
     r"|\.(?:log(?:\.\d+)?|ejs|hbs|liquid|mustache|j2|jinja|twig|tpl|tmpl|template)$"
-    r"|/readme[^/]*$|/docs?/.*\.(?:mdx?|rst|adoc)$"
+    r"|/readme[^/]*$|/docs?/.*\.(?:mdx?|rst|adoc)$|/docs?/.*/.*\.txt$"
 )
 
 
@@ -45,9 +47,12 @@ def could_be_settings(name: str) -> bool:
 
 
 def is_sample(roots: Iterable[str], path: str) -> bool:
-    """Say whether a file is a log, a manual, a template, an example or a test's data.
+    """Say whether a file is a log, a manual, a template, an example, a test or a test's data.
 
     Only the names below the innermost root count.
     """
+    name = path.rpartition("/")[2].lower()
+    if not could_be_settings(name) and re.match(_TEST_NAME, name):
+        return True
     root = max((root for root in roots if is_within(path, root)), key=len, default="")
     return re.search(_SAMPLE_PATH, path.removeprefix(root).lower()) is not None

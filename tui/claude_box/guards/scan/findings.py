@@ -47,6 +47,8 @@ class ScanReport:
     """The dotenv files in which no secret was seen. They get no guard."""
     unread: int = 0
     """How many untracked files lay past the bound on reading."""
+    samples: int = 0
+    """How many tests, manuals and logs a deep scan left out, since they hold only passwords."""
 
     @property
     def complete(self) -> bool:

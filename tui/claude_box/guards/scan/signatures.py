@@ -148,7 +148,7 @@ SIGNATURES = (
     Signature("docker", _secret_setting, ".docker/config.json .dockercfg"),
     Signature("terraform", _not_empty, "*.tfstate *.tfstate.backup"),
     Signature("terraform", _secret_setting, "*.tfvars .terraformrc credentials.tfrc.json"),
-    Signature("database", _not_empty, ".pgpass .mylogin.cnf"),
+    Signature("database", _not_empty, ".pgpass pgpass.conf .mylogin.cnf"),
     Signature("database", _secret_setting, ".my.cnf .pg_service.conf database.yml"),
     Signature("config", _secret_setting, "secrets.yml secrets.yaml secrets.json secrets.toml"),
     Signature("config", _secret_setting, ".secrets local_settings.py local.settings.json"),

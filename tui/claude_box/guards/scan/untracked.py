@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from claude_box.guards.scan.content import secrets_in
-from claude_box.guards.scan.file_types import SOURCE, ending_of, is_sample
+from claude_box.guards.scan.content import secrets_in_file
+from claude_box.guards.scan.file_types import is_sample
 from claude_box.guards.scan.signatures import as_utf8
 from claude_box.host.git.repository import Tracking
 from claude_box.host.untrusted import NotRegularFile, open_regular
@@ -78,8 +78,7 @@ def among_few(mounts: Sequence[Mount], paths: Iterable[str]) -> dict[str, str]:
 
 
 def _kind(roots: set[str], path: str, text: bytes) -> str | None:
-    is_source = ending_of(os.path.basename(path)) in SOURCE
-    secrets = secrets_in(text, is_source=is_source, is_sample=is_sample(roots, path))
+    secrets = secrets_in_file(os.path.basename(path), text, is_sample=is_sample(roots, path))
     return next((secret.kind for secret in secrets), None)
 
 
