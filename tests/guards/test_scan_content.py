@@ -75,6 +75,8 @@ HARMLESS = [
     '{"bos_token": "<|endoftext|>", "nextPageToken": "CiAKGjBpNDd2Nmp2"}',
     "url: postgres://postgres:postgres@db/app\npassword: changeme",
     "Keys begin with -----BEGIN RSA PRIVATE KEY----- and end likewise.",
+    f"-----BEGIN PRIVATE KEY-----\n{HEX}\n...\n-----END PRIVATE KEY-----\n{HEX}",
+    '{"reset_password": "20/m/ip"}',
     "aws_access_key_id = AKIA" + "IOSFODNN7EXAMPLE",
     '{"csrf-auth": "github:shop/auth#4f2a9c1", "get-token": "workspace:^1.2.0"}',
     "Password reset\nurl: postgres://shop:swordfish@localhost/app",
@@ -176,6 +178,12 @@ def test_a_deep_scan_names_lines_in_tracked_and_source_files_and_never_values(ma
     assert text.returncode == 1 and "/workspace/app.py:3  (in git)" in text.stdout
     said = text.stdout + text.stderr + data.stdout
     assert "Tr0ub4dor" not in said and TOKEN not in said
+
+
+def test_a_password_counts_in_code_that_is_commented_out_and_not_in_a_doc_comment():
+    login = b"password: 'Tr0ub4dor'\n"
+    assert list(secrets_in(b"// " + login, is_source=True)) == [("config", 3)]
+    assert list(secrets_in(b"/**\n *   " + login + b" */", is_source=True)) == []
 
 
 def test_a_lone_value_counts_only_in_a_file_that_is_named_for_a_secret(tmp_path):

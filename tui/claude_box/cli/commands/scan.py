@@ -42,9 +42,7 @@ def _print_table(report: scanner.ScanReport, everything: bool) -> None:
         say(f"{counted(report.unread, 'untracked file')} went by name alone; --deep reads them")
     if report.samples:
         files = counted(report.samples, "file")
-        say(
-            f"{files} of tests, examples, manuals or logs may hold passwords; --all lists them"
-        )
+        say(f"{files} of tests, examples, manuals or logs may hold passwords; --all lists them")
     if not report.complete:
         say(
             "the scan is incomplete: these folders could not be read",

@@ -39,8 +39,9 @@ _TOKENS = {
     b"shpat_": rb"shpat_[0-9a-f]{32}",
 }
 _PRIVATE_KEYS = {
-    # A header alone is documentation, or a parser's constant.
-    b"PRIVATE KEY": rb"PRIVATE KEY(?: BLOCK)?-----(?:(?!-----)[\s\S]){0,200}?[A-Za-z0-9+/]{40}",
+    # A header alone is documentation, or a parser's constant. So is a key cut short with dots.
+    b"PRIVATE KEY": rb"BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    rb"(?>(?:(?!-----)[\s\S]){0,200}?[A-Za-z0-9+/]{40})(?![A-Za-z0-9+/\s\\]*+\.\.\.)",
     b"Private-Lines": rb"Private-Lines: \d+\s+[A-Za-z0-9+/]{40}",
     b"AGE-SECRET-KEY-1": rb"AGE-SECRET-KEY-1[A-Z0-9]{50}",
 }
@@ -70,6 +71,7 @@ _NOT_SECRET = (
     rb"|idempotency|client|change|lock)[_.-]?token"
 )
 _LONGEST_LONE_VALUE = 4096
+_LONGEST_COMMENT_LINE = 200
 _MOST_MATCHES = 2000
 """Of one rule in one text."""
 
@@ -110,6 +112,7 @@ _NOT_A_VALUE = (
     rb"|@[A-Z\d_]+@?$|(?:\\u[\da-fA-F]{4})+$"  # a build's variable, or escaped text
     rb"|[a-z.]+@[a-z]+\.(?:com|org|net)$"  # the address that anonymous FTP asks for
     rb"|[\w.-]+[=<>~]=\d+\.\d"  # a requirement
+    rb"|\d+/\d*[smhd]\b"  # a rate limit
     rb"|(?:npm|workspace|catalog|file|link|patch|github):"  # a dependency
     rb"|[\w.]+[(\[]|[!&*]\w+$|.*(?:\$\{|\{\{|%\()"  # a call, a YAML tag, or a template
     rb"|(?:[A-Za-z]+\d{0,3}[_.:/-]+){2,}[A-Za-z]*\d{0,3}$|[A-Z]+\d*_[A-Z\d_]+$"  # an identifier
@@ -148,8 +151,19 @@ def secrets_in(
         starts_a_word = not text[found.start() - 1 : found.start()].isalnum()
         if starts_a_word and is_real(found[0]) and b"EXAMPLE" not in found[0].upper():
             yield Secret("token", found.start())
-    if is_sample:
-        return
+    if not is_sample:
+        passwords = _passwords(text, is_source)
+        yield from (each for each in passwords if not (is_source and _is_in_manual(text, each)))
+
+
+def _is_in_manual(text: bytes, secret: Secret) -> bool:
+    """Say whether the line is in a `/** */` comment. Code is commented out in other ways."""
+    start = max(secret.offset - _LONGEST_COMMENT_LINE, 0)
+    line = text[start : secret.offset].rpartition(b"\n")[2]
+    return line.lstrip().startswith((b"* ", b"*\t"))
+
+
+def _passwords(text: bytes, is_source: bool) -> Iterator[Secret]:
     for found in _matches(_PASSWORD_HASHES, text):
         yield Secret("password-hash", found.start())
     for found in _matches({b"@": _URL_PASSWORD}, text):
