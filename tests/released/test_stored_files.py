@@ -1,13 +1,16 @@
 """Files that the first release wrote open whole, and its messages keep their form."""
 
 import json
+import os
 import shutil
+import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from claude_box import codec
+from claude_box.agents.claude.conversations import conversations_folder
 from claude_box.config.profiles import Profiles
 from claude_box.control import messages
 from claude_box.errors import UsageError
@@ -97,5 +100,15 @@ def test_a_client_passes_over_a_field_from_a_later_supervisor():
 def test_resuming_a_session_of_the_first_release_says_how_to_go_on(folders):
     record = replace(Store(folders).find("agent"), command="claude")
     Store(folders).save(record)
-    with pytest.raises(UsageError, match=r"(?s)an earlier claude-box.*--profile .* --resume"):
+    with pytest.raises(UsageError, match=r"(?s)an earlier claude-box.*--profile .* --resume$"):
+        plan_resume(record, folders, {}, terminal=False)
+
+    kept = conversations_folder(folders, Path(record.workspace))
+    kept.mkdir(parents=True, exist_ok=True)
+    own, later = (str(uuid.UUID(int=number)) for number in (1, 2))
+    for name, written in ((own, 150), (later, 250)):
+        (kept / f"{name}.jsonl").touch()
+        os.utime(kept / f"{name}.jsonl", (written, written))
+    Store(folders).save(replace(record, started=100, ended=200))
+    with pytest.raises(UsageError, match=f"--resume {own}$"):
         plan_resume(record, folders, {}, terminal=False)

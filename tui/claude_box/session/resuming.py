@@ -40,7 +40,7 @@ def plan_resume(
     request = request or Request()
     _check_additions(request)
     record = actions.settled(copies.holder(record, folders), folders)
-    launch = _launch_of(record)
+    launch = _launch_of(record, folders)
     base, notes = _settings(launch, request, folders)
     flags = agent_flags().not_overridden(launch.request.claude_flags, request.claude_flags)
     conversation = _kept_conversation(record, folders)
@@ -86,7 +86,7 @@ def _check_additions(request: Request) -> None:
         )
 
 
-def _launch_of(record: Record) -> Launch:
+def _launch_of(record: Record, folders: Folders) -> Launch:
     if record.problem:
         raise UsageError(record.problem)
     if record.state is State.RUNNING:
@@ -106,8 +106,8 @@ def _launch_of(record: Record) -> Launch:
         why = f"{tilde(record.folder / launch_file.FILE_NAME)} cannot be read: {error}"
     raise UsageError(
         f"session {record.name} cannot be resumed: {why}",
-        "Check this command for options that it lacks, and pick the conversation there:",
-        f"  {shlex.join(_by_hand(record))}",
+        "Check this command for options that it lacks, and go on with it:",
+        f"  {shlex.join((*_by_hand(record), *_last_written(record, folders)))}",
     )
 
 
@@ -118,6 +118,16 @@ def _by_hand(record: Record) -> Iterator[str]:
     for mount in record.mounts[1:]:
         yield from ("--rw" if mount.writable else "--ro", f"{Path(mount.target).name}={mount.host}")
     yield "--resume"
+
+
+def _last_written(record: Record, folders: Folders) -> list[str]:
+    """List the id of the conversation last written during the session, if only one was.
+
+    The agent's own picker leaves out those of headless runs.
+    """
+    kept = load_agent(record.command).conversations(folders, Path(record.workspace)).newest()
+    found = [each.id for each in kept if record.started <= each.modified <= (record.ended or 0)]
+    return found if len(found) == 1 else []
 
 
 def _settings(launch: Launch, request: Request, folders: Folders) -> tuple[Profile, list[str]]:
