@@ -8,7 +8,7 @@ from textual.content import Content
 
 from claude_box.policy.profile import Label
 from claude_box.policy.taint import Taint
-from claude_box.policy.usage import Usage, short_count
+from claude_box.policy.usage import Usage, dollars, short_count
 from claude_box.policy.verdict import Question, Verdict
 from claude_box.store.record import Activity, EndReason, Record, State
 from claude_box.store.status import needs_you, state_word
@@ -84,7 +84,7 @@ def tokens(record: Record) -> str:
     budget = f" of {short_count(record.budget)}" if record.budget else ""
     parts = (
         f"{short_count(usage.total)}{budget} tokens",
-        f"${record.cost:,.2f}" if record.cost is not None else "",
+        dollars(record.cost) if record.cost else "",
         f"{short_count(usage.output_tokens)} out",
         f"{short_count(usage.cache_read_tokens)} from cache",
     )
