@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from claude_box.policy.injection import placeholder
 from tests.support.model import Call, bash
 from tests.support.remotes import need
@@ -119,7 +117,8 @@ def test_apply_never_writes_a_placeholder_over_the_real_file(one_machine):
     assert one_machine.shell("git ls-tree --name-only work", cwd=shop).stdout == "README\nnew\n"
     verified = one_machine.run("verify", "--copy", *rules, shop)
     assert verified.returncode == 0, verified.stdout
-    assert "/workspace/.env is readable only with placeholders (masked)" in verified.stdout
+    for name in files:
+        assert f"/workspace/{name} is readable only with placeholders (masked)" in verified.stdout
 
 
 def test_the_agent_reads_a_masked_file_and_is_told_so(one_machine, model):
@@ -133,6 +132,8 @@ def test_the_agent_reads_a_masked_file_and_is_told_so(one_machine, model):
     for verb, verdict in (("read", "allow"), ("write", "deny")):
         said = one_machine.run("why", verb, ".env", "--secrets", "mask", cwd=shop).stdout
         assert verdict in said and "masked-secret" in said and "is masked" in said
+    planned = one_machine.run("--dry-run", "--secrets", "mask", shop).stdout
+    assert "/workspace/.env: mask (masked-secret)" in planned
 
 
 def test_setup_offers_masking_and_an_injected_key_gets_its_placeholder(one_machine):

@@ -15,7 +15,8 @@ async def states_on_cycling(user, presses):
 
 
 async def test_space_masks_a_file_and_the_summary_names_its_masked_keys(shop, one_machine):
-    one_machine.write(shop / ".env.local", "PORT=3000\nOWNER=ada\n")
+    many = "".join(f"DISPLAY_NAME_OF_THE_WAREHOUSE_IN_DISTRICT_{n}=ada\n" for n in range(9))
+    one_machine.write(shop / ".env.local", f"PORT=3000\nOWNER=ada\n{many}")
     async with launching(shop) as user:
         await user.settled()
         first = user.command
@@ -27,7 +28,11 @@ async def test_space_masks_a_file_and_the_summary_names_its_masked_keys(shop, on
         assert await states_on_cycling(user, 1) == ["hidden"]
         await user.press("down")
         assert await states_on_cycling(user, 1) == ["masked"]
-        await user.see(".env.local: OWNER")
+        await user.see(".env.local: OWNER, DISPLAY_NAME")
+        await user.see("7 more. Press i")
+        await user.see(".env.local", "masked masked")
+        await user.press("i")
+        await user.see("DISTRICT_8")
         assert "--mask /workspace/.env.local" in user.command
         assert await states_on_cycling(user, 2) == ["hidden", "plain"]
         assert user.command == first

@@ -11,6 +11,7 @@ from claude_box.diagnostics.results import Check, MountResult, SecretResult
 from claude_box.diagnostics.transparent import DENIED
 from claude_box.engines.interface import NO_REDIRECT
 from claude_box.guards.enforcement import standins
+from claude_box.guards.scan.findings import Finding
 from claude_box.guards.survey import Guard, Survey
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.injection import placeholder
@@ -40,7 +41,7 @@ class Expectations:
             dict.fromkeys(
                 (
                     *(Probe("writable", (mount.target,)) for mount in blueprint.plan.mounts),
-                    *(Probe("content", (each.path,)) for each in blueprint.survey.scan.findings),
+                    *(Probe("content", (each.path,)) for each in blueprint.survey.secrets),
                     *(each.probe for each in self._checks),
                 )
             )
@@ -55,7 +56,7 @@ class Expectations:
 
     def secrets(self, answers: Answers) -> Iterator[SecretResult]:
         survey = self._blueprint.survey
-        for finding in survey.scan.findings:
+        for finding in survey.secrets:
             answer, real = (
                 answers[Probe("content", (finding.path,))],
                 host_content(finding.host_path),
@@ -63,7 +64,7 @@ class Expectations:
             readable, treatment = answer == real, survey.treatment(finding)
             as_planned = real is None or readable == (treatment != "hidden")
             if treatment == "masked":
-                as_planned = answer == _masked_digest(finding.path, survey)
+                as_planned = answer == _masked_digest(finding, survey)
                 readable &= not as_planned
             yield SecretResult(finding.path, readable, bool(answer) and as_planned, treatment)
 
@@ -122,7 +123,7 @@ def _confinement(blueprint: Blueprint) -> Iterator[Expectation]:
 
 
 def _guards(blueprint: Blueprint) -> Iterator[Expectation]:
-    findings = {finding.path for finding in blueprint.survey.scan.findings}
+    findings = {finding.path for finding in blueprint.survey.secrets}
     mounts, own = blueprint.plan.mounts, blueprint.survey.own_git
     copied = {guard.host_path for guard in (*own.configs, *own.hooks)}
     # Findings are probed by name with the scan's results, so only their places are left to try.
@@ -144,12 +145,11 @@ def _guards(blueprint: Blueprint) -> Iterator[Expectation]:
             yield _hidden(guard, blueprint)
 
 
-def _masked_digest(path: str, survey: Survey) -> str:
+def _masked_digest(finding: Finding, survey: Survey) -> str:
     """A masked file in a copy may have no guard. Its text is made from the user's file."""
-    if guard := next((each for each in survey.guards if each.path == path), None):
+    if guard := next((each for each in survey.guards if each.path == finding.path), None):
         return digest(standins.masked(guard, survey))
-    host = next(each.host_path for each in survey.scan.findings if each.path == path)
-    return digest(survey.masks.content(str(host)) or b"")
+    return digest(survey.masks.content(str(finding.host_path)) or b"")
 
 
 def _own_copy(guard: Guard) -> Expectation:

@@ -132,7 +132,7 @@ class LeftOut:
             marked |= {str(guard.host_path): guard.is_folder for guard in survey.guards}
         findings = {
             path: replace(finding, path=f"{self._layout.target}/{path}")
-            for finding in survey.scan.findings
+            for finding in survey.secrets
             if survey.treatment(finding) in ("hidden", "masked")
             and (path := self._layout.in_copy(str(finding.host_path)))
         }

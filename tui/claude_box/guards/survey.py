@@ -93,6 +93,12 @@ class Survey(NamedTuple):
     def is_copied(self, host: str) -> bool:
         return any(is_within(host, folder) for folder in self.copied)
 
+    @property
+    def secrets(self) -> tuple[Finding, ...]:
+        """The scan's findings, and the other dotenv files that are masked all the same."""
+        masked = (each for each in self.scan.listed if self.treatment(each) == "masked")
+        return (*self.scan.findings, *masked)
+
     def treatment(self, finding: Finding) -> Treatment:
         if self.access(finding.path)[0] is Access.MASK:
             return "masked"

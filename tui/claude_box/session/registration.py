@@ -44,7 +44,7 @@ def _first_record(blueprint: Blueprint) -> Record:
         mounts=tuple(MountRecord(str(m.source), m.target, m.writable) for m in plan.mounts),
         findings=tuple(
             FindingRecord(finding.path, finding.kind, survey.treatment(finding))
-            for finding in survey.scan.findings
+            for finding in survey.secrets
         ),
         grants=tuple(grant.summary for grant in blueprint.grants if grant.summary),
     )

@@ -17,6 +17,7 @@ from claude_box.launch.last_launch import remember_launch
 from claude_box.launch.planning import make_plan
 from claude_box.launch.retry import with_blocking_offers
 from claude_box.policy.plan import Plan
+from claude_box.policy.profile import Access
 from claude_box.policy.request import Request
 from claude_box.policy.summary import describe_floor, describe_limits, describe_network
 from claude_box.session import supervisor
@@ -90,8 +91,11 @@ def _describe(blueprint: Blueprint) -> Iterator[tuple[str, str]]:
         also = " and at its own path" if mount.at_host_path else ""
         yield "mount", f"{tilde(mount.source)} at {mount.target}{also}, {mode}"
     for guard in survey.guards:
-        yield "path", f"{guard.path}: {guard.label or guard.access} ({guard.rule})"
-    for finding in survey.scan.findings:
+        access, rule = guard.label or guard.access, guard.rule
+        if guard.masked:
+            access, rule = Access.MASK, survey.access(guard.path)[2]
+        yield "path", f"{guard.path}: {access} ({rule})"
+    for finding in survey.secrets:
         yield "secret", f"{finding.path}: {finding.kind}, {survey.treatment(finding)}"
     yield "network", describe_network(plan.network)
     for name, address in plan.network.hosts.items():

@@ -1,6 +1,7 @@
 """What the session could write, read and reach, in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -26,7 +27,7 @@ from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 _INDENT = 8
 _MOST_PATHS = 3
 _SAID_ELSEWHERE = ("workspace", "mounts", "secrets", "toolchains", "plugins", "notify", "from_host")
-_MOST_KEYS = 200
+_FOLDED_KEYS_WIDTH = 100
 
 Line = tuple[Content, Content]
 
@@ -97,7 +98,7 @@ class Summary(VerticalScroll):
         yield from (write, *_reach(plan, report), read)
         yield from _undo(plan)
         yield from (_line("NOTE", note, WARNING) for note in _warnings(report))
-        yield from _masked(report)
+        yield from _masked(report, self.is_folded)
         if self.open_choices:
             choices = counted(self.open_choices, "choice")
             yield _hint("SETUP", f"{choices} of defaults for your boxes. Press U to choose")
@@ -199,11 +200,16 @@ def _files(plan: Plan, report: Report) -> Iterator[Line]:
     yield _line("READ", read)
 
 
-def _masked(report: Report) -> Iterator[Line]:
+def _masked(report: Report, is_folded: bool) -> Iterator[Line]:
+    """Name each masked file's keys. Folded, a long list is cut so that the next file shows too."""
     masked = [each for each in report.secrets if each.treatment == "masked"]
     for at, each in enumerate(masked if report.stage is not Stage.SCANNING else ()):
-        keys = _some(each.masked_keys, _MOST_KEYS) or "no value needs it"
-        yield _line("" if at else "MASKED", f"{each.path.removeprefix('/workspace/')}: {keys}")
+        keys, name = each.masked_keys, each.path.removeprefix("/workspace/")
+        fitting = sum(end <= _FOLDED_KEYS_WIDTH for end in accumulate(len(k) + 2 for k in keys))
+        most = max(1, fitting) if is_folded else len(keys)
+        said = _some(keys, most) or "every value is harmless"
+        label, text = _line("" if at else "MASKED", f"{name}: {said}")
+        yield label, (text + pressable(". Press i to show", MUTED) if len(keys) > most else text)
 
 
 def _undo(plan: Plan) -> Iterator[Line]:
