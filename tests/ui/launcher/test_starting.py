@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import uuid
 from pathlib import Path
 
@@ -151,6 +152,18 @@ async def test_a_long_file_is_trusted_only_after_its_end_was_in_view(shop, one_m
         await user.see("has changed")  # What was shown is what was trusted.
         one_machine.write(shop / ".claude-box.yaml", text)
         assert plan_of(user.launcher.draft.request).network.allow
+
+
+async def test_the_github_login_is_lent_from_the_settings(shop):
+    subprocess.run(["git", "init", "-q", shop], check=True)
+    remote = ["git", "-C", shop, "remote", "add", "origin", "git@github.com:acme/shop.git"]
+    subprocess.run(remote, check=True)
+    async with launching() as user:
+        await user.press("H")
+        await user.see("the box has no login")
+        await user.press("down", "down", "enter")
+        await user.see("your GitHub login, to push")
+        assert parse_request(user.command.split()[1:]).overrides.github == "push"
 
 
 async def test_settings_are_saved_for_the_project_and_left_out_again(shop):

@@ -86,7 +86,7 @@ COMMANDS = {
     "scan": Command(
         _BEFORE, "list secret-shaped files; exit 1 if there are any, or the scan is incomplete",
         "scan:scan",
-        options={"--all": Option(help="look in dependency folders too"),
+        options={"--all": Option(help="look in dependencies too; with --deep, in samples too"),
                  "--deep": Option(help="read source and tracked files too, and name the lines"),
                  **_JSON},
         plans=True),

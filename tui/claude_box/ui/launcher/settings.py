@@ -64,4 +64,5 @@ SETTINGS = (
     ),
     SettingRow("L", "Layout", "Choose the mounts' paths", lambda d: d.profile.layout, "auto"),
     SettingRow("l", "Label", "Name the session", lambda d: d.given.label),
+    SettingRow("H", "GitHub", "Lend your GitHub login", lambda d: d.profile.github, "off"),
 )

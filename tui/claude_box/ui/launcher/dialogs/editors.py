@@ -11,7 +11,7 @@ from claude_box.agents.table import load_agent
 from claude_box.config import values
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.profile import EngineName, Layout, NetworkMode, Snapshot
+from claude_box.policy.profile import EngineName, GitHub, Layout, NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
 from claude_box.ui.launcher.draft import Draft, MountEntry
@@ -28,6 +28,11 @@ _MODES = {
     NetworkMode.ASK: "hold the connection until you answer",
     NetworkMode.ALLOWLIST: "the agent is told that policy refused it",
     NetworkMode.UNRESTRICTED: "any public host; every connection is still logged",
+}
+_GITHUB = {
+    GitHub.OFF: "the box has no login",
+    GitHub.READ: "clone, fetch, LFS, and read issues and pull requests",
+    GitHub.PUSH: "also push other branches than the default, and open pull requests",
 }
 _LAYOUTS = {
     Layout.AUTO: "host for an interactive agent, workspace for anything else",
@@ -96,6 +101,15 @@ def _layout(draft: Draft, _: Folders) -> Dialog[Draft]:
         for it, detail in _LAYOUTS.items()
     ]
     return Choose("The mounts' paths in the box", lambda: Menu(choices))
+
+
+def _github(draft: Draft, _: Folders) -> Dialog[Draft]:
+    inherited, now = (each.github or GitHub.OFF for each in (draft.base, draft.profile))
+    choices = [
+        Choice(draft.with_flags(github=None if it is inherited else it), it, detail, it is now)
+        for it, detail in _GITHUB.items()
+    ]
+    return Choose("Your GitHub login, for this repository alone", lambda: Menu(choices))
 
 
 def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
@@ -186,6 +200,7 @@ EDITORS: dict[str, Editor] = {
     "Allow": _hosts("allow", "Allowed hosts"),
     "Deny": _hosts("deny", "Denied hosts"),
     "Other hosts": _mode,
+    "GitHub": _github,
     "Engine": _engine,
     "Model": _model,
     "Prompt": _prompt,
