@@ -136,6 +136,7 @@ class ClaudeWorkload(Workload):
 
         notes = [*version_notes(self._version())]
         if self._plan.claude.user_config:
+            notes += self._host.problems()
             notes += self._selection.notes(self._personal.left_out())
         if ignored := "; ".join(overridden(self._plan, self._host, self._shell)):
             notes.append(f"these do not apply in a box: {ignored}")
@@ -181,6 +182,8 @@ class ClaudeWorkload(Workload):
             yield HealthCheck("credential", Health.OK, str(self.credential_source))
         except ClaudeBoxError as error:
             yield HealthCheck("credential", Health.FAILED, error.lines[0], error.lines[1:])
+        for problem in self._host.problems():
+            yield HealthCheck("claude-settings", Health.WARNING, problem)
         if left_out := self._left_out():
             reason = f"left out of a box: {', '.join(left_out)}"
             yield HealthCheck("claude-config", Health.OK, reason)

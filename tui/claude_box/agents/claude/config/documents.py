@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,14 +14,26 @@ Document = Mapping[str, object]
 
 def read_document(path: Path) -> Document:
     """Read a file's JSON object. It is empty if the file is missing, huge, special or no object."""
+    return read_checked(path)[0]
+
+
+def read_checked(path: Path) -> tuple[Document, str | None]:
+    """Read as `read_document` does, and also say what is wrong with a file that is there."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
-                return {}
-            return parse_document(file.read(MAX_BYTES))
-    except OSError:
-        return {}
+                return {}, f"it is not a file of at most {MAX_BYTES >> 20} MiB"
+            text = file.read(MAX_BYTES)
+        value = json.loads(text) if text.removeprefix(BOM_UTF8).strip() else {}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}, None
+    except OSError as error:
+        return {}, error.strerror
+    except (ValueError, RecursionError) as error:
+        where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        return {}, f"it is not valid JSON{where}"
+    return section(value), None if isinstance(value, Mapping) else "it is not a JSON object"
 
 
 def parse_document(text: bytes) -> Document:

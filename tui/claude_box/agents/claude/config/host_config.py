@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from claude_box.agents.claude.config.documents import Document, read_document
+from claude_box.agents.claude.config.documents import Document, read_checked
 from claude_box.agents.claude.config.settings import ENFORCED
+from claude_box.text import tilde
 
 
 class HostConfig:
@@ -17,16 +18,28 @@ class HostConfig:
         self.folder = Path(chosen).absolute() if chosen else home / ".claude"
         self.settings_file = self.folder / "settings.json"
         self.state_file = (self.folder if chosen else home) / ".claude.json"
+        self._problems: dict[Path, str] = {}
 
     @cached_property
     def settings(self) -> Document:
-        return read_document(self.settings_file)
+        return self._read(self.settings_file)
 
     @cached_property
     def state(self) -> Document:
-        return read_document(self.state_file)
+        return self._read(self.state_file)
 
     @cached_property
     def managed(self) -> Document:
         """The settings that an organisation has put on this machine."""
-        return read_document(Path(ENFORCED))
+        return self._read(Path(ENFORCED))
+
+    def problems(self) -> list[str]:
+        """Name each file whose settings are lost, and why."""
+        _ = self.settings, self.state
+        return [f"nothing in {tilde(file)} is used: {why}" for file, why in self._problems.items()]
+
+    def _read(self, file: Path) -> Document:
+        document, problem = read_checked(file)
+        if problem:
+            self._problems[file] = problem
+        return document

@@ -11,7 +11,8 @@ link on the way is one of these:
 
 An `@` import is a link by another name, and could be planted in the same way. It is followed only
 to a Markdown or text file. From instructions that lie outside the config folder, it must also stay
-in their own folder or lead back into the config folder.
+in their own folder or lead back into the config folder. One that holds a key or a token is not
+followed either, since every program in the box could read it.
 """
 
 import os
@@ -120,8 +121,12 @@ class Personal:
                 if source is None or len(seen) > _MAX_IMPORTS:
                     self._refused[Path(paths[found])] = "an import"
                     continue
+                is_new = not any(is_within(target, each.target) for each in placements)
+                if is_new and _holds_secret(source):
+                    self._refused[Path(paths[found])] = "an import with a secret in it"
+                    continue
                 pending.append((source, target, depth + 1))
-                if not any(is_within(target, each.target) for each in placements):
+                if is_new:
                     placements += self._place(source, target, 0)
                     imported.append(source)
         return imported
@@ -218,6 +223,15 @@ class Personal:
                 return False
             path = place / os.readlink(link) / path.relative_to(link)
         return False
+
+
+def _holds_secret(file: Path) -> bool:
+    """Markdown is full of made-up passwords, so there only keys and known tokens count."""
+    from claude_box.guards.scan.content import secrets_in  # Few launches have an import.
+    from claude_box.guards.scan.signatures import as_utf8
+
+    content = as_utf8(read_start(str(file), _MAX_BYTES) or b"")
+    return any(secrets_in(content, is_sample=file.suffix.lower() != ".txt"))
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

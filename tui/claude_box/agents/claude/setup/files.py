@@ -6,8 +6,8 @@
 | a script in a package, or a plugin | that folder, less its secret-shaped files and .git |
 | any other file or folder           | nothing, unless the user has agreed to that path   |
 
-A file with a token in it also needs the user's agreement. What lies in a mount is reached through
-the mount, so that its guards hold.
+A file with a token in it, and any other in the home that a script names, also needs the user's
+agreement. What lies in a mount is reached through the mount, so that its guards hold.
 """
 
 import os
@@ -17,8 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.agents.claude.setup import tokens
-from claude_box.guards.scan.signatures import CONFIRM_BYTES, is_candidate, signatures_for
+from claude_box.agents.claude.setup.secret_files import has_token, is_secret, text_of
 from claude_box.host.links import trace
 from claude_box.host.untrusted import names_in, read_start
 from claude_box.policy.layout import Bind, Link, Placement, is_within
@@ -86,6 +85,8 @@ class Files:
         around, route = self._around, trace(path)
         if route is None or not os.access(route.end, os.R_OK):
             return None
+        if path in (f"{around.home}/.claude.json", f"{around.config}/settings.json"):
+            return None  # The box has its own.
         is_at_home = is_within(path, str(around.home))
         if path in _SHARED or (not is_at_home and any(is_within(path, s) for s in _NOT_GIVEN)):
             return None
@@ -113,8 +114,7 @@ class Files:
         return None
 
     def _is_allowed(self, path: str, real: str) -> bool:
-        has_token = _is_secret(real) or tokens.in_code(_text(real))
-        return not has_token or self._token(tilde(path))
+        return not has_token(real, is_script=_is_script(real)) or self._token(tilde(path))
 
     def _take_script(self, path: str, real: str) -> bool:
         if not self._is_allowed(path, real):
@@ -129,11 +129,13 @@ class Files:
 
     def _take_named_by(self, script: str, real: str) -> None:
         """Take what a script sources, imports or reads, as far as its text shows."""
-        text, home = _text(real), self._around.home
+        text, home = text_of(real), self._around.home
         for rest in re.findall(r"(?:~|\$HOME|\$\{HOME\})\"?(/[\w./-]+)", text):
             path = os.path.normpath(f"{home}{rest}")
             if _is_script(path) and (found := self._reach(path)):
                 self._take_script(path, found)
+            elif os.path.isfile(path) and not is_secret(os.path.realpath(path)):
+                self.take(path)  # A hook names secrets too, to keep the agent from them.
         words = set(re.findall(r"[\w.-]+", text))
         imported = set(re.findall(r"(?:import|from) +(\w+)|([\w-]+)/|\./([\w-]+)", text))
         stems = {stem for groups in imported for stem in groups if stem}
@@ -165,7 +167,7 @@ class Files:
             entry.path
             for entry in entries
             if entry.name == ".git"
-            or (_is_secret(entry.path) and not self._token(tilde(path + entry.path[len(real) :])))
+            or (is_secret(entry.path) and not self._token(tilde(path + entry.path[len(real) :])))
         ]
         self.placements += _all_but(real, path, held_back)
         return True
@@ -198,13 +200,6 @@ def _walk(root: str) -> Iterator[os.DirEntry[str]]:
             continue
 
 
-def _is_secret(path: str) -> bool:
-    if not is_candidate(os.path.basename(path)):
-        return False
-    content = read_start(path, CONFIRM_BYTES) or b""
-    return any(signature.confirm(content) for signature in signatures_for(path))
-
-
 def _is_package(folder: str) -> bool:
     return any(os.path.isfile(f"{folder}/{name}") for name in _MANIFESTS)
 
@@ -222,8 +217,3 @@ def _is_script(path: str) -> bool:
     real = os.path.realpath(path)
     is_code = real.endswith(_SUFFIXES) or _start(real).startswith(b"#!") or _is_compiled(real)
     return is_code and os.path.isfile(real)
-
-
-def _text(path: str) -> str:
-    content = read_start(path, CONFIRM_BYTES) or b""
-    return "" if b"\0" in content else content.decode(errors="replace")
