@@ -51,3 +51,16 @@ def test_a_projects_own_http_hook_still_fires(one_machine, model, http_server):
     shop = one_machine.folder("shop", {".claude/settings.json": settings})
     one_machine.run("--host-port", http_server.port, shop, "-p", "go", env=model.env)
     assert len(http_server.requests) == 1
+
+
+def test_a_boxs_edit_to_what_the_file_extends_raises_an_alert(one_machine):
+    files = {
+        ".claude-box.yaml": "\ufeffextends: './ci/the base.yaml'  # shared\r\n",
+        "ci/the base.yaml": "extends: ../root.yaml\n",
+        "root.yaml": "{}\n",
+        "other.yaml": "{}\n",
+    }
+    shop = one_machine.folder("shop", files)
+    done = one_machine.run(shop, "--exec", "echo '# x' | tee -a root.yaml other.yaml")
+    assert "root.yaml (file that claude-box's project settings name) changed" in done.stderr
+    assert "other.yaml" not in done.stderr

@@ -36,7 +36,9 @@ class ToolFile(NamedTuple):
 
 _BEFORE_CLAUDE = "before running Claude Code there outside a box"
 _DIRENV = FileKind("direnv script", "read it before `direnv allow`")
-_OWN = FileKind("claude-box project settings", "read it before `claude-box trust`")
+PROJECT_SETTINGS = FileKind(
+    "claude-box project settings", "read it before `claude-box trust`", True
+)
 _EDITOR = FileKind("editor tasks", "check its commands before opening the folder in an editor")
 _MCP = FileKind("MCP server list", f"check its commands {_BEFORE_CLAUDE}", True)
 _INSTRUCTIONS = FileKind(
@@ -52,8 +54,11 @@ NAMED_FILE = FileKind(
     "read it before running that agent there outside a box",
 )
 
+NAMED_SETTINGS = FileKind("file that claude-box's project settings name", PROJECT_SETTINGS.advice)
+NAMED_KINDS = (NAMED_FILE.name, NAMED_SETTINGS.name)
+
 _GENERAL: dict[str, tuple[ToolFile, ...]] = {
-    ".claude-box.yaml": (ToolFile(_OWN, Guarding.PROTECT),),
+    ".claude-box.yaml": (ToolFile(PROJECT_SETTINGS, Guarding.PROTECT),),
     ".envrc": (ToolFile(_DIRENV, Guarding.PROTECT),),
     ".vscode": (ToolFile(_EDITOR, Guarding.PROTECT, r"(tasks|launch|settings|mcp)\.json"),),
     ".zed": (ToolFile(_EDITOR, Guarding.PROTECT, r"(tasks|debug|settings)\.json"),),
@@ -97,4 +102,6 @@ _CLAUDE_CODE: dict[str, tuple[ToolFile, ...]] = {
 
 TOOL_FILES = _GENERAL | _CLAUDE_CODE
 """The rows for each name, in any folder. The first row that matches an entry decides."""
-KINDS = frozenset({NAMED_FILE, *(row.kind for rows in TOOL_FILES.values() for row in rows)})
+KINDS = frozenset(
+    {NAMED_FILE, NAMED_SETTINGS, *(row.kind for rows in TOOL_FILES.values() for row in rows)}
+)

@@ -23,7 +23,7 @@ from claude_box.policy.layout import is_within
 from claude_box.policy.mounts import host_path, routes
 from claude_box.policy.paths import PathPolicy, Protection, Why, ancestors
 from claude_box.policy.profile import Access
-from claude_box.policy.tool_files import NAMED_FILE
+from claude_box.policy.tool_files import NAMED_KINDS
 from claude_box.text import tilde
 
 _FILE_CLOCK = 5
@@ -56,7 +56,7 @@ class Audit:
         }
         self._known = {str(finding.host_path) for finding in survey.scan.findings} | self._masked
         self._known.update(survey.left_out)
-        self._started = time.clock_gettime_ns(_FILE_CLOCK)
+        self.started = time.clock_gettime_ns(_FILE_CLOCK)
         self.host_run: list[HostRun] = []
         self.snapshot = self._take_snapshot(survey.host_run.values())
         self._at_launch = self.snapshot.files
@@ -211,7 +211,7 @@ class Audit:
             path
             for path in paths
             if (stamp := _identity(path, changes=True))
-            and stamp[1] >= self._started
+            and stamp[1] >= self.started
             and not self._is_known(path)
         )
         return untracked.among_few(self._mounts, new)
@@ -228,12 +228,12 @@ class Audit:
 
     def _is_newly_named(self, item: HostRun) -> bool:
         """Return whether this is an untouched file that a changed one has begun to name."""
-        if item.kind != NAMED_FILE.name or item.path in self._named_at_launch:
+        if item.kind not in NAMED_KINDS or item.path in self._named_at_launch:
             return False
         stamps = (
             _identity(path, changes=True) for path in (item.path, real_path(item.path)) if path
         )
-        return all(stamp and stamp[1] < self._started for stamp in stamps)
+        return all(stamp and stamp[1] < self.started for stamp in stamps)
 
     def _writable(self, items: Iterable[HostRun]) -> list[HostRun]:
         """Return the items that are in a writable mount, and that no `write` rule names.

@@ -13,7 +13,7 @@ from claude_box.guards.scan.walk import DEPENDENCY_FOLDERS
 from claude_box.host.git import repoconfig
 from claude_box.host.untrusted import names_in, read_start, real_path
 from claude_box.policy.mounts import Mount, routes
-from claude_box.policy.tool_files import NAMED_FILE
+from claude_box.policy.tool_files import NAMED_KINDS
 
 # What git, gh and editors write in everyday use, and none of which names a program.
 _INERT_SETTING = (
@@ -49,7 +49,7 @@ def snapshot(mounts: Sequence[Mount], items: Iterable[HostRun]) -> Fingerprints:
 
 def _add(mounts: Sequence[Mount], item: HostRun, taken: Fingerprints) -> None:
     """Add a file, or all the files below a folder, following symlinks within the mounts."""
-    may_be_folder = item.kind not in (GIT_POINTER, NAMED_FILE.name)
+    may_be_folder = item.kind not in (GIT_POINTER, *NAMED_KINDS)
     pending, listed, count = deque([item.path]), set(), 0
     while pending:
         path = pending.popleft()

@@ -9,7 +9,7 @@ from claude_box.guards.watching.audit import Audit
 from claude_box.host.untrusted import real_path
 from claude_box.policy.mounts import Mount, routes
 from claude_box.policy.paths import ancestors
-from claude_box.policy.tool_files import NAMED_FILE, TOOL_FILES
+from claude_box.policy.tool_files import NAMED_KINDS, TOOL_FILES
 
 
 class PriorityPaths:
@@ -28,7 +28,7 @@ class PriorityPaths:
             if item.kind == REPOSITORY:
                 folders |= {f"{item.path}/{name}" for name in ("modules", "worktrees")}
             else:
-                (files if item.kind == NAMED_FILE.name else folders).add(item.path)
+                (files if item.kind in NAMED_KINDS else folders).add(item.path)
         for path in audit.landmarks:
             folder, name = os.path.split(path)
             if name != ".git":

@@ -2,6 +2,8 @@
 
 A command is only split into words, and each word is taken as a possible path. So what a script
 loads in turn, or what `npm run` or `python -m` finds, is not followed.
+
+claude-box's own project settings name files too: those that they extend, and a CA file.
 """
 
 import contextlib
@@ -13,8 +15,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 
 from claude_box.guards.hostrun import HostRun
+from claude_box.guards.scan.signatures import as_utf8
 from claude_box.host.untrusted import read_start, real_path
-from claude_box.policy.tool_files import KINDS, NAMED_FILE
+from claude_box.policy.tool_files import KINDS, NAMED_FILE, NAMED_SETTINGS, PROJECT_SETTINGS
 
 _MOST_BYTES = 1 << 20
 _MOST_PER_FILE = 1000
@@ -31,6 +34,10 @@ _DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl")
 _IMPORT = r"(?<![^\s(*_])@((?:\\ |[^\s#`])+)"
 _INLINE_COMMAND = r"!`([^`\n]+)`|^```![ \t\r]*+\n([^`]+)"
 _FRONT_MATTER = r"\A---[ \t\r]*+\n(.*?)\n---"
+_SETTING = (
+    r"""(?i)\b(extends|ca_file)["']?[ \t]*+:\s++"""
+    r"""(?:"([^"\n]++)"|'([^'\n]++)'|((?:[^\s,}]| (?![ #]))++))"""
+)
 _FOLDER_VARIABLE = r"\$\{[^{}]*\}|\$\([^()]*\)|\$\w+"
 _WORD = r"""(>[ \t]*+)?((?:"[^"]*+"|'[^']*+'|\\.|[^\s"'\\;&|<>()=,\[\]`])++)"""
 
@@ -77,7 +84,26 @@ def named_by(
             if is_import and path not in queued and hops + 1 < _MOST_IMPORT_HOPS:
                 queued.add(path)
                 pending.append((path, project, hops + 1))
+    for path in _named_by_settings(sources, home, may_open):
+        found[path] = HostRun(path, NAMED_SETTINGS.name, path)
     return list(found.values())
+
+
+def _named_by_settings(
+    sources: Mapping[str, HostRun], home: str, may_open: Callable[[str], bool]
+) -> set[str]:
+    """Follow `extends` by the text alone, since a launch parses no YAML that is not trusted."""
+    files = [p for p, item in sources.items() if item.kind == PROJECT_SETTINGS.name and may_open(p)]
+    found: set[str] = set()
+    for file in itertools.islice(files, _MOST_PER_FILE):
+        text = os.fsdecode(as_utf8(read_start(real_path(file) or file, _MOST_BYTES) or b""))
+        for match in itertools.islice(re.finditer(_SETTING, text), _MOST_PER_FILE):
+            name = (match[2] or match[3] or match[4]).strip()[:_LONGEST_NAME]
+            path = _absolute(name, os.path.dirname(file), home)
+            if ("/" in name or "." in name) and path not in found and may_open(path):
+                found.add(path)
+                files += [path] if match[1].lower() == "extends" else []
+    return found
 
 
 def _names(text: str, is_json: bool) -> Iterator[tuple[str, bool]]:
