@@ -112,3 +112,16 @@ def test_verify_shows_that_they_are_copies(one_machine):
     assert done.returncode == 0, done.stdout
     for name in ("config", "hooks"):
         assert f"/workspace/.git/{name} is the box's own copy" in done.stdout
+
+
+def test_a_hook_that_the_host_installs_meanwhile_runs_in_the_box(one_machine):
+    shop = repository(one_machine)
+    outside = one_machine.write("outside", "mine")
+    box, commit = LiveBox(one_machine, shop), "git commit -q --allow-empty -m x 2>&1"
+    assert box.run(f"ln -s {outside} .git/hooks/pre-commit; {commit}") == ""
+    one_machine.shell(HOOK.format(".git/hooks/pre-commit"), cwd=shop)
+    wait_for(lambda: box.run(commit) == "hook")
+    one_machine.shell("rm .git/hooks/pre-commit", cwd=shop)
+    wait_for(lambda: box.run(commit) == "")
+    assert "ended with the box" not in box.finish()
+    assert outside.read_text() == "mine"

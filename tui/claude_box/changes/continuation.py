@@ -12,7 +12,7 @@ from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.capture import Progress
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.store import SnapshotStore, save
-from claude_box.changes.timeline import Apply, History, Ids, Timeline, Undo
+from claude_box.changes.timeline import Apply, History, Ids, Timeline
 from claude_box.errors import ClaudeBoxError
 
 
@@ -46,9 +46,10 @@ def drop_copy(store: SnapshotStore, session: str) -> None:
     kept = [n for n, root in enumerate(timeline.roots if timeline else ()) if not root.is_copy]
     if not timeline or not kept:
         return store.forget(session)
-    undos = (Undo(_picked(each.steps, kept)) for each in history.undos if not each.apply)
+    undos = (u._replace(steps=_picked(u.steps, kept)) for u in history.undos if not u.apply)
     expected = history.expected and _picked(history.expected, kept)
-    save(store.history_path(session), History(expected, undos=tuple(undos)))
+    rest = History(expected, undos=tuple(undos), config_edits=history.config_edits)
+    save(store.history_path(session), rest)
     return store.save_timeline(session, _of_roots(timeline, kept))
 
 

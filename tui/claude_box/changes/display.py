@@ -106,6 +106,7 @@ def size_of(review: Review, proposal: Proposal) -> str:
     parts = [counted(files, "file")] * bool(files)
     parts += ["git's own state"] * any(is_git for is_git, _ in steps)
     parts += ["a branch"] * bool(proposal.moves)
+    parts += ["git's config"] * bool(proposal.config_edits)
     return " and ".join(parts) or counted(len(steps), "folder")
 
 

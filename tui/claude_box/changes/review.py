@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.changes import apply, recorder, steps, transaction, undo
+from claude_box.changes import apply, config_edits, recorder, steps, transaction, undo
 from claude_box.changes.branches import moving
 from claude_box.changes.git import Git
 from claude_box.changes.selection import Selection
@@ -20,6 +20,7 @@ from claude_box.changes.store import SnapshotStore
 from claude_box.changes.timeline import Apply, Branching, History, Ids, Move, Timeline, Undo
 from claude_box.changes.transaction import Edits, Intent
 from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.host.git.configedit import ConfigEdit
 from claude_box.text import counted
 
 
@@ -37,14 +38,16 @@ class Proposal(NamedTuple):
     moves: tuple[Move, ...] = ()
     additions: tuple[Edits, ...] = ()
     """The objects that the moves need."""
+    config_edits: tuple[ConfigEdit, ...] = ()
 
     @property
     def has_steps(self) -> bool:
-        return any(fit.steps for fit in self.fits) or bool(self.moves)
+        return any(fit.steps for fit in self.fits) or bool(self.moves or self.config_edits)
 
     @property
     def move_lines(self) -> list[str]:
-        return [move.description for move in self.moves]
+        edits = map(config_edits.describe, self.config_edits)
+        return [*(move.description for move in self.moves), *edits]
 
     @property
     def conflicts(self) -> dict[Path, str]:
@@ -118,8 +121,13 @@ class Review:
                 fits.append(undo.fit(*now, changes, "the session ended"))
         # What is only out of the way, as after `git stash`, can come back and be undone then.
         taken = [fit._replace(settled=fit.steps) for fit in fits]
-        history = self._with_undo(fits)._replace(expected=self._laid_over(self.present, taken))
-        return Proposal(tuple(root.tree for root in self.roots), tuple(fits), history)
+        # An edit to a config belongs to no one turn or path.
+        saved = self.history.config_edits if turn in (None, 1) and not selection.paths else ()
+        edits, fitted = config_edits.fit([each.reversed() for each in saved], fits)
+        history = self._with_undo(fitted, edits=edits)
+        history = history._replace(expected=self._laid_over(self.present, taken))
+        folders = tuple(root.tree for root in self.roots)
+        return Proposal(folders, fitted, history, config_edits=edits)
 
     def propose_redo(self) -> Proposal:
         if not self.history.undos:
@@ -131,11 +139,12 @@ class Review:
         moves, fits = moving.fit(
             self.scratch, self.untrusted, branching.moves if branching else (), fits
         )
+        edits, fits = config_edits.fit(last.config_edits, fits)
         if not any(fit.conflicts for fit in fits):
             history = history._replace(undos=history.undos[:-1])
         if not last.apply:
             expected = self._laid_over(self.present, fits)
-            return Proposal(folders, fits, history._replace(expected=expected))
+            return Proposal(folders, fits, history._replace(expected=expected), config_edits=edits)
         base = self._taken_from(last.apply.base_after, self.base, _settled(fits))
         if moves or any(fit.steps for fit in fits):
             again = Apply(self._stored(fits), self.base, base, branching)
@@ -188,6 +197,7 @@ class Review:
 
     def carry_out(self, proposal: Proposal) -> list[Path]:
         """Returns the paths that changed at the last moment, and so were left alone."""
+        config_edits.carry_out(proposal.config_edits)
         written = (
             trees.write_changes(self.objects, fit.written or fit.steps) for fit in proposal.fits
         )
@@ -282,10 +292,15 @@ class Review:
         return tuple(fits)
 
     def _with_undo(
-        self, fits: Sequence[Fit], applied: Apply | None = None, moves: bool = False
+        self,
+        fits: Sequence[Fit],
+        applied: Apply | None = None,
+        moves: bool = False,
+        edits: config_edits.Edits = (),
     ) -> History:
-        undone = (Undo(self._stored(fits), applied),) * (moves or any(fit.steps for fit in fits))
-        return self.history._replace(undos=self.history.undos + undone)
+        undone = Undo(self._stored(fits), applied, tuple(each.reversed() for each in edits))
+        has_steps = moves or bool(edits) or any(fit.steps for fit in fits)
+        return self.history._replace(undos=self.history.undos + (undone,) * has_steps)
 
     def _stored(self, fits: Sequence[Fit]) -> Ids:
         return tuple(trees.write_changes(self.objects, fit.steps) for fit in fits)

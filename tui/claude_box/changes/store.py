@@ -25,6 +25,7 @@ from claude_box.changes.snapshots.statcache import StatCache
 from claude_box.changes.timeline import FORMAT_VERSION, History, Timeline
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.host.git.configedit import ConfigEdit
 from claude_box.text import tilde
 
 _Value = TypeVar("_Value")
@@ -84,6 +85,9 @@ class SnapshotStore:
 
     def history(self, session: str) -> History:
         return load(self.history_path(session), History) or History()
+
+    def keep_config_edits(self, session: str, edits: tuple[ConfigEdit, ...]) -> None:
+        save(self.history_path(session), self.history(session)._replace(config_edits=edits))
 
     def history_path(self, session: str) -> Path:
         return self.folder / "histories" / f"{session}.json"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from claude_box.changes.snapshots.roots import Root
 from claude_box.changes.snapshots.trees import Omission
+from claude_box.host.git.configedit import ConfigEdit
 from claude_box.text import plain, tilde
 
 FORMAT_VERSION = 1
@@ -88,6 +89,8 @@ class Undo(NamedTuple):
     steps: Ids
     apply: Apply | None = None
     """What it took back, if that was an apply and not the session's own work."""
+    config_edits: tuple[ConfigEdit, ...] = ()
+    """Those that make again what it took out of git's configs."""
 
 
 class History(NamedTuple):
@@ -99,6 +102,8 @@ class History(NamedTuple):
     """The state of the copy that has been applied. None until the first apply."""
     applies: tuple[Apply, ...] = ()
     undos: tuple[Undo, ...] = ()
+    config_edits: tuple[ConfigEdit, ...] = ()
+    """What the session's end saved in the user's git configs."""
 
     @property
     def branchings(self) -> tuple[Branching, ...]:

@@ -22,7 +22,7 @@ from claude_box.engines.interface import LASTING_GUARDS, Box
 from claude_box.errors import BoxError
 from claude_box.folders import private_folder
 from claude_box.guards.alerts import Alerts
-from claude_box.guards.enforcement import gitview, new_worktrees
+from claude_box.guards.enforcement import gitview, new_virtualenvs, new_worktrees
 from claude_box.guards.enforcement.gitcopies import GitCopies
 from claude_box.guards.enforcement.idleness import Idleness
 from claude_box.guards.enforcement.restorer import Restorer
@@ -32,6 +32,7 @@ from claude_box.guards.guard import Guard
 from claude_box.guards.survey import Survey
 from claude_box.guards.watching.audit import Audit
 from claude_box.guards.watching.mount_watcher import MountWatcher
+from claude_box.host.git.configedit import ConfigEdit
 from claude_box.policy.events import Emit
 from claude_box.policy.layout import Bind, Grant, Placement
 from claude_box.policy.paths import Why
@@ -78,6 +79,8 @@ class GuardSet:
         """Called at each step of the guards' work, which can hold up the event loop's timers."""
         self.summary: list[str] = []
         """What the user is told at the session's end. `close` fills it in."""
+        self.config_edits: tuple[ConfigEdit, ...] = ()
+        """What `close` has saved in the host's git configs."""
 
     def stage(
         self,
@@ -111,6 +114,7 @@ class GuardSet:
                 repointed = gitview.repointed(mounts, path)
                 placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
         own_git = self._git_copies.stage()
+        self._git_copies.watch(self._restorer.watches)
         git_files = tuple(sources.git_files(gitview.ignore_list(granted, self._plan.home)))
         self._audit = Audit(
             survey,
@@ -227,7 +231,9 @@ class GuardSet:
         self._is_watching = False
         mount_watcher.close()
         new_worktrees.repair(self._survey)
+        self.summary += new_virtualenvs.repair(self._survey, self._audit.started)
         self.summary += self._git_copies.finish()
+        self.config_edits = tuple(self._git_copies.saved)
 
     def _let_go_of_box(self) -> None:
         self._box = self._sources.box = None

@@ -61,9 +61,7 @@ def choose(policy: PathPolicy, guards: Sequence[Guard], host_run: Iterable[HostR
         if not is_hooks:
             configs += [guard] if _fits([host], 1, MOST_BYTES) else []
         elif not any(each != guard and is_within(each.path, guard.path) for each in guards):
-            hooks += (
-                [guard] if _fits(files_in(guard.host_path), MOST_HOOKS, MOST_HOOK_BYTES) else []
-            )
+            hooks += [guard] if hooks_fit(guard.host_path) else []
     return OwnGit(tuple(configs), tuple(hooks))
 
 
@@ -71,6 +69,10 @@ def files_in(folder: Path) -> Iterator[str]:
     """Yield all that is below a folder, parents first, and follow no symlink."""
     for parent, folders, files in os.walk(folder):
         yield from (f"{parent}/{name}" for name in (*folders, *files))
+
+
+def hooks_fit(folder: Path) -> bool:
+    return _fits(files_in(folder), MOST_HOOKS, MOST_HOOK_BYTES)
 
 
 def _is_generated(item: HostRun) -> bool:

@@ -1,4 +1,4 @@
-"""Reads files that a box could have written, with a size limit and without blocking."""
+"""Opens files that a box could have written, with a size limit and without blocking."""
 
 import os
 import stat
@@ -42,6 +42,15 @@ def read_for_box(path: str, limit: int) -> bytes:
         if os.readlink(f"/proc/self/fd/{file.fileno()}") != path:
             raise OSError(f"{path} was moved or replaced while it was being copied")
         return file.read(limit)
+
+
+def rewrite(path: str, content: bytes) -> None:
+    """Write a file if it has this one name, and is reached through no symlink. Raises OSError."""
+    with open(open_regular(path), "rb") as file:
+        opened = f"/proc/self/fd/{file.fileno()}"
+        if os.readlink(opened) == path and os.fstat(file.fileno()).st_nlink == 1:
+            with open(opened, "wb") as same:
+                same.write(content)
 
 
 def names_in(folder: str) -> list[str]:

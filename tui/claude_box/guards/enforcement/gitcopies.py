@@ -6,21 +6,21 @@ nothing can be mounted in a running box, the copy itself is mounted, and `git_wr
 """
 
 import contextlib
-import os
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from claude_box.folders import is_noexec, private_folder
-from claude_box.guards import own_git
 from claude_box.guards.enforcement import standins
+from claude_box.guards.enforcement.guard_watches import GuardWatches
+from claude_box.guards.enforcement.hookcopy import HookCopy
 from claude_box.guards.guard import Guard
 from claude_box.guards.notes import some
 from claude_box.guards.own_git import OwnGit
 from claude_box.host.git import gitconfig, gitlfs
+from claude_box.host.git.configedit import ConfigEdit, changed, edited, values
 from claude_box.host.git.repoconfig import MOST_BYTES
-from claude_box.host.untrusted import names_in, read_for_box, read_start
+from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Bind, File, Grant, Placement
 from claude_box.policy.paths import Why
 
@@ -42,8 +42,9 @@ class GitCopies:
     def __init__(self, chosen: OwnGit, folder: Path, *, can_mount_later: bool) -> None:
         self._chosen, self._folder, self._uses_links = chosen, folder, can_mount_later
         self._configs: dict[Path, _Config] = {}
-        self._hooks: dict[Path, tuple[Path, dict[str, int]]] = {}
-        """For each host folder, its copy and a fingerprint of each hook at launch."""
+        self._hooks: dict[Path, HookCopy] = {}
+        self.saved: list[ConfigEdit] = []
+        """What `finish` has changed in the host's configs."""
 
     def stage(self) -> Grant:
         """Make the copies. Raises OSError."""
@@ -60,6 +61,11 @@ class GitCopies:
             return Grant("own-git", placements=tuple(placements), path=(_WRITER,))
         return Grant("own-git", placements=tuple(placements))
 
+    def watch(self, watches: GuardWatches) -> None:
+        for hooks in self._hooks.values():
+            watches.on_change(str(hooks.host), hooks.host_changed)
+            hooks.host_changed()  # It may have, since the copy was made.
+
     def link_for(self, guard: Guard) -> Path | None:
         """Return the symlink to mount for this guard, if it is one of a config."""
         is_linked = self._uses_links and guard in self._chosen.configs
@@ -75,6 +81,8 @@ class GitCopies:
             if config.is_behind:
                 with contextlib.suppress(OSError, ValueError):
                     _follow_host(config)
+        for hooks in self._hooks.values():
+            hooks.catch_up()
 
     def finish(self) -> Iterator[str]:
         """Once the box has ended, carry its changes over. Yields what to tell the user."""
@@ -83,9 +91,8 @@ class GitCopies:
             if content and content != config.base:
                 from claude_box.guards.enforcement.gitreturn import carry_over
 
-                yield from carry_over(config.guard.host_path, config.base, content)
-        for copy, before in self._hooks.values():
-            new = [name for name, stamp in _stamps(copy).items() if before.get(name) != stamp]
+                yield from carry_over(config.guard.host_path, config.base, content, self.saved)
+        for new in (hooks.boxs_own() for hooks in self._hooks.values()):
             if new and set(new) != set(gitlfs.HOOKS):  # The audit has its own alert for LFS's.
                 yield f"git hooks that ended with the box: {some(new)}"
 
@@ -100,12 +107,9 @@ class GitCopies:
 
     def _hooks_for(self, host: Path) -> Path:
         if host not in self._hooks:
-            copy = private_folder(self._folder / f"hooks-{len(self._hooks)}")
-            for path in own_git.files_in(host):
-                with contextlib.suppress(FileNotFoundError):
-                    _copy_entry(path, copy / os.path.relpath(path, host))
-            self._hooks[host] = copy, _stamps(copy)
-        return self._hooks[host][0]
+            folder = private_folder(self._folder / f"hooks-{len(self._hooks)}")
+            self._hooks[host] = HookCopy(host, folder)
+        return self._hooks[host].copy
 
 
 def _for_box(guard: Guard) -> bytes:
@@ -115,8 +119,6 @@ def _for_box(guard: Guard) -> bytes:
 
 def _follow_host(config: _Config) -> None:
     """Merge the host's changes into a copy, under git's own lock."""
-    from claude_box.host.git.configedit import changed, edited, values
-
     merged = new = _for_box(config.guard)
     lock = config.copy.with_suffix(".lock")
     with open(lock, "xb") as file:
@@ -131,21 +133,3 @@ def _follow_host(config: _Config) -> None:
             lock.unlink()
             raise
     config.base, config.is_behind = new, False
-
-
-def _copy_entry(path: str, target: Path) -> None:
-    mode = os.lstat(path).st_mode
-    if stat.S_ISLNK(mode):
-        target.symlink_to(os.readlink(path))
-    elif stat.S_ISDIR(mode):
-        target.mkdir()
-    elif stat.S_ISREG(mode):
-        target.write_bytes(read_for_box(path, own_git.MOST_HOOK_BYTES))
-        target.chmod(mode & 0o755 | 0o600)
-
-
-def _stamps(folder: Path) -> dict[str, int]:
-    """Fingerprint each hook's start. An installer that writes the same again changes nothing."""
-    names = names_in(str(folder))[: own_git.MOST_HOOKS]
-    hooks = (name for name in names if "." not in name)
-    return {name: hash(read_start(f"{folder}/{name}", 64 << 10)) for name in hooks}

@@ -1,5 +1,7 @@
 """The inotify watches that guard restoring needs: on folders, and on what is mounted."""
 
+from collections.abc import Callable
+
 from claude_box.host import inotify
 
 FOLDER_MASK = inotify.ARRIVED | inotify.LEFT
@@ -14,6 +16,7 @@ class GuardWatches:
         self.folders: dict[int, str] = {}
         self.sources: dict[int, str] = {}
         """For each watch on a guard's source, the host path that the source stands for."""
+        self._listeners: dict[int, Callable[[], None]] = {}
         self.blind: str | None = None
         """Why a watch could not be added, if so. Events are incomplete from then on."""
 
@@ -21,7 +24,16 @@ class GuardWatches:
         return self._inotify.fileno() if self._inotify else None
 
     def read(self) -> list[inotify.InotifyEvent]:
-        return self._inotify.read() if self._inotify else []
+        events = self._inotify.read() if self._inotify else []
+        for watch in self._listeners.keys() & {each[0] for each in events}:
+            self._listeners[watch]()
+        return events
+
+    def on_change(self, folder: str, listener: Callable[[], None]) -> None:
+        """Have `read` call the listener when an entry of this folder has changed."""
+        mask = FOLDER_MASK | inotify.CLOSE_WRITE | inotify.ATTRIB
+        if (watch := self._add(folder, mask)) is not None:
+            self._listeners[watch] = listener
 
     def add_folder(self, folder: str, mask: int) -> None:
         if (watch := self._add(folder, mask)) is not None:

@@ -11,7 +11,7 @@ import os
 from claude_box.guards.hostrun import REPOSITORY
 from claude_box.guards.survey import Survey
 from claude_box.host.git.repository import pointer
-from claude_box.host.untrusted import names_in, open_regular
+from claude_box.host.untrusted import names_in, rewrite
 from claude_box.policy.mounts import host_path
 from claude_box.policy.places import name_of
 from claude_box.policy.profile import Access
@@ -36,15 +36,5 @@ def repair(survey: Survey) -> None:
             if all(survey.policy.by_any_route(f, False).access is Access.WRITE for f in lines):
                 for file, line in lines.items():
                     with contextlib.suppress(OSError):
-                        _rewrite(file, line)
-
-
-def _rewrite(path: str, line: str) -> None:
-    """Write a file that has this one name, and is reached through no symlink."""
-    if pointer(path) == line:
-        return
-    with open(open_regular(path), "rb") as file:
-        opened = f"/proc/self/fd/{file.fileno()}"
-        if os.readlink(opened) == path and os.fstat(file.fileno()).st_nlink == 1:
-            with open(opened, "wb") as same:
-                same.write(os.fsencode(f"{line}\n"))
+                        if pointer(file) != line:
+                            rewrite(file, os.fsencode(f"{line}\n"))

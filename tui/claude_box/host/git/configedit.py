@@ -2,12 +2,32 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 from claude_box.host.git import gitconfig, repoconfig
 
 Values = dict[str, tuple[str, ...]]
 """All the values of each key, in order. A key with none is unset."""
+
+
+class ConfigEdit(NamedTuple):
+    """A change to one section of a config, such as a new remote or a branch's upstream."""
+
+    file: Path
+    section: str
+    old: Mapping[str, tuple[str, ...]]
+    new: Mapping[str, tuple[str, ...]]
+
+    def reversed(self) -> "ConfigEdit":
+        return self._replace(old=self.new, new=self.old)
+
+
+def by_section(file: Path, before: Values, changes: Values) -> Iterator[ConfigEdit]:
+    for section in dict.fromkeys(map(_section, changes)):
+        new = {key: each for key, each in changes.items() if _section(key) == section}
+        yield ConfigEdit(file, section, {key: before.get(key, ()) for key in new}, new)
 
 
 def values(content: bytes) -> Values:
