@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 _SHORTEST = 8
 """Anything shorter is no secret, and blanking it would only garble the message."""
-_LONGEST_ANCHOR = 64
 
 
 class Redaction:
@@ -42,8 +41,7 @@ class Redaction:
     def _spans(self, data: bytes) -> list[tuple[int, int]]:
         spans, search = [], data.find
         for anchor, secrets in self._by_anchor.items():
-            # In CPython, `rfind` passes over a download twice as fast as `find`.
-            for secret in secrets if data.rfind(anchor) >= 0 else ():
+            for secret in secrets if anchor in data else ():
                 start = -1
                 while (start := search(secret, start + 1)) >= 0:
                     spans.append((start, start + len(secret)))
@@ -59,7 +57,7 @@ def _by_anchor(secrets: frozenset[bytes]) -> dict[bytes, list[bytes]]:
     """
     groups: dict[bytes, list[bytes]] = {}
     for secret in sorted(secrets, key=len):
-        own = max(re.findall(rb"[A-Za-z0-9]+", secret), key=len, default=secret)[:_LONGEST_ANCHOR]
+        own = max(re.findall(rb"[A-Za-z0-9]+", secret), key=len, default=secret)
         anchor = next((each for each in groups if each in secret), own)
         groups.setdefault(anchor, []).append(secret)
     return groups
