@@ -129,7 +129,7 @@ async def photograph(machine, shop, save):
         machine.run("--detach", "--label", label, "--exec", command, notes)
     reader = ("--watch", ".env", "--exec", "cat .env >/dev/null; sleep 300")
     machine.run("--detach", "--label", "audit", *reader, shop)
-    arguments = ("--profile", "shop", "--label", "shop", "--ro", machine.home / "reference")
+    arguments = ("--profile", "shop", "--mask", ".env", "--ro", machine.home / "reference")
     async with launching(*arguments, shop, notes) as user:
         await user.settled()
         await user.press("2", "end", "space", "space", "1", "down")

@@ -38,6 +38,8 @@ async def test_space_cycles_a_finding_and_the_probe_proves_it(shop):
         await user.see("/workspace/.env", "watched readable")
         await user.see("--watch /workspace/.env")
         await user.press("space")
+        await user.see("--mask /workspace/.env")
+        await user.press("space")
         await user.see("/workspace/.env", "hidden unreadable")
         assert DOTENV.split("=")[1].strip() not in user.text
 
