@@ -42,6 +42,10 @@ class Lines(Widget):
 
     def show(self, lines: Iterable[Line]) -> None:
         self._lines = tuple(lines)
+        # Textual keeps a height that it measured while an earlier request for a layout was still
+        # pending, and the lines would not show. Resetting the inline styles, of which there are
+        # none, drops it.
+        self.styles.reset()
         self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -159,6 +163,8 @@ def _risks(draft: Draft, report: Report) -> Iterator[Line]:
 def _reach(plan: Plan, report: Report) -> Iterator[Line]:
     is_open = plan.network.mode is NetworkMode.UNRESTRICTED
     yield _line("REACH", describe_network(plan.network, _hosts), f"bold {WARNING}" * is_open)
+    if plan.repository:
+        yield _line("GITHUB", f"{plan.repository}, to {plan.github}")
     policy = plan.policy if report.watches else plan.policy._replace(after_secret=Verdict.ALLOW)
     yield from (_line("", floor) for floor in describe_floor(policy))
 
