@@ -70,8 +70,8 @@ def test_view(view, size, shop, one_machine, snap_compare, monkeypatch):
 
     async def show(pilot):
         user = User(pilot)
-        await user.until(lambda: user.launcher.panes.summary.open_choices)
         await user.see("WRITE")
+        await user.until(lambda: user.launcher.panes.summary.open_choices)
         await user.press(*keys)
         await user.see(text)
 
