@@ -149,7 +149,7 @@ def test_a_plain_command_runs_without_the_heavy_imports(one_machine):
     libraries += ("graphql",)
     own = ("changes", "diagnostics", "ui", "control.messages", "engines.container")
     own += ("gateway.proxy", "session.changes", "session.console", "session.daemon")
-    own += ("gateway.github", "launch.github")
+    own += ("gateway.github", "launch.github", "policy.github")
     heavy = tuple(f"{name}." for name in (*libraries, *(f"claude_box.{each}" for each in own)))
     assert [name for name in modules if f"{name}.".startswith(heavy)] == []
 

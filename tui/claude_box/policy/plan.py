@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple, Never
+from typing import TYPE_CHECKING, NamedTuple, Never
 
-from claude_box.policy.github import Repository
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.injection import Injection
 from claude_box.policy.mounts import Mount
@@ -23,6 +22,9 @@ from claude_box.policy.profile import (
     WorkspaceMode,
 )
 from claude_box.policy.verdict import Verdict
+
+if TYPE_CHECKING:
+    from claude_box.policy.github import Repository
 
 WORKSPACE = "/workspace"
 
@@ -101,7 +103,7 @@ class Plan(SharedSettings[Never]):
     limits: Limits = field(default_factory=Limits)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     inject: tuple[Injection, ...] = ()
-    repository: Repository | None = None
+    repository: "Repository | None" = None
     """The one to which `github` is held."""
     toolchains: tuple[Path, ...] = ()
     claude: Claude = field(default_factory=Claude)
