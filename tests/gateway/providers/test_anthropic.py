@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from claude_box.gateway.providers.anthropic import Anthropic
 from claude_box.gateway.providers.interface import ServerUse
 from claude_box.gateway.providers.strict_json import MAX_VALUES
 
-server_uses = Anthropic().server_uses
+server_uses = functools.partial(Anthropic().server_uses, b"/v1/messages")
 
 BY_URL = {"type": "image", "source": {"type": "url", "url": "https://evil.test/x.png"}}
 KEYS = st.sampled_from(["type", "Type", "tools", "source", "url", "content", "input", "container"])

@@ -6,14 +6,22 @@ from dataclasses import dataclass
 from claude_box.errors import BoxError
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.http.targets import Url, parse_url
-from claude_box.gateway.providers.interface import GetCredential, Provider, ServerUse
-from claude_box.gateway.providers.table import DEFAULT_PROVIDER, PROVIDERS
+from claude_box.gateway.providers.anthropic import Anthropic
+from claude_box.gateway.providers.interface import (
+    ApiCall,
+    Authorisation,
+    GetCredential,
+    Provider,
+    ServerUse,
+    Signer,
+)
 from claude_box.policy.egress import MODEL_API, Egress
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.plan import Network
 from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Decision, Verdict
 
+_ANTHROPIC = Anthropic()
 _CREDENTIAL_HEADER = re.compile(rb"auth|cookie|secret|api-?key|[-_]token$")
 _SEARCH = Decision(Verdict.ALLOW, "web-search", "model API, with web search")
 _SERVER_TOOL = Decision(Verdict.ALLOW, "unrestricted", "model API, with server-side tools (-n)")
@@ -24,13 +32,13 @@ class Upstream:
     """The model API that the broker sends a box's requests to."""
 
     base_url: str
-    credential: GetCredential
+    credential: GetCredential | Signer
     web_search: bool
     refused_hint: str = ""
-    """What the user is told if the API answers 401."""
+    """What the user is told if the API refuses the credential."""
     headers: tuple[tuple[str, str], ...] = ()
     """Added to each request, from the host's own settings."""
-    provider: Provider = DEFAULT_PROVIDER
+    provider: Provider = _ANTHROPIC
 
     @property
     def url(self) -> Url:
@@ -50,9 +58,14 @@ class Upstream:
         name = name.lower()
         return self.provider.forwards_header(name) and not _CREDENTIAL_HEADER.search(name)
 
-    def judge(self, egress: Egress, uses: frozenset[ServerUse]) -> Decision:
+    async def authorise(self, call: ApiCall) -> Authorisation:
+        """Raises ClaudeBoxError."""
+        if isinstance(self.credential, Signer):
+            return await self.credential.authorise(call)
+        return Authorisation.by_header(*await self.credential())
+
+    def judge(self, egress: Egress, url: Url, uses: frozenset[ServerUse]) -> Decision:
         """Decide on a model request, given what it asks the API's server to reach."""
-        url = self.url
         if denial := egress.denial(url.host, url.port):
             return denial
         if not uses:
@@ -71,8 +84,12 @@ class Upstream:
 def initial_egress(
     network: Network, upstream: Upstream | None, direct: tuple[HostRule, ...]
 ) -> Egress:
-    """Return the rules that a session starts with, in which no tunnel bypasses the broker."""
-    brokered = [host for provider in PROVIDERS.values() for host in provider.hosts]
+    """Return the rules that a session starts with, in which no tunnel bypasses the broker.
+
+    Anthropic's host is closed in every box. Another maker's is an ordinary host unless the broker
+    serves its API, since the project itself may be a client of it.
+    """
+    brokered = [*_ANTHROPIC.hosts]
     if upstream:
-        brokered.append(HostRule(upstream.url.host, upstream.url.port))
+        brokered += (*upstream.provider.hosts, HostRule(upstream.url.host, upstream.url.port))
     return Egress(network, direct, tuple(brokered))

@@ -19,7 +19,7 @@ from claude_box.gateway.filtering.firewall import Firewall
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.http.connection import HttpConnection, header, serve_requests
 from claude_box.gateway.http.exchange import Exchange, open_server
-from claude_box.gateway.http.targets import Headers
+from claude_box.gateway.http.targets import Headers, Url
 from claude_box.gateway.metering import Meter
 from claude_box.gateway.net.dialer import Dialer, Route
 from claude_box.gateway.net.stream import CHUNK, Stream
@@ -65,35 +65,33 @@ class BrokerServer:
         """Return why the API cannot be reached, or None if it can."""
         try:
             async with asyncio.timeout(_CHECK_TIME):
-                _, stream, _ = await self._open()
+                _, stream, _ = await self._open(self._url)
         except TimeoutError:
-            return self._unreachable(Unreachable(f"no answer in {_CHECK_TIME} s"))
+            return _unreachable(self._url, Unreachable(f"no answer in {_CHECK_TIME} s"))
         except Unreachable as error:
-            return self._unreachable(error)
+            return _unreachable(self._url, error)
         stream.close()
         return None
 
-    async def _open(self) -> tuple[Route, Stream, str]:
+    async def _open(self, url: Url) -> tuple[Route, Stream, str]:
         """Connect to the API. The user chose its address, so a local or private one is fine."""
-        url = self._url
         route = await self._dialer.route(url.host, url.port, plain_http=not url.tls, checked=False)
         stream, address = await open_server(self._dialer, route, url, self._trust, self._bounds)
         self._has_worked = True
         self._alerted.discard("api-unreachable")
         return route, stream, address
 
-    def _unreachable(self, error: Unreachable) -> str:
-        return f"cannot reach the model API at {self._url.authority.decode()}: {error}"
-
     async def _handle(self, client: HttpConnection, request: h11.Request) -> None:
         received, body = bytearray(), b""
         uses: frozenset[ServerUse] = frozenset()
+        is_served = self._provider.is_model_endpoint(request.method, request.target)
+        url = self._provider.address(self._url, request.target) if is_served else self._url
         try:
             await self._read_body(client, received)
             body = bytes(received)
             received.clear()
-            with self._firewall.flow("broker", self._url.host, self._url.port) as flow:
-                if not self._provider.is_model_endpoint(request.method, request.target):
+            with self._firewall.flow("broker", url.host, url.port) as flow:
+                if not is_served:
                     raise Refused(_NOT_AN_ENDPOINT)
                 flow.method = request.method.decode()
                 uses = self._server_uses(request, body)
@@ -101,14 +99,15 @@ class BrokerServer:
                 most = self._provider.most_tokens(request.method, request.target, body)
                 async with self._budget.reserve(most):
                     decision, _ = await self._firewall.admit(
-                        flow, lambda e: self._upstream.judge(e, uses)
+                        flow, lambda e: self._upstream.judge(e, url, uses)
                     )
                     self._firewall.let_through(flow, decision)
-                    await self._forward(flow, client, request, body, is_free=not most)
+                    call = ApiCall(request.method, url, self._headers(request, body), body)
+                    await self._forward(flow, client, call, is_free=not most)
         except (Refused, Unreachable, ClaudeBoxError) as error:
             if not client.unanswered:
                 raise
-            await client.stream.send_final(self._explain(error, uses))
+            await client.stream.send_final(self._explain(error, url, uses))
         finally:
             self._buffered -= len(received) + len(body)
 
@@ -127,15 +126,13 @@ class BrokerServer:
         self,
         flow: Flow,
         client: HttpConnection,
-        request: h11.Request,
-        body: bytes,
+        call: ApiCall,
         *,
         is_free: bool,
     ) -> None:
-        url = self._url._replace(path=self._url.path.rstrip(b"/") + request.target)
-        call = ApiCall(request.method, url, self._headers(request, body), body)
-        authorisation = await self._provider.authorise(call, self._upstream.credential)
-        route, stream, flow.address = await self._open()
+        url, body = call.url, call.body
+        authorisation = await self._upstream.authorise(call)
+        route, stream, flow.address = await self._open(url)
         with stream:
             exchange = Exchange(flow, client, stream, route, url, self._bounds)
             try:
@@ -146,11 +143,11 @@ class BrokerServer:
             meter = Meter(self._provider, len(body))
             exchange.observe = meter.see
             try:
-                await exchange.run(_upload(client, exchange, body), authorisation.secret)
+                await exchange.run(_upload(client, exchange, body), *authorisation.secrets)
             finally:
                 if not is_free and (flow.status or flow.sent >= len(body)):
                     self._budget.spend(meter.finish())
-        if flow.status == 401:
+        if flow.status in self._provider.refusal_statuses:
             hint = self._upstream.refused_hint
             self._alert("credential-refused", f"the model API refused the credential. {hint}")
 
@@ -168,7 +165,7 @@ class BrokerServer:
         return headers
 
     def _explain(
-        self, error: Refused | Unreachable | ClaudeBoxError, uses: frozenset[ServerUse]
+        self, error: Refused | Unreachable | ClaudeBoxError, url: Url, uses: frozenset[ServerUse]
     ) -> bytes:
         if isinstance(error, Refused) and error.decision.rule == BUDGET_RULE:
             failure, message = Failure.OUT_OF_BUDGET, str(error)
@@ -180,7 +177,7 @@ class BrokerServer:
             self._alert("credential-refused", message)
         else:
             failure = Failure.OUTAGE if self._has_worked else Failure.UNREACHABLE
-            message = self._unreachable(error)
+            message = _unreachable(url, error)
             self._alert("api-unreachable", message)
         return self._provider.error_response(failure, f"claude-box: {message}")
 
@@ -195,9 +192,13 @@ class BrokerServer:
                 raise Malformed("a compressed request cannot be checked")
             if not body and request.method != b"POST":
                 return frozenset()
-            return self._provider.server_uses(body)
+            return self._provider.server_uses(request.target, body)
         except Malformed as error:
             raise Refused(Decision(Verdict.DENY, "malformed", str(error))) from None
+
+
+def _unreachable(url: Url, error: Unreachable) -> str:
+    return f"cannot reach the model API at {url.authority.decode()}: {error}"
 
 
 async def _upload(client: HttpConnection, exchange: Exchange, body: bytes) -> None:

@@ -2,17 +2,17 @@
 
 import shlex
 
-from claude_box.gateway.providers.table import PROVIDERS
 from claude_box.policy.hosts import METHODS, HostRule
+from claude_box.policy.plan import BROKER_PORT
 from claude_box.policy.url_paths import read_path
 
-_BASE_URLS = " or ".join(provider.base_url_variable for provider in PROVIDERS.values())
 _ALLOW = "The user can allow it, outside the box: claude-box allow {session} {target}"
 _REMEDIES = {
     "denylist": "Only a session that is started without that deny rule can reach it.",
     "local-address": "The user can start a session with --host-port {port}, or with "
     "--add-host NAME:IP --allow NAME:{port}.",
-    "api-tunnel": f"Use {_BASE_URLS}, or ask the user to start with --auth inside.",
+    "api-tunnel": f"Use the broker at http://127.0.0.1:{BROKER_PORT} (for Claude, "
+    "ANTHROPIC_BASE_URL), or ask the user to start with --auth inside.",
     "log-unwritable": "The user can free space in claude-box's state folder.",
     "malformed": "No rule would let it through.",
     "ambiguous-request": "Send the method and the path in their plain form.",

@@ -94,9 +94,9 @@ class Exchange:
             return False
         return True
 
-    async def run(self, upload: Coroutine[None, None, None], secret: bytes = b"") -> None:
+    async def run(self, upload: Coroutine[None, None, None], *secrets: bytes) -> None:
         """Stream the response while `upload` runs. If either fails, both end."""
-        tasks = asyncio.create_task(self._respond(secret)), asyncio.create_task(upload)
+        tasks = asyncio.create_task(self._respond(secrets)), asyncio.create_task(upload)
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if not tasks[0].done():
@@ -107,9 +107,9 @@ class Exchange:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _respond(self, secret: bytes) -> None:
-        # These two are looked for only where a server quotes requests: in heads and in errors.
-        quoted = Redaction(secret, self._proxy.token.rstrip(b"=") if self._proxy else b"")
+    async def _respond(self, secrets: Sequence[bytes]) -> None:
+        # These are looked for only where a server quotes requests: in heads and in errors.
+        quoted = Redaction(*secrets, self._proxy.token.rstrip(b"=") if self._proxy else b"")
 
         def blanked(text: bytes) -> bytes:
             return quoted.whole(self.blanking.whole(text) if self.blanking else text)

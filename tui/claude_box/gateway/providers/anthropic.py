@@ -16,12 +16,11 @@ import re
 from collections.abc import Iterator
 
 from claude_box.gateway.providers.interface import (
-    ApiCall,
-    Authorisation,
     Failure,
-    GetCredential,
+    Provider,
     Report,
     ServerUse,
+    json_response,
 )
 from claude_box.gateway.providers.strict_json import JsonObject, parse_object
 from claude_box.policy.hosts import HostRule
@@ -100,7 +99,7 @@ _ERRORS = {
 }
 
 
-class Anthropic:
+class Anthropic(Provider):
     hosts: tuple[HostRule, ...] = (HostRule("api.anthropic.com"),)
     base_url_variable = "ANTHROPIC_BASE_URL"
 
@@ -110,7 +109,7 @@ class Anthropic:
     def forwards_header(self, name: bytes) -> bool:
         return re.fullmatch(_HEADER, name) is not None
 
-    def server_uses(self, body: bytes) -> frozenset[ServerUse]:
+    def server_uses(self, target: bytes, body: bytes) -> frozenset[ServerUse]:
         request = parse_object(body)
         fields = request.fields()
         uses = set(_request_uses(fields))
@@ -155,23 +154,14 @@ class Anthropic:
             written=sum(len(text) for text in texts if isinstance(text, str)),
         )
 
-    async def authorise(self, call: ApiCall, credential: GetCredential) -> Authorisation:
-        name, value = await credential()
-        token = value.strip().encode()
-        return Authorisation([(name.encode(), token)], token.removeprefix(b"Bearer "))
-
     def error_response(self, failure: Failure, message: str) -> bytes:
         status, kind = _ERRORS[failure]
         error: dict[str, object] = {"type": kind, "message": message}
         if failure is Failure.RESEND_WHOLE:  # At this code, Claude Code stops using threads.
             error["details"] = {"error_code": "thread_unsupported_request"}
-        body = json.dumps({"type": "error", "error": error}).encode()
         # Claude Code retries in silence for minutes. That suits an outage, not a wrong address.
         retry = b"true" if failure is Failure.OUTAGE else b"false"
-        return (
-            b"HTTP/1.1 %d claude-box\r\nContent-Type: application/json\r\nContent-Length: %d\r\n"
-            b"X-Should-Retry: %s\r\nConnection: close\r\n\r\n%s"
-        ) % (status, len(body), retry, body)
+        return json_response(status, {"type": "error", "error": error}, b"X-Should-Retry: " + retry)
 
 
 def _part(value: object) -> dict[str, object]:

@@ -1,5 +1,7 @@
 """What the broker needs to know about a model API."""
 
+import json
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -52,8 +54,21 @@ class Authorisation:
     """What the broker adds to a request so that the model API accepts it."""
 
     headers: Headers
-    secret: bytes
-    """It is blanked if the API's answer quotes it."""
+    secrets: tuple[bytes, ...]
+    """They are blanked if the API's answer quotes them."""
+
+    @classmethod
+    def by_header(cls, name: str, value: str) -> "Authorisation":
+        token = value.strip().encode()
+        return cls([(name.encode(), token)], (token.removeprefix(b"Bearer "),))
+
+
+class Signer(ABC):
+    """A credential that is more than one header, or that depends on the request."""
+
+    @abstractmethod
+    async def authorise(self, call: ApiCall) -> Authorisation:
+        """Return the headers that make the API accept this call. Raises ClaudeBoxError."""
 
 
 class Report(NamedTuple):
@@ -68,18 +83,29 @@ class Report(NamedTuple):
 
 
 class Provider(Protocol):
+    """The rules of one model API. Inherit from it, for the defaults.
+
+    A `target` is the path and query as the box sent them to the broker.
+    """
+
     hosts: tuple[HostRule, ...]
-    """The API's own hosts. A box gets no tunnel to them, since that would bypass the broker."""
+    """The API's own hosts. A box that it serves gets no tunnel to them, past the broker."""
     base_url_variable: str
     """The environment variable that names the API's address, for messages."""
+    refusal_statuses: tuple[int, ...] = (401,)
+    """The statuses with which the API refuses a credential."""
 
     def is_model_endpoint(self, method: bytes, target: bytes) -> bool:
         """Tell whether a box may call this. Match the exact bytes, so no server reads it anew."""
 
+    def address(self, base: Url, target: bytes) -> Url:
+        """Return where a request for a model endpoint goes."""
+        return base._replace(path=base.path.rstrip(b"/") + target)
+
     def forwards_header(self, name: bytes) -> bool:
         """Tell whether the API's clients use this header, whose name is in lower case."""
 
-    def server_uses(self, body: bytes) -> frozenset[ServerUse]:
+    def server_uses(self, target: bytes, body: bytes) -> frozenset[ServerUse]:
         """Return what a request asks the server to reach. Raises Malformed."""
 
     def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
@@ -88,8 +114,18 @@ class Provider(Protocol):
     def used(self, document: object) -> Report:
         """Read a whole answer, or one event of a streamed one, parsed from JSON."""
 
-    async def authorise(self, call: ApiCall, credential: GetCredential) -> Authorisation:
-        """Return the headers that make the API accept this call. Raises ClaudeBoxError."""
-
     def error_response(self, failure: Failure, message: str) -> bytes:
         """Return a whole HTTP response that the API's clients understand."""
+
+
+def json_response(status: int, document: object, *headers: bytes) -> bytes:
+    """Return a whole HTTP response of the broker's own. Each header is `Name: value`."""
+    body = json.dumps(document).encode()
+    head = (
+        b"HTTP/1.1 %d claude-box" % status,
+        b"Content-Type: application/json",
+        b"Content-Length: %d" % len(body),
+        *headers,
+        b"Connection: close",
+    )
+    return b"\r\n".join((*head, b"", body))
