@@ -10,7 +10,6 @@ import pytest
 from claude_box.agents.choice import choose_workload
 from claude_box.agents.interface import Resumption
 from claude_box.agents.login_box import login_plan
-from claude_box.agents.table import AGENTS
 from claude_box.folders import Folders
 from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import Claude, Plan, Runs
@@ -31,7 +30,7 @@ def workload(planned):
     return choose_workload(planned, Folders.of_user(), KEY)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", ["claude"])
 def test_command_gets_all_that_the_agent_would_but_is_no_agent(name):
     agent = workload(plan(agent=name))
     command = workload(plan(agent=name, runs=Runs.EXEC, command=("make",)))

@@ -178,6 +178,12 @@ class Model:
             "usage": {"input_tokens": 10, "output_tokens": 10},
         }
 
+    def encoded(self, request: ModelRequest, status: int, value: object) -> tuple[str, bytes]:
+        """The content type and the bytes of an answer."""
+        if status == 200 and request.body.get("stream") and isinstance(value, dict):
+            return "text/event-stream", _stream(value)
+        return "application/json", json.dumps(value).encode()
+
     def _next_reply(self, request: ModelRequest) -> Reply:
         users = (each for each in request.body["messages"] if each["role"] == "user")
         opening = _text(next(users)["content"])
@@ -252,13 +258,9 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self._body()
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = json.loads(raw) if raw.startswith(b"{") else {}
-        status, value = self.server.model.answer(
-            ModelRequest(self.command, self.path, headers, body)
-        )
-        if status == 200 and body.get("stream") and isinstance(value, dict):
-            kind, content = "text/event-stream", _stream(value)
-        else:
-            kind, content = "application/json", json.dumps(value).encode()
+        request = ModelRequest(self.command, self.path, headers, body)
+        status, value = self.server.model.answer(request)
+        kind, content = self.server.model.encoded(request, status, value)
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))

@@ -33,3 +33,7 @@ class Flags(NamedTuple):
             elif given[name].value and not equals and pending and not pending[0].startswith("-"):
                 del pending[0]
         return (*kept, *pending)
+
+
+COMMON_FLAGS = Flags((Flag("--continue"), Flag("--resume", "[ID]")))
+"""These mean the same for every agent."""

@@ -29,6 +29,8 @@ class Hook(NamedTuple):
     activity: Activity | None = None
     """What the agent does from now on, if the hook tells."""
     tool: str = ""
+    common_name: str = ""
+    """Claude Code's name for a tool that does the same, by which a rule can name it too."""
     call_id: str = ""
     paths: tuple[str, ...] = ()
     """Absolute and unresolved: each way in which the tool's path may be meant."""

@@ -1,35 +1,34 @@
-"""Every agent, by name. Adding one takes a folder beside this file and a row here.
+"""Every agent, by name. Adding one takes a folder beside this file, an `AgentName` and a row here.
 
 Each command reads the flags to parse its arguments, but only a launch needs the rest of an agent,
 which imports much of the gateway. So a row loads its agent on demand.
 """
 
-from collections.abc import Callable
+import pkgutil
 from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.agents.claude import flags as claude_flags
-from claude_box.agents.flags import Flags
+from claude_box.agents.flags import COMMON_FLAGS, Flags
+from claude_box.policy.profile import AgentName
 
 if TYPE_CHECKING:
     from claude_box.agents.interface import Agent
 
 
 class AgentRow(NamedTuple):
-    flags: Flags
-    load: Callable[[], "Agent"]
+    location: str
+    """Its class, as `module:name` below this package."""
+    flags: Flags = COMMON_FLAGS
 
 
-def _claude() -> "Agent":
-    from claude_box.agents.claude.agent import ClaudeAgent
-
-    return ClaudeAgent()
-
-
-AGENTS = {
-    "claude": AgentRow(claude_flags.FLAGS, _claude),
+AGENTS: dict[str, AgentRow] = {
+    AgentName.CLAUDE: AgentRow("claude.agent:ClaudeAgent", claude_flags.FLAGS),
+    AgentName.CODEX: AgentRow("codex.agent:CodexAgent"),
+    AgentName.GEMINI: AgentRow("gemini.agent:GeminiAgent"),
+    AgentName.OPENCODE: AgentRow("opencode.agent:OpencodeAgent"),
 }
 
-DEFAULT_AGENT = next(iter(AGENTS))
+DEFAULT_AGENT = AgentName.CLAUDE
 
 
 def agent_flags(name: str = DEFAULT_AGENT) -> Flags:
@@ -37,4 +36,5 @@ def agent_flags(name: str = DEFAULT_AGENT) -> Flags:
 
 
 def load_agent(name: str = DEFAULT_AGENT) -> "Agent":
-    return AGENTS[name].load()
+    agent: Agent = pkgutil.resolve_name(f"{__package__}.{AGENTS[name].location}")()
+    return agent

@@ -12,6 +12,7 @@ from claude_box.config import values
 from claude_box.config.values import Value, member_of
 from claude_box.policy.profile import (
     Access,
+    AgentName,
     Auth,
     EngineName,
     GitHub,
@@ -165,7 +166,8 @@ SETTINGS = (
           takes=lambda level: [f"your GitHub login, to {level} in this repository alone"]
           * (level is not GitHub.OFF)),
 
-    _flag("model", "claude.model", values.WORD, "--model MODEL", "Claude Code's model"),
+    _flag("agent", "agent", member_of(AgentName), "--agent", "the agent in the box (claude)"),
+    _flag("model", "claude.model", values.WORD, "--model MODEL", "the agent's model"),
     _flag("prompt", "claude.prompt", values.TEXT, "--prompt TEXT",
           "the first message of an interactive run"),
     Setting("claude_args", "claude.args", values.TEXT, Shape.LIST),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from claude_box.agents.table import agent_flags, load_agent
+from claude_box.agents.table import DEFAULT_AGENT, agent_flags, load_agent
 from claude_box.config.items import without
 from claude_box.config.layers import launch_notes, load_layers
 from claude_box.config.loading import load_for_launch
@@ -70,9 +70,10 @@ def make_plan(
     `terminal` says that the caller has a terminal, or that one will attach.
     """
     layers = load_layers(request, folders)
-    base, files = without(layers.profile, request.without), layers.files
-    flags = request.overrides
+    flags, files = request.overrides, layers.files
+    base = without(layers.profile, request.without).merged(Profile(agent=flags.agent))
     profile = base.merged(flags)
+    _refuse_other_agents_flags(request, profile)
     home = checked_home(environ)
     mounts, notes = plan_mounts(profile, flags, folders, home)
     terminal = not request.print and (request.exec is None if request.detach else terminal)
@@ -125,6 +126,21 @@ def make_plan(
     notes += [*network_notes, *env_notes, *plan.notes]
     notes += _rewritable(plan, files, ca_file(network, environ))
     return placed(replace(plan, notes=tuple(dict.fromkeys(notes))))
+
+
+def _refuse_other_agents_flags(request: Request, profile: Profile) -> None:
+    agent = profile.agent or DEFAULT_AGENT
+    known = {flag.name for flag in agent_flags(agent).known}
+    for word in request.claude_flags if agent is not DEFAULT_AGENT else ():
+        if (flag := word.partition("=")[0]) not in known:
+            raise UsageError(
+                f"{flag} is an option of Claude Code's, and this box runs {agent.product}",
+                "Give that agent's own options after --.",
+            )
+
+
+def _credential_variables(profile: Profile) -> tuple[str, ...]:
+    return load_agent(profile.agent or DEFAULT_AGENT).credential_variables
 
 
 def _filled(part: type[Part], profile: Profile, /, **computed: Any) -> Part:
@@ -182,7 +198,7 @@ def _network(
     if profile.inject:
         from claude_box.launch.injecting import implied_rules
 
-        allow += implied_rules(profile, allow, load_agent().credential_variables)
+        allow += implied_rules(profile, allow, _credential_variables(profile))
     deny, deny_notes = expand(profile.deny, folders, environ, untrusted)
     if profile.ca_file and not os.path.isfile(profile.ca_file):
         raise UsageError(f"no such CA file: {tilde(profile.ca_file)}")
@@ -219,12 +235,13 @@ def _idle_rules(network: Network) -> Iterator[str]:
 
 
 def _environment(profile: Profile, environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    env, notes = {}, []
+    env, notes, is_claude = {}, [], profile.agent in (None, DEFAULT_AGENT)
     for name, given in profile.env.items():
-        if name in load_agent().credential_variables:
+        if name in _credential_variables(profile):
             raise UsageError(
                 f"{name} cannot be given with --env or env:, since claude-box sets it in the box",
-                "Export it on the host. To put its real value in the box, add --auth inside.",
+                "Export it on the host."
+                + " To put its real value in the box, add --auth inside." * is_claude,
             )
         if given is None and is_followed(name):
             notes.append(f"the box does not get the host's {name}: its gateway follows that for it")

@@ -21,6 +21,8 @@ class Call(NamedTuple):
     """Resolved in the box. None stands for one that cannot be."""
     writes: bool = False
     uses_web: bool = False
+    common_name: str = ""
+    """Another name by which a rule may know the tool."""
 
 
 def judge(
@@ -28,7 +30,7 @@ def judge(
 ) -> Decision:
     """Take the strictest rule that applies, so that a rule for a tool never reopens a path."""
     decisions = [_by_path(path, call.writes, policy, roots) for path in call.paths]
-    decisions += filter(None, [tool_verdict(policy, call.tool)])
+    decisions += filter(None, [tool_verdict(policy, call.tool, call.common_name)])
     if call.uses_web and floor(policy, taint) is Verdict.DENY:
         cause = next(each for each in taint if floor(policy, [each]) is Verdict.DENY)
         reason = f"the network is closed since {cause.kind} input was read ({cause.source})"

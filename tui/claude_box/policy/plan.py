@@ -107,8 +107,6 @@ class Plan(SharedSettings[Never]):
     """The one to which `github` is held."""
     toolchains: tuple[Path, ...] = ()
     claude: Claude = field(default_factory=Claude)
-    agent: str = "claude"
-    """A row of `agents.table`. A box that runs a command has this agent installed too."""
     runs: Runs = Runs.AGENT
     command: tuple[str, ...] | None = None
     """What runs, unless `runs` is the agent."""

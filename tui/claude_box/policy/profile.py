@@ -80,6 +80,20 @@ class EngineName(StrEnum):
     DOCKER = "docker"
 
 
+class AgentName(StrEnum):
+    CLAUDE = "claude"
+    CODEX = "codex"
+    GEMINI = "gemini"
+    OPENCODE = "opencode"
+
+    @property
+    def product(self) -> str:
+        """The name that its makers give it."""
+        return {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}.get(
+            self, self.value
+        )
+
+
 class MountRequest(NamedTuple):
     path: Path
     """Absolute, with symlinks not yet resolved."""
@@ -107,6 +121,8 @@ class SharedSettings(Generic[Unset]):
     To add a setting, add a field here and a row to `config/settings.py`.
     """
 
+    agent: AgentName | Unset = AgentName.CLAUDE
+    """A box that runs a command has this agent installed too."""
     workspace_mode: WorkspaceMode | Unset = WorkspaceMode.IN_PLACE
     snapshot: Snapshot | Unset = Snapshot.AUTO
     """With `ALWAYS`, a launch is refused if its snapshot cannot be made."""
@@ -199,7 +215,12 @@ class Profile(_UnsetSettings):
     mcp_servers: Mapping[str, object] = field(default_factory=dict)
 
     def merged(self, over: "Profile") -> "Profile":
-        """Returns this profile with `over` laid on top."""
+        """Returns this profile with `over` laid on top.
+
+        A model and arguments are for one agent, so a layer that names another drops them.
+        """
+        if over.agent not in (None, self.agent or AgentName.CLAUDE):
+            return replace(self, agent=over.agent, model=None, claude_args=()).merged(over)
         changes = {}
         for name in (each.name for each in fields(self)):
             below, above = getattr(self, name), getattr(over, name)

@@ -6,12 +6,12 @@ from claude_box.policy.plan import Policy
 from claude_box.policy.verdict import Decision
 
 
-def tool_verdict(policy: Policy, tool: str) -> Decision | None:
+def tool_verdict(policy: Policy, *names: str) -> Decision | None:
     """A rule that names the tool beats any pattern. Of several patterns the strictest wins."""
-    name = tool.lower()
     matches = [
         (pattern.lower() == name, verdict.strictness, pattern)
         for pattern, verdict in policy.tools.items()
+        for name in filter(None, map(str.lower, names))
         if fnmatchcase(name, pattern.lower())
     ]
     if not matches:

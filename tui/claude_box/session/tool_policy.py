@@ -131,7 +131,7 @@ class ToolPolicy:
     def _judge(self, hook: Hook) -> Decision:
         self._count_call()
         paths = tuple(self._roots.locate(path, self._read_link) for path in hook.paths)
-        call = Call(hook.tool, paths, hook.writes, hook.uses_web)
+        call = Call(hook.tool, paths, hook.writes, hook.uses_web, hook.common_name)
         policy, can_ask = self._plan.policy, self._plan.terminal
         decision = judge(call, policy, self._roots, self._taint, can_ask=can_ask)
         path = next(iter(paths), None)
