@@ -20,6 +20,10 @@ class AgentRow(NamedTuple):
     """Its class, as `module:name` below this package."""
     flags: Flags = COMMON_FLAGS
 
+    def load(self) -> "Agent":
+        agent: Agent = pkgutil.resolve_name(f"{__package__}.{self.location}")()
+        return agent
+
 
 AGENTS: dict[str, AgentRow] = {
     AgentName.CLAUDE: AgentRow("claude.agent:ClaudeAgent", claude_flags.FLAGS),
@@ -36,5 +40,4 @@ def agent_flags(name: str = DEFAULT_AGENT) -> Flags:
 
 
 def load_agent(name: str = DEFAULT_AGENT) -> "Agent":
-    agent: Agent = pkgutil.resolve_name(f"{__package__}.{AGENTS[name].location}")()
-    return agent
+    return AGENTS[name].load()
