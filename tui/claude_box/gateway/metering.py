@@ -82,7 +82,9 @@ class Meter:
         except (ValueError, RecursionError):
             self._unread += len(document.strip())
             return
-        self._counted = Usage(*map(max, self._counted, report.usage))
+        # A count may fall, as when a later event says that part of the input was cached.
+        counts = zip(self._counted, report.usage, strict=True)
+        self._counted = Usage(*(new or old for old, new in counts))
         self._written += report.written
         self._is_final |= report.is_final
 

@@ -22,14 +22,16 @@ from claude_box.gateway.providers.interface import (
     ServerUse,
     json_response,
 )
-from claude_box.gateway.providers.strict_json import JsonObject, parse_object
+from claude_box.gateway.providers.strict_json import (
+    URL,
+    JsonObject,
+    count,
+    parse_object,
+    part,
+    words,
+)
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.usage import Usage, added
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
 
 # The patterns are left for `re` to compile at first use, which keeps them out of each launch.
 _ENDPOINT = (
@@ -38,7 +40,7 @@ _ENDPOINT = (
 )
 _HEADER = rb"accept|user-agent|x-app|(anthropic|x-anthropic|x-claude|x-client|x-stainless)-.*"
 
-_REQUEST_FIELDS = _words(
+_REQUEST_FIELDS = words(
     """anthropic_beta anthropic_version betas billing_policy cache_control compaction container
     context_hint context_management diagnostics fallback_credit_token fallbacks inference_geo
     max_tokens mcp_servers messages metadata model output_config output_format program_use_case_id
@@ -50,7 +52,7 @@ _REQUEST_DATA = frozenset(["metadata", "request_tags", "safeguards", "stop_seque
 """These describe the caller and its project. The server stores or reads them, and obeys none."""
 _SCHEMAS = frozenset(["input_schema", "input_examples", "schema"])
 _TOOL_CALLS = frozenset(["tool_use", "server_tool_use", "mcp_tool_use"])
-_TEXT_FIELDS = _words(
+_TEXT_FIELDS = words(
     """cited_text connector_text content context data description document_title error_message
     instructions lines stderr stdout system text thinking title"""
 )
@@ -64,7 +66,7 @@ _RESULT = (
     r"_(tool_result(_error)?|(redacted_|view_|create_|str_replace_)?result|output)"
 )
 _CONTEXT_EDIT = r"(clear_tool_uses|clear_thinking|compact)_[0-9]+"
-_OFFLINE_TYPES = _TOOL_CALLS | _words(
+_OFFLINE_TYPES = _TOOL_CALLS | words(
     # Content blocks and their sources.
     """base64 compaction connector_text content direct document fallback file image message
     redacted_thinking refusal text thinking tool_addition tool_definition tool_reference
@@ -79,7 +81,6 @@ _REACHING_TYPES = {
     r"url|\w+_url|web_fetch_[0-9]+": ServerUse.FETCH,
     r"mcp_tool(set|set_reference|_reference|_listing)": ServerUse.MCP,
 }
-_URL = r"\s*([A-Za-z][A-Za-z0-9+.-]{0,30}://|(?i:https?):)"
 
 _USAGE_KEYS = (
     "input_tokens",
@@ -126,7 +127,7 @@ class Anthropic(Provider):
                 inner = value.fields()
                 uses.update(_object_uses(key, inner))
                 pending += _instructions(inner)
-            elif isinstance(value, str) and key not in _TEXT_FIELDS and re.match(_URL, value):
+            elif isinstance(value, str) and key not in _TEXT_FIELDS and re.match(URL, value):
                 uses.add(ServerUse.FETCH)
         return frozenset(uses)
 
@@ -134,20 +135,20 @@ class Anthropic(Provider):
         if method != b"POST" or target.partition(b"?")[0] != b"/v1/messages":
             return 0
         request = json.loads(body)
-        output = _count(request.get("max_tokens")) or _LONGEST_OUTPUT
+        output = count(request.get("max_tokens")) or _LONGEST_OUTPUT
         # A token takes at least a byte, unless the server adds input of its own.
         tools = request.get("tools")
-        runs_tools = isinstance(tools, list) and any(_part(tool).get("type") for tool in tools)
+        runs_tools = isinstance(tools, list) and any(part(tool).get("type") for tool in tools)
         has_more = runs_tools or request.get("thread") or re.search(rb'"(file_id|url)":', body)
         return output + len(body) + (_LONGEST_CONTEXT if has_more else 0)
 
     def used(self, document: object) -> Report:
-        event = _part(document)
-        counts = _part(event.get("usage") or _part(event.get("message")).get("usage"))
+        event = part(document)
+        counts = part(event.get("usage") or part(event.get("message")).get("usage"))
         # The totals leave out a step such as compaction, which is listed among the iterations.
         steps = counts.get("iterations")
-        stepwise = added(_usage(_part(step)) for step in (steps if isinstance(steps, list) else ()))
-        texts = (text for key, text in _part(event.get("delta")).items() if key != "type")
+        stepwise = added(_usage(part(step)) for step in (steps if isinstance(steps, list) else ()))
+        texts = (text for key, text in part(event.get("delta")).items() if key != "type")
         return Report(
             max(_usage(counts), stepwise, key=sum),
             is_final="output_tokens" in counts and event.get("type") != "message_start",
@@ -164,16 +165,8 @@ class Anthropic(Provider):
         return json_response(status, {"type": "error", "error": error}, b"X-Should-Retry: " + retry)
 
 
-def _part(value: object) -> dict[str, object]:
-    return value if isinstance(value, dict) else {}
-
-
-def _count(value: object) -> int:
-    return value if type(value) is int and 0 < value < 1 << 40 else 0
-
-
 def _usage(counts: dict[str, object]) -> Usage:
-    return Usage(*(_count(counts.get(key)) for key in _USAGE_KEYS))
+    return Usage(*(count(counts.get(key)) for key in _USAGE_KEYS))
 
 
 def _request_uses(fields: dict[str, object]) -> Iterator[ServerUse]:

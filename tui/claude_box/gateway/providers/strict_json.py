@@ -10,6 +10,8 @@ from claude_box.gateway.failures import Malformed
 
 MAX_VALUES = 2_000_000
 """Parsed, a body of nothing but brackets and commas takes thirty times its size."""
+URL = r"\s*([A-Za-z][A-Za-z0-9+.-]{0,30}://|(?i:https?):)"
+"""Matches the start of a value that a server could take for an address."""
 
 
 class JsonObject(tuple[tuple[str, object], ...]):
@@ -34,3 +36,17 @@ def parse_object(body: bytes) -> JsonObject:
     if not isinstance(parsed, JsonObject):
         raise Malformed("the request's body is not a JSON object in UTF-8")
     return parsed
+
+
+def part(value: object) -> dict[str, object]:
+    """Return an object of a parsed answer, or an empty one for anything else."""
+    return value if isinstance(value, dict) else {}
+
+
+def count(value: object) -> int:
+    """Return a number of tokens, or 0 for anything that cannot be one."""
+    return value if type(value) is int and 0 < value < 1 << 40 else 0
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
