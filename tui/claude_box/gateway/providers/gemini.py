@@ -158,10 +158,10 @@ def _walk(request: JsonObject) -> Iterator[_Shape | ServerUse]:
         holds, value = pending.pop()
         if value is None or holds is _Shape.DATA:
             continue
-        if isinstance(value, list):
-            pending += ((holds, item) for item in value)
-        elif isinstance(holds, ServerUse):
+        if isinstance(holds, ServerUse):
             yield holds
+        elif isinstance(value, list):
+            pending += ((holds, item) for item in value)
         elif isinstance(value, JsonObject):
             yield holds
             listed, other = _FIELDS[holds], _UNLISTED.get(holds, ServerUse.UNKNOWN_FIELD)

@@ -1,0 +1,121 @@
+"""Gemini CLI's hooks: the settings that call the supervisor, the payloads and the replies."""
+
+import json
+import posixpath
+import re
+import secrets
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from claude_box.agents.adapter.hooks import HOOK_COMMAND, Arguments, Dialect, Tool, refusal, text
+from claude_box.agents.hooks import Hook, Moment
+from claude_box.policy.verdict import Decision, Verdict
+from claude_box.store.record import Activity
+
+_EVENTS = {
+    "BeforeAgent": Moment.TURN_START,
+    "BeforeTool": Moment.BEFORE_TOOL,
+    "AfterTool": Moment.AFTER_TOOL,
+    "AfterAgent": Moment.TURN_END,
+    "Notification": Moment.OTHER,
+}
+# A failed AfterAgent hook would be sent to the model as a new prompt, again and again.
+_STATUS_ONLY = ("AfterAgent", "Notification")
+_MAX_TEXT = 1000
+
+
+def hook_settings() -> dict[str, object]:
+    """Return the `hooks` setting. A project can disable a hook by name, so ours has a new one."""
+    name = f"claude-box-{secrets.token_hex(4)}"
+    commands = {e: f"{HOOK_COMMAND} || true" if e in _STATUS_ONLY else HOOK_COMMAND for e in _EVENTS}
+    return {
+        event: [{"hooks": [{"type": "command", "name": name, "command": command}]}]
+        for event, command in commands.items()
+    }
+
+
+def _readings(path: str) -> tuple[str, ...]:
+    """Gemini CLI decodes a path as it would a URL, and may drop an `@` before it."""
+    bare = re.sub(r"^@[/\\]*", "", path).replace("\0", "")
+    return unquote(bare), bare, path
+
+
+def _file(arguments: Arguments) -> tuple[str, ...]:
+    return _readings(text(arguments, "file_path"))
+
+
+def _folder(arguments: Arguments) -> tuple[str, ...]:
+    return _readings(text(arguments, "dir_path"))
+
+
+def _before_wildcards(pattern: str) -> str:
+    fixed, *wild = re.split(r"[*?\[{]", pattern, maxsplit=1)
+    return posixpath.dirname(fixed) if wild else fixed
+
+
+def _searched(arguments: Arguments) -> Iterator[str]:
+    below = _before_wildcards(text(arguments, "pattern"))
+    return (posixpath.join(folder, below) for folder in _folder(arguments))
+
+
+def _included(arguments: Arguments) -> Iterator[str]:
+    patterns = arguments.get("include")
+    for pattern in patterns if isinstance(patterns, list) else ():
+        yield from _readings(_before_wildcards(str(pattern)))
+
+
+_TOOLS = {
+    "run_shell_command": Tool("Bash"),
+    "read_file": Tool("Read", _file),
+    "read_many_files": Tool("Read", _included),
+    "write_file": Tool("Write", _file),
+    "replace": Tool("Edit", _file),
+    "list_directory": Tool("Glob", _folder),
+    "glob": Tool("Glob", _searched),
+    "grep_search": Tool("Grep", _folder),
+    "web_fetch": Tool("WebFetch"),
+    "google_web_search": Tool("WebSearch"),
+    "ask_user": Tool("AskUserQuestion"),
+    "invoke_agent": Tool("Agent"),
+    "activate_skill": Tool("Skill"),
+    "read_mcp_resource": Tool("mcp__read_resource"),
+    "list_mcp_resources": Tool("mcp__list_resources"),
+}
+
+
+def _tool(name: str) -> Tool | None:
+    return Tool(name.replace("_", "__", 2)) if name.startswith("mcp_") else _TOOLS.get(name)
+
+
+DIALECT = Dialect(_EVENTS, _tool)
+
+
+def parse_hook(body: bytes, home: str) -> Hook:
+    """Read what the dialect does, and what only Gemini CLI's payloads have. Raises ValueError."""
+    hook, payload = DIALECT.parse(body, home), json.loads(body)
+    if server := text(payload.get("mcp_context"), "server_name"):
+        name = f"mcp__{server}__{text(payload['mcp_context'], 'tool_name')}"
+        return hook._replace(common_name=name[:_MAX_TEXT], brings_untrusted_input=True)
+    if hook.asks_user and isinstance(arguments := payload.get("tool_input"), dict):
+        questions = arguments.get("questions")
+        first = questions[0] if isinstance(questions, list) and questions else None
+        return hook._replace(detail=text(first, "question")[:_MAX_TEXT])
+    dialog = payload.get("details")
+    if hook.event == "Notification" and (kind := text(dialog, "type")) != "ask_user":
+        subject = (text(dialog, key) for key in ("command", "filePath", "toolName", "title"))
+        detail = next(filter(None, subject), "")[:_MAX_TEXT]
+        return hook._replace(activity=Activity.WAITING, tool=kind[:_MAX_TEXT], detail=detail)
+    return hook
+
+
+def reply(decision: Decision | None) -> bytes:
+    if decision and decision.verdict is Verdict.ASK:
+        why = f"claude-box rule {decision.rule}: {decision.reason}."
+        return json.dumps({"decision": "ask", "systemMessage": why}).encode()
+    reason = refusal(decision)
+    return json.dumps({"decision": "deny", "reason": reason} if reason else {}).encode()
+
+
+def context_reply(hook: Hook, text: str) -> bytes:
+    output = {"hookEventName": hook.event, "additionalContext": text}
+    return json.dumps({"hookSpecificOutput": output}).encode()
