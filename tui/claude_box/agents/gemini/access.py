@@ -38,7 +38,9 @@ def model_api(host: HostConfig) -> ModelApi:
 def other_sign_in(host: HostConfig) -> str | None:
     """Name what Gemini CLI uses on the host, if that is not an API key."""
     chosen, variables = host.sign_in, host.variables
-    if chosen == "vertex-ai" or (not chosen and variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true"):
+    if chosen == "vertex-ai" or (
+        not chosen and variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true"
+    ):
         return "Vertex AI"
     is_account = variables.get("GOOGLE_GENAI_USE_GCA") == "true"
     if chosen not in (None, BY_KEY, "gateway") or (not chosen and is_account):

@@ -56,7 +56,9 @@ class GeminiAgent(Adapter):
         if start.conversation:
             yield f"--resume={start.conversation}"
         if start.picks and start.prompt:
-            raise UsageError("with --prompt, -r needs a conversation's id", "Use -c for the newest.")
+            raise UsageError(
+                "with --prompt, -r needs a conversation's id", "Use -c for the newest."
+            )
         if prompt := "/resume" if start.picks else start.prompt:
             yield f"--prompt={prompt}" if start.headless else f"--prompt-interactive={prompt}"
         yield from start.args

@@ -15,7 +15,7 @@ from claude_box.agents.gemini.host_config import LARGEST_FILE, HostConfig, Setti
 from claude_box.gateway.providers.gemini import Gemini
 from claude_box.host import dotenv
 from claude_box.host.untrusted import read_start
-from claude_box.policy.layout import TOOLS, File, Grant, Scratch
+from claude_box.policy.layout import TOOLS, File, Grant, Placement, Scratch
 from claude_box.policy.plan import Plan
 from claude_box.text import plain
 
@@ -63,7 +63,7 @@ def configuration(plan: Plan, host: HostConfig, has_key: bool) -> Grant:
         "state.json": _document({("terminalSetupPromptShown",): True}),
         "GEMINI.md": b"@./%b\n\n%b" % (_BRIEFING.encode(), instructions),
     }
-    placements = (
+    placements: tuple[Placement, ...] = (
         *map(Scratch, (folder, f"{folder}/tmp", project_folder(plan))),
         *(File(f"{folder}/{name}", content, writable=True) for name, content in files.items()),
         File(_SYSTEM_SETTINGS, _document(_ENFORCED | {("hooks",): hook_settings()})),

@@ -27,7 +27,9 @@ _MAX_TEXT = 1000
 def hook_settings() -> dict[str, object]:
     """Return the `hooks` setting. A project can disable a hook by name, so ours has a new one."""
     name = f"claude-box-{secrets.token_hex(4)}"
-    commands = {e: f"{HOOK_COMMAND} || true" if e in _STATUS_ONLY else HOOK_COMMAND for e in _EVENTS}
+    commands = {
+        e: f"{HOOK_COMMAND} || true" if e in _STATUS_ONLY else HOOK_COMMAND for e in _EVENTS
+    }
     return {
         event: [{"hooks": [{"type": "command", "name": name, "command": command}]}]
         for event, command in commands.items()

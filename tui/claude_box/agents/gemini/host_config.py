@@ -23,7 +23,9 @@ _PREFERENCES = (
     r"|general\.(vimMode|preferredEditor|maxAttempts|enableNotifications|sessionRetention\..*)"
     r"|tools\.(core|exclude)"
 )
-_MEANINGLESS_IN_A_BOX = r"\$schema|security\.(auth|folderTrust)\..*|(ide|privacy)\..*|.*AutoUpdate.*"
+_MEANINGLESS_IN_A_BOX = (
+    r"\$schema|security\.(auth|folderTrust)\..*|(ide|privacy)\..*|.*AutoUpdate.*"
+)
 _FOLDERS = ("agents", "commands", "extensions", "policies", "skills", "keybindings.json")
 _STRING_OR_COMMENT = r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)'
 

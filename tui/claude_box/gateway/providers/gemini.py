@@ -124,7 +124,9 @@ class Gemini(Provider):
         output = _count(settings.get("maxoutputtokens")) or _LONGEST_OUTPUT
         candidates = _count(settings.get("candidatecount", 1)) or _MOST_CANDIDATES
         # A token takes at least a byte, unless it is of media or the server adds input of its own.
-        has_more = any(isinstance(each, ServerUse) or each is _Shape.BLOB for each in _walk(request))
+        has_more = any(
+            isinstance(each, ServerUse) or each is _Shape.BLOB for each in _walk(request)
+        )
         return output * candidates + len(body) + (_LONGEST_CONTEXT if has_more else 0)
 
     def used(self, document: object) -> Report:
