@@ -23,7 +23,7 @@ from claude_box.gateway.providers.interface import (
     ServerUse,
     json_response,
 )
-from claude_box.gateway.providers.strict_json import JsonObject, parse_object
+from claude_box.gateway.providers.strict_json import URL, JsonObject, count, parse_object, part
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.usage import Usage
 
@@ -35,7 +35,6 @@ _ENDPOINT = (
 ) % (_MODELS, _NAME, _MODELS, _NAME, _PAGE, _PAGE)
 # Not all of `x-goog-*`: one of those picks the project that pays, and one can hide the usage.
 _HEADERS = (b"accept", b"user-agent", b"x-goog-api-client", b"x-server-timeout")
-_URL = r"\s*([A-Za-z][A-Za-z0-9+.-]{0,30}://|(?i:https?):)"
 
 
 class _Shape(Enum):
@@ -121,8 +120,8 @@ class Gemini(Provider):
             return 0
         request = parse_object(body)
         settings = _fields(_fields(request).get("generationconfig"))
-        output = _count(settings.get("maxoutputtokens")) or _LONGEST_OUTPUT
-        candidates = _count(settings.get("candidatecount", 1)) or _MOST_CANDIDATES
+        output = count(settings.get("maxoutputtokens")) or _LONGEST_OUTPUT
+        candidates = count(settings.get("candidatecount", 1)) or _MOST_CANDIDATES
         # A token takes at least a byte, unless it is of media or the server adds input of its own.
         has_more = any(
             isinstance(each, ServerUse) or each is _Shape.BLOB for each in _walk(request)
@@ -130,8 +129,8 @@ class Gemini(Provider):
         return output * candidates + len(body) + (_LONGEST_CONTEXT if has_more else 0)
 
     def used(self, document: object) -> Report:
-        answer = _part(document)
-        counts = {key: _count(value) for key, value in _part(answer.get("usageMetadata")).items()}
+        answer = part(document)
+        counts = {key: count(value) for key, value in part(answer.get("usageMetadata")).items()}
         prompt = counts.get("promptTokenCount", 0)  # It includes the cached tokens.
         cached = min(counts.get("cachedContentTokenCount", 0), prompt)
         usage = Usage(
@@ -141,7 +140,7 @@ class Gemini(Provider):
             cache_read_tokens=cached,
         )
         candidates = _parts(answer.get("candidates"))
-        parts = (p for each in candidates for p in _parts(_part(each.get("content")).get("parts")))
+        parts = (p for each in candidates for p in _parts(part(each.get("content")).get("parts")))
         return Report(
             usage,
             is_final=bool(prompt) and any(each.get("finishReason") for each in candidates),
@@ -170,7 +169,7 @@ def _walk(request: JsonObject) -> Iterator[_Shape | ServerUse]:
             pending += ((listed.get(name, other), inner) for name, inner in _fields(value).items())
         elif holds is not _Shape.SETTINGS:
             yield _UNLISTED.get(holds, ServerUse.UNKNOWN_FIELD)
-        elif isinstance(value, str) and re.match(_URL, value):
+        elif isinstance(value, str) and re.match(URL, value):
             yield ServerUse.FETCH
 
 
@@ -181,13 +180,5 @@ def _fields(value: object) -> dict[str, object]:
     return JsonObject((key.replace("_", ""), inner) for key, inner in value).fields()
 
 
-def _part(value: object) -> dict[str, object]:
-    return value if isinstance(value, dict) else {}
-
-
 def _parts(value: object) -> list[dict[str, object]]:
-    return [_part(each) for each in value] if isinstance(value, list) else []
-
-
-def _count(value: object) -> int:
-    return value if type(value) is int and 0 < value < 1 << 40 else 0
+    return [part(each) for each in value] if isinstance(value, list) else []
