@@ -201,6 +201,10 @@ class Agent(Protocol):
         """List what `setup` offers of the user's own set-up of the agent."""
         return ()
 
+    def setup_problems(self, environ: Mapping[str, str]) -> Iterable[str]:
+        """Name the files of that set-up which cannot be read, and why."""
+        return ()
+
     def resumption(self, plan: Plan) -> Resumption | None:
         """Read from the agent's arguments which conversation it will go on from."""
 

@@ -54,6 +54,11 @@ def offers(folders: Folders, environ: Mapping[str, str]) -> list[Offer]:
     return [Offer(choice, choice.answer_in(profile)) for choice in choices]
 
 
+def problems(environ: Mapping[str, str]) -> list[str]:
+    """Name the user's files that cannot be read, so that nothing in them is on offer."""
+    return [each for row in AGENTS.values() for each in row.load().setup_problems(environ)]
+
+
 def save(folders: Folders, answers: Sequence[tuple[Offer, bool]]) -> Path:
     """Save the answers in the user's default profile, and return its file. Raises UsageError."""
     changes = (

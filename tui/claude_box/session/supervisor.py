@@ -167,7 +167,7 @@ class Supervisor:
                 if not self.released:
                     raise
                 faults.report(error)  # A session that ran still gets its exit and its summary.
-            return await self._finish(status, assembly.guard_set.summary)
+            return await self._finish(status, assembly.guard_set)
 
     @property
     def suspends_client(self) -> bool:
@@ -278,16 +278,16 @@ class Supervisor:
         gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
         return await self._shutdown.wait(self._box)
 
-    async def _finish(self, command_status: int, from_guards: list[str]) -> int:
+    async def _finish(self, command_status: int, guards: GuardSet) -> int:
         status, end_reason, explanation = self._shutdown.outcome(command_status)
         # Until the last checkpoint is taken the session counts as running, so `undo` waits for it.
-        changes = await self._checkpoints.finish() if self._checkpoints else ()
+        changes = await self._checkpoints.finish(guards.config_edits) if self._checkpoints else ()
         self._tool_policy.topic.finish()
         self._journal.record_exit(status, end_reason, explanation)
         if self._notifier:
             await self._notifier.finish()
         summary, record = self._journal.summary(), self._journal.record
-        summary[-1:-1] = from_guards
+        summary[-1:-1] = guards.summary
         summary[-1:-1] = filter(None, (*changes, describe_usage(record), _way_back(record)))
         if end_reason is EndReason.SIGNAL and explanation:  # The other reasons raise an alert.
             summary.insert(0, explanation)

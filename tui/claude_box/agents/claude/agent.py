@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from claude_box.agents.claude import hooks
+from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.config.settings import config_folder
 from claude_box.agents.claude.conversations import Transcripts, resumption
 from claude_box.agents.claude.credentials import Variable
@@ -54,6 +55,9 @@ class ClaudeAgent(Agent):
         from claude_box.agents.claude.setup.choices import choices  # No launch needs it.
 
         return choices(folders, environ)
+
+    def setup_problems(self, environ: Mapping[str, str]) -> list[str]:
+        return HostConfig(Path(environ.get("HOME") or Path.home()), environ).problems()
 
     def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
         return tuple(f"{config_folder(plan)}/{name}" for name in _SCRATCH)

@@ -7,7 +7,7 @@ from itertools import groupby
 from claude_box.cli.output.proposals import can_ask
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
-from claude_box.launch.setup import Offer, offers, save
+from claude_box.launch.setup import Offer, offers, problems, save
 from claude_box.text import plain, say, tilde
 
 _ANSWERS = {b"y": True, b"yes": True, b"n": False, b"no": False}
@@ -17,6 +17,8 @@ def setup(yes: bool) -> int:
     folders = Folders.of_user()
     asks = not yes and can_ask()
     answers = []
+    for problem in problems(os.environ):
+        say(problem)
     for group, members in groupby(offers(folders, os.environ), lambda offer: offer.choice.group):
         print(plain(group))
         for offer in members:

@@ -12,10 +12,13 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from claude_box.agents.hooks import Moment
+from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
+from claude_box.host.git.configedit import ConfigEdit
 from claude_box.launch import child_process
 from claude_box.session.changes import worker
 from claude_box.session.changes.jobs import Job, Outcome, why_it_failed
@@ -68,12 +71,14 @@ class Checkpoints:
             self._wants_look = True
             self._wake.set()
 
-    async def finish(self) -> tuple[str, ...]:
+    async def finish(self, config_edits: tuple[ConfigEdit, ...] = ()) -> tuple[str, ...]:
         """Takes the last checkpoint, and returns the lines for the exit summary."""
         self._is_ending = True
         self._wake.set()
         if self._task:
             await asyncio.wait([self._task])
+        if config_edits:
+            self._keep(config_edits)
         outcome = await self._do(Job.END)
         # The worker prunes last. That is mostly over at once, and otherwise needs nobody here.
         deadline = time.monotonic() + _EXIT_SECONDS
@@ -81,6 +86,17 @@ class Checkpoints:
             await asyncio.sleep(0.005)
         self._drop_worker()
         return outcome.summary
+
+    def _keep(self, config_edits: tuple[ConfigEdit, ...]) -> None:
+        from claude_box.changes.store import SnapshotStore  # Few sessions save any.
+
+        record = self._journal.record
+        try:
+            store = SnapshotStore.of(self._folders, Path(record.workspace))
+            store.keep_config_edits(record.id, config_edits)
+        except (ClaudeBoxError, OSError) as error:
+            lost = "`undo` will not take back the saved remotes and upstreams"
+            self._journal.alert("checkpoint-failed", f"{lost} ({why_it_failed(error)})")
 
     async def _run_jobs(self) -> None:
         while self._turns or not self._is_ending:

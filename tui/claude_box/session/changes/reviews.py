@@ -114,6 +114,7 @@ def _unless_written(proposal: Proposal, folders: Folders) -> Proposal:
     pairs = zip(proposal.folders, proposal.fits, strict=True)
     changed = [folder for folder, fit in pairs if fit.steps or fit.conflicts]
     changed += (move.git_folder for move in proposal.moves)
+    changed += (edit.file.parent for edit in proposal.config_edits)
     refuse_while_written(changed or proposal.folders[:1], folders)
     return proposal
 
