@@ -88,7 +88,7 @@ def test_hidden_secrets_are_in_neither_the_copy_nor_its_snapshots(engine_machine
         )
     assert STAND_IN in said.pop("dotenv")
     assert said == {"found": "", "write": "refused", "git": "https://example.org/shop"}
-    assert "hid 6 secret-shaped files" in said.stderr
+    assert "hid 8 secret-shaped files" in said.stderr  # With the link, socket and git config.
     assert stored_anywhere(machine, SECRET) == []
     assert stored_anywhere(machine, "ada@example.org") != []
 

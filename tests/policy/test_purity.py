@@ -15,7 +15,7 @@ PURE_NAMES = (
     *("claude_box.text.counted", "claude_box.text.plain", "claude_box.text.size", "pathlib"),
     *("os.path.basename", "os.path.dirname", "os.path.join", "os.path.normpath"),
     *("unicodedata.normalize", "urllib.parse.unquote", "zlib.crc32"),
-    *("socket.inet_aton", "socket.inet_ntoa"),
+    *("socket.inet_aton", "socket.inet_ntoa", "shlex.quote"),
 )
 IMPURE_BUILTINS = {"open", "print", "input", "__import__"}
 IMPURE_METHODS = {
