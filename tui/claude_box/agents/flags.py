@@ -18,6 +18,9 @@ class Flag(NamedTuple):
 class Flags(NamedTuple):
     known: tuple[Flag, ...]
 
+    def has(self, name: str) -> bool:
+        return any(flag.name == name for flag in self.known)
+
     def is_lasting(self, word: str) -> bool:
         return any(flag.lasting and word.partition("=")[0] == flag.name for flag in self.known)
 

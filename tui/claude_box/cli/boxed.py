@@ -20,5 +20,5 @@ def run_program() -> int:
         return error.exit_status
     for note in wrapped.notes:
         say(note)
-    sys.argv[1:] = ["run", ".", "--layout=host", *wrapped.arguments]
+    sys.argv[1:] = ["run", ".", "--agent=claude", "--layout=host", *wrapped.arguments]
     return main.run_program()

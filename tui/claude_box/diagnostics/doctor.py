@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.agents.health import Health, HealthCheck
+from claude_box.agents.installed import installed_agents
 from claude_box.agents.table import load_agent
 from claude_box.diagnostics.verification import verify
 from claude_box.engines.choice import survey_engines
@@ -16,7 +17,7 @@ from claude_box.host.systemd import ends_at_logout
 from claude_box.launch.blueprint import prepare
 from claude_box.launch.planning import make_plan
 from claude_box.policy.plan import Plan
-from claude_box.policy.profile import Profile
+from claude_box.policy.profile import AgentName, Profile
 from claude_box.policy.request import Request
 from claude_box.session.changes import storage
 from claude_box.store.folder_lock import delete_folder
@@ -33,7 +34,9 @@ _AS_ROOT = (
 )
 
 
-def check_machine(folders: Folders, environ: Mapping[str, str]) -> Iterator[HealthCheck]:
+def check_machine(
+    folders: Folders, environ: Mapping[str, str], agent: AgentName | None = None
+) -> Iterator[HealthCheck]:
     """Check this machine, with the default profile and an empty workspace."""
     engines = survey_engines()
     lacking = Health.WARNING if any(not engine.problem for engine in engines) else Health.FAILED
@@ -44,9 +47,12 @@ def check_machine(folders: Folders, environ: Mapping[str, str]) -> Iterator[Heal
             yield HealthCheck(engine.name, Health.OK, f"version {engine.version}")
     with tempfile.TemporaryDirectory(prefix="claude-box-doctor-") as workspace:
         try:
-            request = Request(overrides=Profile(workspace=Path(workspace)))
+            request = Request(overrides=Profile(workspace=Path(workspace), agent=agent))
             plan = make_plan(request, folders, environ, terminal=False)
             yield from load_agent(plan.agent).health_checks(plan, folders, environ)
+            if others := [name for name in installed_agents() if name is not plan.agent]:
+                reason = f"{', '.join(others)}; check one with: claude-box doctor --agent NAME"
+                yield HealthCheck("other-agents", Health.OK, reason)
             if lacking is Health.WARNING:
                 yield from _trial_box(plan, folders, environ)
         except ClaudeBoxError as error:

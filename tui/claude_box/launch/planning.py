@@ -130,9 +130,8 @@ def make_plan(
 
 def _refuse_other_agents_flags(request: Request, profile: Profile) -> None:
     agent = profile.agent or DEFAULT_AGENT
-    known = {flag.name for flag in agent_flags(agent).known}
     for word in request.claude_flags if agent is not DEFAULT_AGENT else ():
-        if (flag := word.partition("=")[0]) not in known:
+        if not agent_flags(agent).has(flag := word.partition("=")[0]):
             raise UsageError(
                 f"{flag} is an option of Claude Code's, and this box runs {agent.product}",
                 "Give that agent's own options after --.",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.agents.table import load_agent
+from claude_box.agents.table import agent_flags, load_agent
 from claude_box.folders import Folders
 from claude_box.launch.placing import placed
 from claude_box.policy.layout import is_within
@@ -51,11 +51,13 @@ def already_open(plan: Plan, folders: Folders) -> str | None:
     conversation = resumption.pick(agent.conversations(folders, plan.identity))
     for record in running:
         if record.conversation == conversation:
-            join = f"`claude-box attach {record.id}` joins it, and " if record.terminal else ""
+            ways = [f"`claude-box attach {record.id}` joins it"] * record.terminal
+            if agent_flags(plan.agent).has("--fork-session"):
+                ways.append("--fork-session starts from a copy of it")
             return (
                 f"that conversation is open in the running session {record.name}, and two agents "
-                f"would both write to it; {join}--fork-session starts from a copy of it"
-            )
+                f"would both write to it; {', and '.join(ways)}"
+            ).removesuffix("; ")
     return None
 
 

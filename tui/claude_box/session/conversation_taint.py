@@ -29,7 +29,7 @@ class ConversationTaint:
         self._memory = MemoryTaint(memory, folders, plan.identity, session) if memory else None
         self._session = session
         self._conversations = load_agent(plan.agent).conversations(folders, plan.identity)
-        self._records = TaintRecords(folders, plan.identity)
+        self._records = TaintRecords.of_agent(folders, plan.identity, plan.agent)
         self._used: set[str] = set()
         self._maybe_forks: set[str] = set()
         """New conversations that may yet prove to be a copy of a tainted one."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.policy.events import Event, Kind
+from claude_box.policy.profile import AgentName
 from claude_box.policy.taint import Taint, only_certain
 from claude_box.store.eventlog import EventLog
 from claude_box.store.record import Record
@@ -33,7 +34,9 @@ def untaint_ended(record: Record, folders: Folders) -> tuple[Taint, ...]:
     try:
         with contextlib.closing(EventLog(record.log)) as log:
             log.emit(cleared_event(cleared))
-        TaintRecords(folders, Path(record.workspace or Path.home())).clear(record.id, cleared)
+        workspace = Path(record.workspace or Path.home())
+        for agent in AgentName:  # The record of a command does not say which one its box had.
+            TaintRecords.of_agent(folders, workspace, agent).clear(record.id, cleared)
         remaining = only_certain(record.taint)
         Store(folders).save(replace(record, taint=remaining, alerts=record.alerts + 1))
     except OSError as error:

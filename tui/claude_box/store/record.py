@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from claude_box import codec
+from claude_box.policy.profile import AgentName
 from claude_box.policy.taint import Taint
 from claude_box.policy.usage import Usage
 from claude_box.policy.verdict import Question, Verdict
@@ -125,7 +126,7 @@ class Record:
     engine: str = ""
     terminal: bool = False
     command: str = ""
-    """`claude`, `shell` or `exec`. A command's text may hold a secret, so it is not kept."""
+    """An agent, `shell` or `exec`. A command's text may hold a secret, so it is not kept."""
     mounts: tuple[MountRecord, ...] = ()
     findings: tuple[FindingRecord, ...] = ()
     grants: tuple[str, ...] = ()
@@ -181,6 +182,10 @@ class Record:
     @property
     def runs_agent(self) -> bool:
         return bool(self.workspace) and self.command not in ("exec", "shell")
+
+    @property
+    def agent(self) -> AgentName | None:
+        return next((name for name in AgentName if name == self.command), None)
 
     @property
     def outcome(self) -> str:

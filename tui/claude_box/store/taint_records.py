@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from claude_box import codec
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.policy.profile import AgentName
 from claude_box.policy.taint import Taint, every_kind
 
 FORMAT_VERSION = 1
@@ -31,6 +32,11 @@ class TaintRecords:
     def __init__(self, folders: Folders, workspace: Path, kind: str = "taint") -> None:
         """`kind` names the folder, so that something other than conversations can have records."""
         self._folder = folders.workspace_state(workspace) / kind
+
+    @classmethod
+    def of_agent(cls, folders: Folders, workspace: Path, agent: AgentName) -> "TaintRecords":
+        """Each agent has records of its own, so that no hook can name another's conversation."""
+        return cls(folders, workspace, "taint" if agent is AgentName.CLAUDE else f"taint-{agent}")
 
     def names(self) -> list[str]:
         """Return the ids that have a record, clean or not."""
@@ -74,6 +80,8 @@ class TaintRecords:
 
     def clear(self, session: str, cleared: Collection[Taint]) -> None:
         """Remove this possible taint from a session's conversations. Raises OSError."""
+        if not self.tainted():
+            return
         with self._locked():
             for conversation in self.tainted():
                 known = self._read(conversation)

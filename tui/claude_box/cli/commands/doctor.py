@@ -7,11 +7,12 @@ from dataclasses import asdict
 from claude_box.agents.health import Health
 from claude_box.diagnostics.doctor import check_machine
 from claude_box.folders import Folders
+from claude_box.policy.profile import AgentName
 from claude_box.text import plain
 
 
-def doctor(as_json: bool) -> int:
-    results = list(check_machine(Folders.of_user(), os.environ))
+def doctor(as_json: bool, agent: AgentName | None) -> int:
+    results = list(check_machine(Folders.of_user(), os.environ, agent))
     ok = all(each.health is not Health.FAILED for each in results)
     if as_json:
         checks = [{**asdict(each), "ok": each.health is Health.OK} for each in results]

@@ -2,17 +2,22 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from claude_box.agents.table import load_agent
+from claude_box.agents.table import DEFAULT_AGENT, load_agent
 from claude_box.folders import Folders
 from claude_box.launch.planning import resolve
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Network, Plan, Runs
-from claude_box.policy.profile import EngineName
+from claude_box.policy.profile import AgentName, EngineName
 from claude_box.policy.request import Request
 from claude_box.session.login_box import start_login_box
 from claude_box.text import say
+
+
+def login_to(agent: AgentName | None) -> int:
+    return login(replace(_default_plan(Folders.of_user()), agent=agent or DEFAULT_AGENT))
 
 
 def login(like: Plan | None = None) -> int:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from claude_box import codec
+from claude_box.policy.profile import AgentName
 from claude_box.policy.usage import dollars, short_count
 from claude_box.store.record import Record
 from claude_box.store.status import needs_you, state_word, waiting_for
@@ -17,6 +18,7 @@ def as_object(record: Record, copy: str | None = None) -> dict[str, object]:
     return {
         "id": record.id,
         "label": record.label,
+        "agent": record.agent,
         "state": record.state,
         "activity": record.activity,
         "exit_code": record.exit_code,
@@ -73,10 +75,12 @@ def table(
     What a session is about comes last, or on a line of its own if `width` has no room for it.
     """
     rows = [_HEADINGS, *(_row(record, now) for record in records)]
+    has_other_agents = any(record.agent not in (None, AgentName.CLAUDE) for record in records)
     for at, heading, cells in (
         (len(_HEADINGS), "TOKENS", [_tokens(record) for record in records]),
         (len(_HEADINGS), "CHANGE", [_change(record) for record in records]),
         (3, "COPY", [copies.get(record.id) for record in records]),
+        (2, "AGENT", [record.agent for record in records] if has_other_agents else []),
     ):
         if any(cells):
             column = (heading, *(cell or "-" for cell in cells))

@@ -40,9 +40,9 @@ def options_of(setting: Setting) -> dict[str, Option]:
 RUN_OPTIONS = {
     "--profile": Option("NAME|FILE", help="default, review, dev, governed, or your own"),
     "--without": Option("KEY[=ITEM]", help="leave out something that the profile brings"),
-    "--print": Option("[PROMPT]", help="run Claude Code headless"),
-    "--exec": Option("COMMAND", help="run this in place of Claude Code"),
-    "--shell": Option(help="run a shell in place of Claude Code"),
+    "--print": Option("[PROMPT]", help="run the agent headless"),
+    "--exec": Option("COMMAND", help="run this in place of the agent"),
+    "--shell": Option(help="run a shell in place of the agent"),
     "--detach": Option(help="print the session's id and return"),
     "--label": Option("NAME", help="a name to use in place of the id"),
     "--ro": Option("DIR", help="another mount, read-only; NAME=DIR names it"),
@@ -146,7 +146,7 @@ def _refuse_conflicts(words: Words) -> None:
     ]
     if instead and (unused or words.rest):
         what = unused[0] if unused else "what follows --"
-        raise UsageError(f"{instead[0]} runs in place of Claude Code, so {what} would do nothing")
+        raise UsageError(f"{instead[0]} runs in place of the agent, so {what} would do nothing")
     prompts = words.values("--print") + words.values("--prompt")
     if len(prompts) > 1:
         raise UsageError("two prompts were given; give one, with -p or --prompt")

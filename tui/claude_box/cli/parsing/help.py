@@ -17,7 +17,7 @@ Run Claude Code with permission prompts off, inside a box that makes this safe.
   claude-box --ro ~/reference ~/notes -p 'Summarise /mnt/reference in out.md'
   claude-box verify .                 measure what that box could do
 
-usage: claude-box [run] [OPTIONS] [WORKSPACE [DIR ...]] [-- CLAUDE_ARGS]
+usage: claude-box [run] [OPTIONS] [WORKSPACE [DIR ...]] [-- AGENT_ARGS]
 The first directory is /workspace. Each other one is /mnt/NAME, writable.
 
 Files
@@ -35,14 +35,15 @@ Network (by default, the model API and nothing else)
   --add-host NAME:IP   --ca-file FILE   --ssh-agent   --github[=read|push]
 Box
   --profile NAME|FILE           default, review, dev, governed, or your own
-  --exec COMMAND, --shell       run this in place of Claude Code
+  --exec COMMAND, --shell       run this in place of the agent
   --detach, --label NAME        print the session's id and return; name it
   --dry-run                     print the plan, and start nothing
   --engine auto|bubblewrap|podman|docker   --image IMAGE   --auth broker|inside
   --memory SIZE   --pids N   --timeout DURATION   --budget TOKENS   --env NAME
-Claude Code (put its other flags after --)
-  -p, --print [PROMPT]   --prompt TEXT   -c, --continue   -r, --resume [ID]
-  --fork-session   --model   --effort   --append-system-prompt   --debug
+Agent (put its other flags after --)
+  --agent claude|codex|gemini|opencode   --model MODEL   --prompt TEXT
+  -p, --print [PROMPT]   -c, --continue   -r, --resume [ID]
+  Claude Code only: --fork-session --effort --append-system-prompt --debug
   --output-format   --json-schema   --cloud   --teleport   --rc
 
 Commands
@@ -109,7 +110,7 @@ def _run_help() -> str:
             *(_entry({flag: option}, option.help) for flag, option in own.items()),
             "\nSettings (a profile can hold these, and a flag overrides it)",
             *(_entry(flags, each.help) for each in SETTINGS if (flags := options_of(each))),
-            "\nClaude Code's own (put its other flags after --)",
+            "\nClaude Code's own (every agent takes -c and -r; put other flags after --)",
             _entry(CLAUDE_OPTIONS),
         )
     )

@@ -19,7 +19,7 @@ from claude_box.cli.parsing.grammar import SESSION_OPTIONS, read, to_request
 from claude_box.cli.parsing.words import Option, Words
 from claude_box.config import values
 from claude_box.folders import Folders
-from claude_box.policy.profile import EngineName
+from claude_box.policy.profile import AgentName, EngineName
 from claude_box.store.leftovers import delete_leftovers
 
 
@@ -63,6 +63,8 @@ OPERANDS = {
 """How each operand is read and completed. Any other is passed on as it is."""
 
 _JSON = {"--json": Option(help="print JSON, for scripts")}
+_AGENTS = values.member_of(AgentName)
+_AGENT = {"--agent": Option("NAME", _AGENTS.choices, ", ".join(_AGENTS.choices), _AGENTS)}
 _FORMAT = _words("text", "squid")
 _BUILDER = values.one_of({e.value: e for e in EngineName if e is not EngineName.BUBBLEWRAP})
 _SESSION = ("SESSION",)
@@ -72,7 +74,7 @@ _BEFORE, _SESSIONS, _CHANGES, _SET_UP = "before a run", "sessions", "changes", "
 
 # fmt: off
 COMMANDS = {
-    "run": Command("", "run Claude Code in a box", "run:run", plans=True,
+    "run": Command("", "run an agent in a box", "run:run", plans=True,
                    options={"--dry-run": Option(help="print the plan, and start nothing")},
                    instead={"--dry-run": "run:dry_run"}),
 
@@ -174,13 +176,14 @@ COMMANDS = {
     "discard": Command(_CHANGES, "delete a session's copy, with what was not applied",
                        "apply:discard", _SESSION, _YES),
 
-    "login": Command(_SET_UP, "log in with a Claude subscription", "login:login"),
+    "login": Command(_SET_UP, "log in with a Claude subscription", "login:login_to",
+                     options=_AGENT),
     "setup": Command(_SET_UP, "choose what boxes get of your own set-up", "setup:setup",
                      options={"--yes": Option(help="save the suggested answers, with no token")}),
     "import": Command(_SET_UP, "list this folder's conversations on the host, or copy one in",
                       "importing:import_conversation", ("[ID]",)),
     "doctor": Command(_SET_UP, "check this machine, and say how to fix it",
-                      "doctor:doctor", options=_JSON),
+                      "doctor:doctor", options={**_JSON, **_AGENT}),
     "build": Command(
         _SET_UP, "build the image for podman or Docker", "build:build",
         options={"--engine": Option("podman|docker", _BUILDER.choices,

@@ -115,5 +115,5 @@ def _unknown(spelled: str, options: Mapping[str, Option]) -> UsageError:
     match = nearest(spelled, options, 0.75)
     lines = [f"unknown option {spelled}" + (f"; did you mean {match}?" if match else "")]
     if "--print" in options:
-        lines.append(f"If it is Claude Code's, put it after --, as in: claude-box . -- {spelled}")
+        lines.append(f"If it is the agent's, put it after --, as in: claude-box . -- {spelled}")
     return UsageError(*lines)

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from claude_box.agents.table import DEFAULT_AGENT
 from claude_box.config.command_line import command_line
 from claude_box.config.items import brought, items_of, without
 from claude_box.config.layers import Layers, load_layers
@@ -21,6 +22,7 @@ from claude_box.policy.patterns import literal
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.profile import (
     Access,
+    AgentName,
     Label,
     MountRequest,
     NetworkMode,
@@ -105,6 +107,10 @@ class Draft:
         return self.base.merged(self.request.overrides)
 
     @property
+    def agent(self) -> AgentName:
+        return self.profile.agent or DEFAULT_AGENT
+
+    @property
     def workspace(self) -> Path:
         return self.profile.workspace or self.here
 
@@ -162,6 +168,14 @@ class Draft:
             return self
         return self.resuming(None)._forgetting(WORKSPACE).with_flags(workspace=path).reloaded()
 
+    def with_agent(self, agent: AgentName) -> "Draft":
+        """A model, a conversation and an agent's own options belong to that agent."""
+        if agent is self.agent:
+            return self
+        named = None if agent is (self.base.agent or DEFAULT_AGENT) else agent
+        draft = self.with_flags(agent=named, model=None, claude_args=())
+        return draft.with_request(claude_flags=())
+
     def with_profile(self, name: str) -> "Draft":
         if name == self.given.profile and not self.given.names_default:
             return self.reloaded()
@@ -169,7 +183,7 @@ class Draft:
 
     def with_value(self, field: str, value: object) -> "Draft":
         """Gives a setting this value, or with None no value, whatever the profile says."""
-        inherited = getattr(self.layers.profile, field)
+        inherited = getattr(self.layers.profile.merged(Profile(agent=self.flags.agent)), field)
         draft = self._keeping(field, lambda _: value is not None)
         return draft.with_flags(**{field: None if value == inherited else value})
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from claude_box.agents.errors import NoCredential
-from claude_box.agents.table import load_agent
+from claude_box.agents.table import agent_flags, load_agent
 from claude_box.engines.choice import ImageMissing
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
@@ -88,7 +88,8 @@ async def _beside_open_conversation(app: BaseApp, draft: Draft) -> Draft | None:
         Choice(draft.forking(), "Start from a copy of it", "the two go on separately"),
         Choice(draft, "Open it anyway", "both agents write to one conversation"),
     )
-    menu = Menu(choices, [warning])
+    can_fork = agent_flags(plan.agent).has("--fork-session")
+    menu = Menu(choices if can_fork else choices[1:], [warning])
     return await app.push_screen_wait(Choose("That conversation is running", lambda: menu))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from claude_box.policy.profile import NetworkMode, Snapshot
+from claude_box.policy.profile import AgentName, NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.launcher.draft import Draft
 
@@ -31,7 +31,7 @@ def _listed(rules: tuple[str, ...]) -> str:
 
 
 def _resumed(draft: Draft) -> str | None:
-    words = {"--continue": "the latest", "--resume": "pick in Claude Code"}
+    words = {"--continue": "the latest", "--resume": f"pick in {draft.agent.product}"}
     return draft.resumed and words.get(draft.resumed, draft.resumed.partition("=")[2])
 
 
@@ -56,6 +56,7 @@ SETTINGS = (
     SettingRow("x", "Deny", "Edit the denied hosts", lambda d: _listed(d.profile.deny)),
     SettingRow("o", "Other hosts", "Choose what other hosts get", lambda d: MODES[d.network_mode]),
     SettingRow("e", "Engine", "Choose an engine", lambda d: d.profile.engine, "auto"),
+    SettingRow("A", "Agent", "Choose the agent", lambda d: d.profile.agent, AgentName.CLAUDE),
     SettingRow("m", "Model", "Set the model", lambda d: d.profile.model, "default"),
     SettingRow("t", "Prompt", "Set the first message", lambda d: d.profile.prompt),
     SettingRow("r", "Resume", "Resume an earlier conversation", _resumed, "no"),

@@ -7,11 +7,12 @@ from typing import Any
 
 from textual.content import Content
 
+from claude_box.agents.installed import installed_agents
 from claude_box.agents.table import load_agent
 from claude_box.config import values
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.policy.profile import EngineName, GitHub, Layout, NetworkMode, Snapshot
+from claude_box.policy.profile import AgentName, EngineName, GitHub, Layout, NetworkMode, Snapshot
 from claude_box.text import tilde
 from claude_box.ui.dialogs import Dialog
 from claude_box.ui.launcher.draft import Draft, MountEntry
@@ -28,6 +29,10 @@ _MODES = {
     NetworkMode.ASK: "hold the connection until you answer",
     NetworkMode.ALLOWLIST: "the agent is told that policy refused it",
     NetworkMode.UNRESTRICTED: "any public host; every connection is still logged",
+}
+_MODEL_HINTS = {
+    AgentName.CLAUDE: "An alias such as opus, sonnet or haiku, or a model's full name.",
+    AgentName.OPENCODE: "PROVIDER/MODEL, where the provider is anthropic, openai or google.",
 }
 _GITHUB = {
     GitHub.OFF: "the box has no login",
@@ -133,13 +138,25 @@ def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
     return Choose("Engine", menu)
 
 
+def _agent(draft: Draft, _: Folders) -> Dialog[Draft]:
+    def menu() -> Menu[Draft]:
+        found = installed_agents([entry.mount.path.resolve() for entry in draft.entries])
+        missing = ", ".join(name.product for name in AgentName if name not in found)
+        return Menu(
+            [Choice(draft.with_agent(it), it, it.product, it is draft.agent) for it in found],
+            [f"Not installed: {missing}"] * bool(missing),
+        )
+
+    return Choose("Agent", menu)
+
+
 def _model(draft: Draft, _: Folders) -> Dialog[Draft]:
     return Ask(
         "Model",
-        ["An alias such as opus, sonnet or haiku, or a model's full name."],
+        [_MODEL_HINTS.get(draft.agent, "A model's full name.")],
         lambda text: draft.with_value("model", checked(values.WORD, text) if text else None),
         draft.profile.model or "",
-        "Claude Code's default",
+        f"{draft.agent.product}'s default",
         suggested=True,
     )
 
@@ -154,7 +171,8 @@ def _prompt(draft: Draft, _: Folders) -> Dialog[Draft]:
 
     is_headless = draft.given.print
     now = (draft.flags if is_headless else draft.profile).prompt
-    return AskText("Prompt", ["The first message that Claude Code gets."], accept, now or "")
+    hint = f"The first message that {draft.agent.product} gets."
+    return AskText("Prompt", [hint], accept, now or "")
 
 
 def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
@@ -168,9 +186,11 @@ def _resume(draft: Draft, folders: Folders) -> Dialog[Draft]:
                 Content(each.title).truncate(_TITLE_WIDTH, ellipsis=True).plain,
                 time.strftime("%Y-%m-%d %H:%M", time.localtime(each.modified)),
             )
-            for each in load_agent().conversations(folders, draft.workspace).newest()
+            for each in load_agent(draft.agent).conversations(folders, draft.workspace).newest()
         ]
-        remarks = [] if earlier else [f"No box has had a conversation in {tilde(draft.workspace)}."]
+        whose = "" if draft.agent is AgentName.CLAUDE else f" with {draft.agent.product}"
+        none = f"No box has had a conversation{whose} in {tilde(draft.workspace)}."
+        remarks = [] if earlier else [none]
         return Menu([choice(None, "Start a new conversation", ""), *earlier], remarks)
 
     return Choose("Resume a conversation", menu)
@@ -202,6 +222,7 @@ EDITORS: dict[str, Editor] = {
     "Other hosts": _mode,
     "GitHub": _github,
     "Engine": _engine,
+    "Agent": _agent,
     "Model": _model,
     "Prompt": _prompt,
     "Resume": _resume,

@@ -1,0 +1,18 @@
+"""Drives opencode in the contract suite, on the Messages API."""
+
+from tests.support import agent_claude
+from tests.support.agents import AgentDriver
+from tests.support.model import Call
+
+
+class Driver(agent_claude.Driver):
+    name = "opencode"
+    model = "anthropic/claude-haiku-4-5"
+    ready = "Ask anything"
+    install = AgentDriver.install
+
+    def shell(self, command):
+        return Call("bash", command=command, description="Runs a command")
+
+    def write(self, path, content):
+        return Call("write", filePath=path, content=content)

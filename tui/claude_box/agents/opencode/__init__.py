@@ -1,0 +1,1 @@
+"""opencode in a box."""
