@@ -1,4 +1,4 @@
-"""Whatever Claude Code loads from a project on the host is read-only, or raises an alert."""
+"""Whatever an agent loads from a project on the host is read-only, or raises an alert."""
 
 import json
 
@@ -17,6 +17,10 @@ PROTECTED = {
     ".claude/launch.json": "{}",
     "api/.claude/skills/test/SKILL.md": "",
     "CLAUDE.local.md": "",
+    ".agents/skills/bake/SKILL.md": "",
+    ".codex/hooks.json": "{}",
+    ".gemini/commands/ship.toml": "",
+    ".opencode/plugins/notify.js": "",
 }
 WRITABLE = {
     "CLAUDE.md": "See @docs/guide.md and @.env.\n",
@@ -30,10 +34,16 @@ WRITABLE = {
     ".claude/from-a-later-version/x": "",
     "kit/.claude-plugin/plugin.json": "{}",
     "kit/hooks/hooks.json": "{}",
+    "GEMINI.md": "",
+    ".opencode/from-a-later-version": "",
+    **dict.fromkeys(("tools/codex.py", "tools/gemini.sh", "tools/plugin.js", "tools/role"), ""),
 }
 NAMING = {
     ".claude/settings.json": json.dumps({"hooks": {"Stop": [{"hooks": [HOOK]}]}}),
     ".mcp.json": json.dumps({"mcpServers": {"a": {"command": "uv", "args": ["tools/server.py"]}}}),
+    ".codex/config.toml": '[mcp_servers.a]\ncommand = "python"\nargs = ["tools/codex.py"]\n',
+    ".gemini/settings.json": '// Ours\n{"tools": {"callCommand": "$PROJECT/tools/gemini.sh"}}',
+    "opencode.jsonc": '{"plugin": ["./tools/plugin.js",], /* x */ "prompt": "{file:tools/role}"}',
 }
 ORDINARY = {"docs/other.md": "", "out.txt": "", ".claude/hooks.log": "", "kit/README": ""}
 

@@ -4,7 +4,7 @@ from claude_box.agents.interface import StartRefresh, Workload
 from claude_box.gateway.broker import Upstream
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
-from claude_box.policy.layout import Grant
+from claude_box.policy.layout import File, Grant
 
 
 class CommandWorkload(Workload):
@@ -25,6 +25,9 @@ class CommandWorkload(Workload):
 
     def command(self, briefing: str) -> tuple[str, ...]:
         return self._words
+
+    def briefing_files(self, briefing: str) -> tuple[File, ...]:
+        return self._installed.briefing_files(briefing)
 
     @property
     def upstream(self) -> Upstream | None:

@@ -18,7 +18,7 @@ from claude_box.gateway.broker import Upstream
 from claude_box.policy.choice import Choice
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
-from claude_box.policy.layout import Grant
+from claude_box.policy.layout import File, Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.verdict import Decision
 from claude_box.store.record import Activity
@@ -157,6 +157,10 @@ class Workload(Protocol):
     def command(self, briefing: str) -> tuple[str, ...]:
         """Return the command line. `briefing` describes the box, for an agent to read."""
 
+    def briefing_files(self, briefing: str) -> tuple[File, ...]:
+        """Return the files that hold the briefing, for an agent that takes it in no argument."""
+        return ()
+
     def notes(self) -> tuple[str, ...]:
         """Return warnings for the launch, beside those of the grants."""
         return ()
@@ -182,6 +186,8 @@ class Workload(Protocol):
 class Agent(Protocol):
     credential_variables: tuple[str, ...]
     """claude-box sets these in a box, so the user may not."""
+    can_ask: bool = True
+    """A hook's reply can make it ask the user. Otherwise an `ask` verdict denies."""
 
     def workload(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Workload:
         """Prepare the agent to run in the planned box."""

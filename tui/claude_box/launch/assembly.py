@@ -16,7 +16,7 @@ from claude_box.guards.guard_set import GuardSet
 from claude_box.host import caches
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.events import Emit
-from claude_box.policy.layout import File
+from claude_box.policy.layout import File, Grant
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import OnTaint
 from claude_box.policy.verdict import Question
@@ -132,13 +132,15 @@ def assemble(
             )
             grants = (*blueprint.grants, guards)
             inspection = set_up(session_id, plan.network, grants, blueprint.environ)
+            told = briefing(plan, grants)
+            written = Grant("briefing", placements=workload.briefing_files(told))
             spec = BoxSpec(
                 name=session_id,
                 folder=private_folder(for_engine / "engine"),
                 home=str(plan.home),
                 workdir=plan.workspace.place if workload.has_project else str(plan.home),
-                placements=blueprint.placements(guards, inspection.trust),
-                command=workload.command(briefing(plan, grants)),
+                placements=blueprint.placements(guards, inspection.trust, written),
+                command=workload.command(told),
                 env=blueprint.environment(guards, inspection.trust),
                 path=tuple(folder for grant in grants for folder in grant.path),
                 limits=plan.limits,

@@ -100,7 +100,54 @@ _CLAUDE_CODE: dict[str, tuple[ToolFile, ...]] = {
     ),
 }
 
-TOOL_FILES = _GENERAL | _CLAUDE_CODE
+_CODEX_FILE, _GEMINI_FILE, _OPENCODE_FILE = (
+    FileKind(f"{name} project file", f"read it before running {name} there outside a box", True)
+    for name in ("Codex", "Gemini CLI", "opencode")
+)
+_SHARED_SKILL = FileKind("agent skill or plugin", _INSTRUCTIONS.advice, True)
+_INERT = r"worktrees|plans|\.gitignore|\.DS_Store|.*\.log"
+
+
+def _folder(kind: FileKind, protected: str) -> tuple[ToolFile, ...]:
+    """Make the rows of an agent's folder. The last covers what a later version adds."""
+    return (
+        ToolFile(kind, Guarding.PROTECT, protected),
+        ToolFile(kind, Guarding.NONE, _INERT),
+        ToolFile(kind, Guarding.ALERT, r".*"),
+    )
+
+
+_OTHER_AGENTS: dict[str, tuple[ToolFile, ...]] = {
+    ".agents": _folder(_SHARED_SKILL, r"skills|plugins"),
+    "AGENTS.override.md": (ToolFile(_INSTRUCTIONS, Guarding.PROTECT),),
+    ".codex": _folder(_CODEX_FILE, r".*\.toml|hooks(\.json)?|rules|skills|agents|environments"),
+    ".codex-plugin": (
+        ToolFile(_CODEX_FILE, Guarding.ALERT),
+        ToolFile(_CODEX_FILE, Guarding.ALERT, r"skills|hooks(\.json)?|\.app\.json", beside=True),
+    ),
+    "GEMINI.md": (ToolFile(_INSTRUCTIONS, Guarding.ALERT),),
+    ".gemini": _folder(
+        _GEMINI_FILE,
+        r"settings\.json|\.env|system\.md|sandbox.*"
+        r"|hooks|commands|skills|agents|policies|extensions",
+    ),
+    "gemini-extension.json": (
+        ToolFile(_GEMINI_FILE, Guarding.ALERT),
+        ToolFile(_GEMINI_FILE, Guarding.ALERT, r"hooks|commands|skills|agents", beside=True),
+    ),
+    "CONTEXT.md": (ToolFile(_INSTRUCTIONS, Guarding.ALERT),),
+    "opencode.json": (ToolFile(_OPENCODE_FILE, Guarding.PROTECT),),
+    "opencode.jsonc": (ToolFile(_OPENCODE_FILE, Guarding.PROTECT),),
+    "tui.json": (ToolFile(_OPENCODE_FILE, Guarding.ALERT),),
+    "tui.jsonc": (ToolFile(_OPENCODE_FILE, Guarding.ALERT),),
+    ".opencode": _folder(
+        _OPENCODE_FILE,
+        r"(opencode|tui)\.jsonc?|(plugin|tool|command|agent|mode|skill)s?"
+        r"|package(-lock)?\.json|node_modules",
+    ),
+}
+
+TOOL_FILES = _GENERAL | _CLAUDE_CODE | _OTHER_AGENTS
 """The rows for each name, in any folder. The first row that matches an entry decides."""
 KINDS = frozenset(
     {NAMED_FILE, NAMED_SETTINGS, *(row.kind for rows in TOOL_FILES.values() for row in rows)}

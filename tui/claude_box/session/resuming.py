@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from claude_box.agents.table import agent_flags, load_agent
+from claude_box.agents.table import DEFAULT_AGENT, agent_flags, load_agent
 from claude_box.config.items import without
 from claude_box.config.layers import load_layers
 from claude_box.errors import UsageError
@@ -41,6 +41,8 @@ def plan_resume(
     _check_additions(request)
     record = actions.settled(copies.holder(record, folders), folders)
     launch = _launch_of(record, folders)
+    if request.overrides.agent not in (None, record.agent):
+        raise UsageError("resume runs the session's own agent, on its own conversation")
     base, notes = _settings(launch, request, folders)
     flags = agent_flags().not_overridden(launch.request.claude_flags, request.claude_flags)
     conversation = _kept_conversation(record, folders)
@@ -113,6 +115,7 @@ def _launch_of(record: Record, folders: Folders) -> Launch:
 
 def _by_hand(record: Record) -> Iterator[str]:
     yield from ("claude-box", "--profile", record.profile or "default", record.workspace)
+    yield from () if record.agent is DEFAULT_AGENT else ("--agent", record.command)
     for mount in record.mounts[:1]:
         yield from () if mount.writable else ("--ro-workspace",)
     for mount in record.mounts[1:]:
@@ -136,6 +139,7 @@ def _settings(launch: Launch, request: Request, folders: Folders) -> tuple[Profi
     try:
         where = replace(launch.request, overrides=Profile(workspace=stored.workspace))
         now = without(load_layers(where, folders).profile, launch.request.without)
+        now = now.merged(Profile(agent=stored.agent or DEFAULT_AGENT))
     except UsageError as error:
         now = Profile()
         notes.append(f"its profile's agent settings and `notify` are left out: {error.lines[0]}")

@@ -132,7 +132,7 @@ class ToolPolicy:
         self._count_call()
         paths = tuple(self._roots.locate(path, self._read_link) for path in hook.paths)
         call = Call(hook.tool, paths, hook.writes, hook.uses_web, hook.common_name)
-        policy, can_ask = self._plan.policy, self._plan.terminal
+        policy, can_ask = self._plan.policy, self._plan.terminal and self._agent.can_ask
         decision = judge(call, policy, self._roots, self._taint, can_ask=can_ask)
         path = next(iter(paths), None)
         # A relative path is asked about twice, raw and normalised.

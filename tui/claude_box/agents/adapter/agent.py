@@ -25,6 +25,7 @@ class Adapter(Recipe, Agent):
     """An adapter fills in `Recipe`, the members here without a body, and the two hook replies."""
 
     dialect: Dialect
+    can_ask = False
 
     @abstractmethod
     def read_conversations(self, folder: Path) -> Conversations:

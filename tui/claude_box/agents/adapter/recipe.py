@@ -33,8 +33,6 @@ class Recipe(ABC):
     """It is also the name of the program."""
     install: str
     """The command that installs it."""
-    can_ask = False
-    """A hook's reply can make it ask the user. Otherwise an `ask` verdict denies."""
 
     @property
     def title(self) -> str:

@@ -13,14 +13,12 @@ from claude_box.errors import BoxError, UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.broker import Upstream
 from claude_box.host.programs import find_program
-from claude_box.policy.layout import Bind, Grant
+from claude_box.policy.layout import Bind, File, Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Auth
 from claude_box.policy.verdict import Verdict
 from claude_box.store.record import Activity
 from claude_box.text import tilde
-
-_WRITES_FIRST = 'mkdir -p "${1%/*}" && printf "%s\\n" "$2" >"$1" && shift 2 && exec "$@"'
 
 
 class AdapterWorkload(Workload):
@@ -67,15 +65,17 @@ class AdapterWorkload(Workload):
         )
 
     def command(self, briefing: str) -> tuple[str, ...]:
-        words = (path_in_box(self.kind), *self._recipe.arguments(self._plan, self._start(briefing)))
+        return (path_in_box(self.kind), *self._recipe.arguments(self._plan, self._start(briefing)))
+
+    def briefing_files(self, briefing: str) -> tuple[File, ...]:
         file = self._recipe.briefing_file(self._plan)
-        return ("sh", "-c", _WRITES_FIRST, "sh", file, briefing, *words) if file else words
+        return (File(file, f"{briefing}\n".encode(errors="replace")),) if file else ()
 
     def notes(self) -> tuple[str, ...]:
         shortfalls = list(self._recipe.shortfalls(self._plan))
         policy = self._plan.policy
         asks = Verdict.ASK in (policy.outside_roots, *policy.tools.values())
-        if asks and self._plan.terminal and not self._recipe.can_ask:
+        if asks and self._plan.terminal and not self.agent.can_ask:
             shortfalls.append("cannot ask before a tool call, so a rule that says `ask` denies it")
         return tuple(f"{self._recipe.title} {each}" for each in shortfalls)
 

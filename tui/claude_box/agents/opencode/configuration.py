@@ -1,7 +1,6 @@
 """opencode's settings in a box: the user's preferences, under those that claude-box needs."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from claude_box.agents.adapter.model_api import BROKER_URL, PLACEHOLDER, ModelAp
 from claude_box.agents.opencode.host_config import HostConfig
 from claude_box.agents.opencode.providers import BROKERED, name_of
 from claude_box.errors import BoxError
-from claude_box.host.untrusted import names_in, read_start
+from claude_box.host.untrusted import names_in
 from claude_box.policy.layout import TOOLS, File, Grant, Placement, Scratch
 from claude_box.policy.plan import HOOK_PORT, Plan
 from claude_box.policy.profile import Secrets
@@ -17,13 +16,12 @@ from claude_box.text import plain, tilde
 
 INDEX = "index"
 """The folder, among the kept conversations, in which the plugin notes each one."""
-BRIEFING = "/tmp/claude-box/briefing.md"
+BRIEFING = f"{TOOLS}/briefing.md"
 
 _PLUGIN = f"{TOOLS}/opencode-plugin.js"
 _PREFERENCES = ("model", "small_model", "theme", "keybinds", "tui", "username", "compaction")
-_NOT_MISSED = ("$schema", "autoupdate", "provider", "share", "AGENTS.md", "node_modules")
+_NOT_MISSED = ("$schema", "autoupdate", "provider", "share")
 _FOLDERS = ("agent", "command", "mode", "plugin", "skill", "tool")
-_LARGEST_INSTRUCTIONS = 1 << 20
 
 
 def kept_target(plan: Plan) -> str:
@@ -48,7 +46,7 @@ def configuration(plan: Plan, environ: Mapping[str, str], api: ModelApi | None) 
     host, notes, summary = HostConfig(plan, environ), [], ""
     if plan.claude.user_config:
         try:
-            personal = tuple(_personal(plan, host, folder, api))
+            personal = tuple(_personal(host, folder, api))
             left_out = ", ".join(map(plain, _left_out(host)))
         except BoxError as error:
             personal, left_out = (), error.lines[0]
@@ -80,21 +78,20 @@ def _enforced(plan: Plan, api: ModelApi | None) -> dict[str, object]:
     return settings
 
 
-def _personal(plan: Plan, host: HostConfig, folder: str, api: ModelApi | None) -> Iterator[File]:
+def _personal(host: HostConfig, folder: str, api: ModelApi | None) -> Iterator[File]:
     preferences = {key: value for key in _PREFERENCES if (value := host.setting(key)) is not None}
     if api and (models := host.setting("provider", name_of(api), "models")):
         preferences["provider"] = {name_of(api): {"models": models}}
     if preferences:
         yield File(f"{folder}/opencode.json", json.dumps(preferences).encode(), writable=True)
     for name in ("AGENTS.md", "tui.json"):
-        file = Path(os.path.realpath(host.folder / name))
-        # A box could have replaced a file in a mount with a link to any other.
-        is_in_mount = any(host.folder.resolve().is_relative_to(m.source) for m in plan.mounts)
-        if not is_in_mount and (content := read_start(str(file), _LARGEST_INSTRUCTIONS)):
+        if content := host.read(host.folder / name):
             yield File(f"{folder}/{name}", content)
 
 
 def _left_out(host: HostConfig) -> Iterator[str]:
-    yield from (name for name in host.names() if name not in (*_PREFERENCES, *_NOT_MISSED))
+    names = dict.fromkeys(name for document in host.settings for name in document)
+    yield from (name for name in names if name not in (*_PREFERENCES, *_NOT_MISSED))
+    yield from (f"{file.name} (it lies in a mount)" for file in host.in_mounts())
     entries = names_in(str(host.folder))
     yield from (f"{name}/" for name in entries if name.removesuffix("s") in _FOLDERS)

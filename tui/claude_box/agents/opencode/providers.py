@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from claude_box.agents.adapter.model_api import ModelApi, first_set
-from claude_box.agents.opencode.host_config import HostConfig, at, read_document
+from claude_box.agents.opencode.host_config import HostConfig, at
 from claude_box.errors import BoxError
 from claude_box.gateway.providers.anthropic import Anthropic
 from claude_box.gateway.providers.gemini import Gemini
@@ -20,7 +20,7 @@ class Brokered(NamedTuple):
     """opencode's base URL ends with this, and the broker's does not."""
     header: str
     variables: tuple[str, ...]
-    """These hold a key, in opencode's order."""
+    """These hold a key. The first that is set counts."""
     url_variable: str = ""
 
 
@@ -67,8 +67,7 @@ def find_api(plan: Plan, environ: Mapping[str, str]) -> ModelApi:
     for name in names:
         if api := _api(name, host, environ):
             return api
-    logins = read_document(host.logins)
-    subscribed = [name for name in names if at(logins, name, "type") == "oauth"]
+    subscribed = [name for name in names if at(host.logins, name, "type") == "oauth"]
     raise BoxError(
         f"claude-box cannot broker opencode's subscription login to {subscribed[0]}"
         if subscribed
@@ -84,11 +83,11 @@ def name_of(api: ModelApi) -> str:
 
 def _api(name: str, host: HostConfig, environ: Mapping[str, str]) -> ModelApi | None:
     row, options = BROKERED[name], ("provider", name, "options")
-    stored = at(read_document(host.logins), name, "key")
+    stored = at(host.logins, name, "key")
     if key := host.text(*options, "apiKey"):
         source = "opencode's settings"
     elif stored and isinstance(stored, str):
-        source, key = tilde(host.logins), stored
+        source, key = tilde(host.logins_file), stored
     elif found := first_set(environ, *row.variables):
         source, key = found
     else:

@@ -8,7 +8,6 @@ claude-box's own project settings name files too: those that they extend, and a 
 
 import contextlib
 import itertools
-import json
 import os
 import re
 from collections import deque
@@ -16,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from claude_box.guards.hostrun import HostRun
 from claude_box.guards.scan.signatures import as_utf8
+from claude_box.host import jsonc
 from claude_box.host.untrusted import read_start, real_path
 from claude_box.policy.tool_files import KINDS, NAMED_FILE, NAMED_SETTINGS, PROJECT_SETTINGS
 
@@ -28,6 +28,9 @@ _MOST_IMPORT_HOPS = 5
 
 _NAMING_KINDS = {kind.name for kind in KINDS if kind.names_files}
 _KEYS_WITHOUT_COMMANDS = {"permissions", "sandbox", "description", "matcher", "claudeMdExcludes"}
+_SETTINGS_SUFFIXES = (".json", ".jsonc", ".toml")
+_NAMES_FROM_OWN_FOLDER = (".toml", "opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc")
+"""Some paths in these settings start at the file's folder."""
 _DATA_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".log", ".jsonl")
 """A command that names such a file writes to it, and does not run it."""
 
@@ -38,6 +41,7 @@ _SETTING = (
     r"""(?i)\b(extends|ca_file)["']?[ \t]*+:\s++"""
     r"""(?:"([^"\n]++)"|'([^'\n]++)'|((?:[^\s,}]| (?![ #]))++))"""
 )
+_OPENCODE_FILE_REFERENCE = r"\{file:([^{}]*)\}|^file://"
 _FOLDER_VARIABLE = r"\$\{[^{}]*\}|\$\([^()]*\)|\$\w+"
 _WORD = r"""(>[ \t]*+)?((?:"[^"]*+"|'[^']*+'|\\.|[^\s"'\\;&|<>()=,\[\]`])++)"""
 
@@ -54,11 +58,11 @@ def named_by(
     found: dict[str, HostRun] = {}
     queued = set(sources)
     # Settings come first, so that no amount of Markdown crowds their scripts out.
-    ordered = sorted(sources.items(), key=lambda each: not each[0].endswith(".json"))
+    ordered = sorted(sources.items(), key=lambda each: not each[0].endswith(_SETTINGS_SUFFIXES))
     pending = deque(
         (path, os.path.dirname(item.anchor), 0)
         for path, item in ordered
-        if can_name(item) and path.endswith((".md", ".json"))
+        if can_name(item) and path.endswith((".md", *_SETTINGS_SUFFIXES))
     )
     tried: set[str] = set()
     while pending and len(tried) < _MOST_PATHS:
@@ -67,12 +71,13 @@ def named_by(
             continue
         real = real_path(source) or source
         text = (read_start(real, _MOST_BYTES) or b"").decode("utf-8-sig", "replace")
-        is_json = not hops and source.endswith(".json")
+        is_settings = not hops and source.endswith(_SETTINGS_SUFFIXES)
         # An import starts at its file's folder. Commands, and a skill's `@`, start at the project.
-        folders = (
-            {project} if is_json else {os.path.dirname(source), os.path.dirname(real), project}
-        )
-        names = itertools.islice(_names(text, is_json), _MOST_PER_FILE)
+        folders = {os.path.dirname(source), os.path.dirname(real), project}
+        if is_settings and not source.endswith(_NAMES_FROM_OWN_FOLDER):
+            folders = {project}
+        strings = _strings(text, source.endswith(".toml")) if is_settings else None
+        names = itertools.islice(_names(text, strings), _MOST_PER_FILE)
         for (name, is_import), folder in itertools.product(names, sorted(folders)):
             path = _absolute(name, folder, home)
             # A missing file matters too, since a box could make it. A bare word is seldom one.
@@ -106,11 +111,14 @@ def _named_by_settings(
     return found
 
 
-def _names(text: str, is_json: bool) -> Iterator[tuple[str, bool]]:
-    """Yield each possible path in a file's text, and whether it is an import."""
-    if not is_json:
+def _names(text: str, strings: Iterator[str] | None) -> Iterator[tuple[str, bool]]:
+    """Yield each possible path in a file's text, and whether it is an import.
+
+    `strings` are the values in a file of settings. None means that the text is Markdown.
+    """
+    if strings is None:
         yield from ((name, True) for name in _imports(text) if len(name) <= _LONGEST_NAME)
-    for command in _json_strings(text) if is_json else _markdown_commands(text):
+    for command in strings or _markdown_commands(text):
         yield from ((word, False) for word in words(command) if len(word) <= _LONGEST_NAME)
 
 
@@ -134,10 +142,15 @@ def _markdown_commands(markdown: str) -> Iterator[str]:
             yield value.strip()[1:-1].replace('\\"', '"')  # The same, without YAML's quotes.
 
 
-def _json_strings(text: str) -> Iterator[str]:
+def _strings(text: str, is_toml: bool) -> Iterator[str]:
     pending: list[object] = []
     with contextlib.suppress(ValueError, RecursionError):
-        pending.append(json.loads(text))
+        if is_toml:
+            import tomllib  # Few projects have such a file.
+
+            pending.append(tomllib.loads(text))
+        else:
+            pending.append(jsonc.parse(text))
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
@@ -145,7 +158,7 @@ def _json_strings(text: str) -> Iterator[str]:
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str):
-            yield value
+            yield re.sub(_OPENCODE_FILE_REFERENCE, r" \1", value)
 
 
 def words(command: str) -> Iterator[str]:

@@ -135,6 +135,6 @@ def _why_none(record: Record) -> str:
         return f"They went with its copy to session {record.copy_moved_to}, which resumed it."
     if not any(mount.writable for mount in record.mounts):
         return "It had no writable mount."
-    if record.command != "claude":
+    if not record.runs_agent:
         return "--exec and --shell are recorded only with --snapshot."
     return "It ran without them, or they have been pruned."
