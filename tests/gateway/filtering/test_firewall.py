@@ -134,3 +134,12 @@ async def test_question_is_closed_in_the_log_when_the_session_ends(rig, server):
     await held(rig, server.target)
     await rig.gateway.close()
     assert (rig.verdicts[-1], rig.questions) == (("deny", "ended"), ())
+
+
+async def test_only_the_agents_own_first_connection_is_refused_without_a_question(rig, server):
+    allowed = f"other.test:{server.port}"
+    await rig.start(allowed, mode=NetworkMode.ASK, startup_hosts=("shop.test", "other.test"))
+    assert (await rig.connect(server.target)).status == 403
+    assert (await rig.connect(allowed)).status == 200
+    assert rig.verdicts == [("deny", "agent-startup"), ("allow", "allowlist")]
+    await held(rig, server.target)

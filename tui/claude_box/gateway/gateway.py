@@ -60,6 +60,7 @@ class Gateway:
         *,
         upstream: Upstream | None,
         direct: tuple[HostRule, ...] = (),
+        startup_hosts: tuple[str, ...] = (),
         before_send: Callable[[], None],
         on_questions: OnQuestions,
         bounds: Bounds | None = None,
@@ -68,7 +69,8 @@ class Gateway:
         """Raises BoxError for a parent proxy, a CA file or a base URL that cannot be used.
 
         `direct` are the model API's hosts under `--auth inside`. `before_send` is called after
-        each read from the box and before those bytes leave, and may call `raise_floor`.
+        each read from the box and before those bytes leave, and may call `raise_floor`. The
+        user is not asked about the first connection to each of `startup_hosts`.
         """
         self._network = network
         self._upstream = upstream
@@ -80,7 +82,9 @@ class Gateway:
         egress = initial_egress(network, upstream, direct)
         self._inspection = inspection = inspection or Inspection()
         egress = egress._replace(credentialed=credentialed(inspection.grants))
-        self._firewall = Firewall(egress, log, approvals, before_send, inspection.can_end_tls)
+        self._firewall = Firewall(
+            egress, log, approvals, before_send, inspection.can_end_tls, startup_hosts
+        )
         self.exec_quota = Quota(bounds.exec_reserved, bounds.exec_commands, _PER_EXEC)
         """For the supervisor's `exec` commands, which draw on the same descriptors."""
         self._proxy_quota = Quota(bounds.proxy_reserved, bounds.proxy_connections)

@@ -20,6 +20,9 @@ from claude_box.policy.profile import NetworkMode
 from claude_box.policy.verdict import Decision, Verdict
 
 MODEL_API = Decision(Verdict.ALLOW, "model-api", "model API")
+AGENT_STARTUP = Decision(
+    Verdict.DENY, "agent-startup", "the agent contacts it as it starts, and works without it"
+)
 _API_TUNNEL = Decision(
     Verdict.DENY, "api-tunnel", "the model API has no tunnel, except with --auth inside"
 )

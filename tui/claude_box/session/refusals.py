@@ -4,6 +4,7 @@ Its programs mostly cannot: over HTTPS they see a bare 403, and without a proxy 
 """
 
 from claude_box.gateway.remedies import remedy
+from claude_box.policy.egress import AGENT_STARTUP
 from claude_box.policy.events import Event, Kind
 from claude_box.policy.hosts import join_host_port
 from claude_box.policy.verdict import Verdict
@@ -22,7 +23,7 @@ class Refusals:
         self._has_more = False
 
     def see(self, event: Event) -> None:
-        if event.host is None or event.via in _NOT_THE_PROGRAMS:
+        if event.host is None or event.via in _NOT_THE_PROGRAMS or event.rule == AGENT_STARTUP.rule:
             return
         target = join_host_port(event.host, event.port) if event.port else event.host
         if event.kind is Kind.EGRESS and event.verdict is Verdict.ALLOW:

@@ -10,7 +10,7 @@ from claude_box.gateway.failures import Refused, describe
 from claude_box.gateway.filtering.access_log import UNWRITABLE, AccessLog
 from claude_box.gateway.filtering.approvals import Approvals
 from claude_box.gateway.filtering.flow import Flow
-from claude_box.policy.egress import Egress
+from claude_box.policy.egress import AGENT_STARTUP, Egress
 from claude_box.policy.hosts import METHODS, WEBSOCKET, HostRule, RequestLine
 from claude_box.policy.injection import HTTPS_PORT
 from claude_box.policy.revocation import Change, without
@@ -25,12 +25,15 @@ class Firewall:
         approvals: Approvals,
         before_send: Callable[[], None],
         can_end_tls: Callable[[HostRule], bool],
+        startup_hosts: Iterable[str] = (),
     ) -> None:
         self.egress = egress
         self.log = log
         self._approvals = approvals
         self._before_send = before_send
         self._can_end_tls = can_end_tls
+        self._startup_hosts = set(startup_hosts)
+        """The agent has yet to make its own connection to each of these."""
         self._flows: set[Flow] = set()
         self._single_use: list[HostRule] = []
         """The user's `allow --once` rules. Each is good for one connection."""
@@ -91,6 +94,10 @@ class Firewall:
         """Return the allow and the rules that gave it, after asking if need be. Raises Refused."""
         egress, once = self.egress, None
         decision = judge(egress)
+        if flow.host in self._startup_hosts:
+            self._startup_hosts.remove(flow.host)
+            if decision.verdict is not Verdict.ALLOW:
+                raise Refused(AGENT_STARTUP)
         if decision.verdict is not Verdict.ALLOW and (once := self._single_use_rule(flow)):
             egress = egress.allowing(once)
             decision = judge(egress)
