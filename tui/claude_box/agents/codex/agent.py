@@ -1,0 +1,82 @@
+"""Codex as an `Agent`: the one way in to this folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from claude_box.agents.adapter.agent import Adapter
+from claude_box.agents.adapter.model_api import ModelApi
+from claude_box.agents.adapter.program import Program, in_package, is_native
+from claude_box.agents.adapter.recipe import Start
+from claude_box.agents.codex import access, hooks, settings
+from claude_box.agents.codex.conversations import Rollouts
+from claude_box.agents.codex.host_config import HostConfig
+from claude_box.errors import UsageError
+from claude_box.policy.layout import Grant
+from claude_box.policy.plan import Plan
+from claude_box.policy.profile import AgentName
+
+_PACKAGE = "@openai/codex"
+# Where npm and pnpm put the package with the native program, from the one with its launcher.
+_VENDOR_FOLDERS = ("node_modules/@openai/codex-linux-*/vendor", "../codex-linux-*/vendor", "vendor")
+
+
+class CodexAgent(Adapter):
+    name = AgentName.CODEX
+    install = f"npm install --global {_PACKAGE}"
+    credential_variables = access.KEY_VARIABLES
+    dialect = hooks.DIALECT
+    startup_hosts = ("raw.githubusercontent.com",)  # For a tip. No setting turns this off.
+    fails_silently = True
+
+    parse_hook = staticmethod(hooks.parse_hook)
+    hook_reply = staticmethod(hooks.reply)
+    hook_context = staticmethod(hooks.context)
+
+    def identify(self, path: Path) -> Program | None:
+        """Take the native program, so that a box needs no Node.js, with the helpers around it."""
+        package = in_package(path, _PACKAGE)
+        if package and package.folder and not is_native(path):
+            patterns = (f"{vendor}/*-linux-*/bin/codex" for vendor in _VENDOR_FOLDERS)
+            found = (each for pattern in patterns for each in package.folder.glob(pattern))
+            path = next(found, path).resolve()
+        if not is_native(path):
+            return None
+        folder = path.parent.parent
+        has_helpers = (folder / "codex-package.json").is_file()
+        return Program(path, folder if has_helpers else None, package.version if package else None)
+
+    def model_api(self, plan: Plan, environ: Mapping[str, str]) -> ModelApi:
+        return access.model_api(HostConfig(plan, environ), environ)
+
+    def configuration(self, plan: Plan, environ: Mapping[str, str], api: ModelApi | None) -> Grant:
+        return settings.grant(plan, HostConfig(plan, environ), api)
+
+    def conversations_target(self, plan: Plan) -> str:
+        return f"{settings.codex_home(plan)}/sessions"
+
+    def briefing_file(self, plan: Plan) -> str:
+        return settings.briefing_file(plan)
+
+    def read_conversations(self, folder: Path) -> Rollouts:
+        return Rollouts(folder)
+
+    def arguments(self, plan: Plan, start: Start) -> Iterator[str]:
+        yield from ("exec", "--skip-git-repo-check") if start.headless else ("--no-daemon",)
+        yield "--dangerously-bypass-approvals-and-sandbox"
+        if os.path.isdir(plan.workspace.source / ".codex"):
+            # Or the project's own hooks would wait for a review. Codex warns of this flag.
+            yield "--dangerously-bypass-hook-trust"
+        if start.model:
+            yield f"--model={start.model}"
+        yield from start.args
+        if start.conversation:
+            yield from ("resume", start.conversation)
+        elif start.picks:
+            if start.prompt is not None:  # Codex would take it for a conversation's name.
+                raise UsageError(
+                    "with --prompt, -r needs a conversation's id", "Use -c for the newest."
+                )
+            yield from ("resume", "--all", "--include-non-interactive")
+        if start.prompt is not None:
+            yield from ("--", start.prompt)

@@ -1,0 +1,73 @@
+"""Reads the user's own set-up of Codex on the host."""
+
+import json
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from claude_box.errors import BoxError
+from claude_box.host.links import is_clear_of, read_if_clear
+from claude_box.host.untrusted import read_start
+from claude_box.policy.mounts import untrusted_folders
+from claude_box.policy.plan import Plan
+from claude_box.text import tilde
+
+Table = Mapping[str, object]
+
+SYSTEM_FOLDER = Path("/etc/codex")
+_MAX_BYTES = 1 << 20
+
+
+class HostConfig:
+    def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:
+        self.folder = Path(environ.get("CODEX_HOME") or plan.home / ".codex").absolute()
+        self.file = self.folder / "config.toml"
+        self._mounted = untrusted_folders(plan.mounts)
+
+    @cached_property
+    def settings(self) -> Table:
+        """The user's, over the system's. Raises BoxError, as Codex stops at a broken file too."""
+        system = parsed(SYSTEM_FOLDER / "config.toml", tomllib.loads)
+        own = parsed(self.file, tomllib.loads)
+        providers = {**table(system.get("model_providers")), **table(own.get("model_providers"))}
+        return {**system, **own, "model_providers": providers}
+
+    @cached_property
+    def login(self) -> Table:
+        """What `codex login` has stored. Raises BoxError."""
+        return parsed(self.folder / "auth.json", json.loads)
+
+    @property
+    def provider(self) -> Table | None:
+        """The table of the chosen `model_provider`. None if it is OpenAI. Raises BoxError."""
+        name = self.settings.get("model_provider", "openai")
+        if name == "openai":
+            return None
+        return table(table(self.settings["model_providers"]).get(str(name)))
+
+    @property
+    def is_in_a_mount(self) -> bool:
+        """Whether a box could change the user's settings, or a link on the way to them."""
+        return not is_clear_of(self.file, self._mounted)
+
+    def read(self, name: str) -> bytes:
+        """Return a file of the folder. It is empty if a box could have a say in what it is."""
+        return read_if_clear(self.folder / name, self._mounted, _MAX_BYTES)
+
+
+def table(value: object) -> Table:
+    return value if isinstance(value, Mapping) else {}
+
+
+def parsed(file: Path, parse: Callable[[str], object]) -> Table:
+    """Return a file's table, which is empty if there is no file. Raises BoxError."""
+    content = read_start(os.path.realpath(file), _MAX_BYTES + 1) or b""
+    try:
+        if len(content) > _MAX_BYTES:
+            raise ValueError(f"it is larger than {_MAX_BYTES >> 20} MiB")
+        text = content.decode("utf-8-sig")
+        return table(parse(text)) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise BoxError(f"{tilde(file)} cannot be read: {error}", "Mend it, or move it.") from None
