@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,8 @@ _READY_SECONDS, _TAKEN_SECONDS = 60.0, 20.0
 _QUIET_SECONDS = 0.5
 """An agent that has drawn nothing for this long has finished starting."""
 _ENTER_SECONDS = 0.2
-"""An Enter that follows a paste sooner would count as part of it."""
+"""An Enter that an agent reads sooner after a paste would count as part of it."""
+_SHOWN_SECONDS = 5.0
 _POLL = 0.03
 
 
@@ -48,8 +50,7 @@ class Prompter:
                 raise self._error("is not ready for a prompt")
             self._refuse_if_waiting()
             taken = self._activity.prompts
-            console.type(b"\x1b[200~%b\x1b[201~" % text.encode())
-            await asyncio.sleep(_ENTER_SECONDS)
+            await _paste(console, text)
             self._refuse_if_waiting()
             console.type(b"\r")
             if self._activity.activity is not Activity.IDLE:
@@ -78,6 +79,14 @@ class Prompter:
         return ClaudeBoxError(
             f"session {record.name} {problem}", f"See its screen: claude-box attach {record.id}"
         )
+
+
+async def _paste(console: "Console", text: str) -> None:
+    """Return when an Enter may follow. On a busy machine, the agent reads the paste late."""
+    pasted = time.monotonic()
+    console.type(b"\x1b[200~%b\x1b[201~" % text.encode())
+    await _until(lambda: time.monotonic() - console.quiet_seconds > pasted, _SHOWN_SECONDS)
+    await asyncio.sleep(_ENTER_SECONDS)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> bool:

@@ -39,6 +39,8 @@ _ENFORCED: Settings = {
     ("general", "enableAutoUpdateNotification"): False,
 }
 _DEFAULTS: Settings = {
+    # It would take a host that the gateway refuses for an outage, and try again for minutes.
+    ("general", "retryFetchErrors"): False,
     ("hooksConfig", "notifications"): False,
     ("ide", "hasSeenNudge"): True,
     ("security", "folderTrust", "enabled"): False,

@@ -21,7 +21,8 @@ _EVENTS = {
 }
 # A failed AfterAgent hook would be sent to the model as a new prompt, again and again.
 _STATUS_ONLY = ("AfterAgent", "Notification")
-_MAX_TEXT = 1000
+_DIALOGS = {"exec": "Shell", "edit": "Edit", "mcp": "MCP"}
+_MAX_NAME = 200
 
 
 def hook_settings() -> dict[str, object]:
@@ -95,19 +96,31 @@ DIALECT = Dialect(_EVENTS, _tool)
 def parse_hook(body: bytes, home: str) -> Hook:
     """Read what the dialect does, and what only Gemini CLI's payloads have. Raises ValueError."""
     hook, payload = DIALECT.parse(body, home), json.loads(body)
+    if hook.moment is Moment.AFTER_TOOL:  # From here on, the detail is the tool's error, if any.
+        response = payload.get("tool_response")
+        error = response.get("error") if isinstance(response, dict) else None
+        hook = hook._replace(detail=text(error, "message"))
     if server := text(payload.get("mcp_context"), "server_name"):
         name = f"mcp__{server}__{text(payload['mcp_context'], 'tool_name')}"
-        return hook._replace(common_name=name[:_MAX_TEXT], brings_untrusted_input=True)
-    if hook.asks_user and isinstance(arguments := payload.get("tool_input"), dict):
+        return hook._replace(common_name=name[:_MAX_NAME], brings_untrusted_input=True)
+    arguments = payload.get("tool_input")
+    if hook.asks_user and hook.moment is Moment.BEFORE_TOOL and isinstance(arguments, dict):
         questions = arguments.get("questions")
         first = questions[0] if isinstance(questions, list) and questions else None
-        return hook._replace(detail=text(first, "question")[:_MAX_TEXT])
+        return hook._replace(detail=text(first, "question"))
     dialog = payload.get("details")
-    if hook.event == "Notification" and (kind := text(dialog, "type")) != "ask_user":
-        subject = (text(dialog, key) for key in ("command", "filePath", "toolName", "title"))
-        detail = next(filter(None, subject), "")[:_MAX_TEXT]
-        return hook._replace(activity=Activity.WAITING, tool=kind[:_MAX_TEXT], detail=detail)
+    if hook.event == "Notification" and text(dialog, "type") != "ask_user":
+        return _approval(hook, dialog)
     return hook
+
+
+def _approval(hook: Hook, dialog: object) -> Hook:
+    """Say what a dialog asks the user to allow. Its payload does not name the call."""
+    title = text(dialog, "title").removeprefix("Confirm").strip(": ")
+    tool = _DIALOGS.get(text(dialog, "type"), title) or "a tool"
+    subjects = (text(dialog, key) for key in ("command", "fileName", "toolName", "prompt"))
+    detail = next(filter(None, subjects), "")
+    return hook._replace(activity=Activity.WAITING, tool=tool[:_MAX_NAME], detail=detail)
 
 
 def reply(decision: Decision | None) -> bytes:
@@ -119,5 +132,8 @@ def reply(decision: Decision | None) -> bytes:
 
 
 def context_reply(hook: Hook, text: str) -> bytes:
+    """Gemini CLI drops the context of a tool that failed, so there the error is worded anew."""
+    if hook.detail:
+        return json.dumps({"decision": "deny", "reason": f"{hook.detail}\n\n{text}"}).encode()
     output = {"hookEventName": hook.event, "additionalContext": text}
     return json.dumps({"hookSpecificOutput": output}).encode()

@@ -3,14 +3,13 @@
 A file that a box could have written is not read, since it could send the key elsewhere.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from claude_box.host import dotenv
+from claude_box.host import dotenv, jsonc
 from claude_box.host.links import read_if_clear
 from claude_box.policy.mounts import untrusted_folders
 from claude_box.policy.plan import Plan
@@ -27,7 +26,6 @@ _MEANINGLESS_IN_A_BOX = (
     r"\$schema|security\.(auth|folderTrust)\..*|(ide|privacy)\..*|.*AutoUpdate.*"
 )
 _FOLDERS = ("agents", "commands", "extensions", "policies", "skills", "keybindings.json")
-_STRING_OR_COMMENT = r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)'
 
 Settings = dict[tuple[str, ...], object]
 """Each value that is no object, by the keys that lead to it."""
@@ -88,9 +86,8 @@ class HostConfig:
 
 def parse_settings(content: bytes) -> Settings | None:
     """Read JSON that may have comments. None if it is not valid."""
-    text = re.sub(_STRING_OR_COMMENT, r"\1", dotenv.decode(content), flags=re.DOTALL)
     try:
-        document = json.loads(text.strip() or "{}")
+        document = jsonc.parse(dotenv.decode(content))
         return dict(_leaves((), document)) if isinstance(document, dict) else None
     except (ValueError, RecursionError):
         return None
