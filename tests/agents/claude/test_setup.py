@@ -199,13 +199,13 @@ def test_first_party_features_come_back_only_for_anthropics_own_api(monkeypatch)
 
 
 def test_every_overridden_setting_is_named_with_its_source(monkeypatch):
-    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    monkeypatch.setenv("CLAUDE_CODE_USE_GATEWAY", "1")
     write(".claude/settings.json", "\ufeff" + json.dumps({"apiKeyHelper": f"echo {SECRET}"}))
     write("shop/.claude/settings.json", {"sandbox": {"enabled": True}, "disableAllHooks": False})
     write("shop/.claude/settings.local.json", {"autoMemoryEnabled": True})
     (note,) = workload(settings={"env": {"ANTHROPIC_BASE_URL": SECRET}}).notes()
     for words in (
-        "CLAUDE_CODE_USE_BEDROCK in your shell",
+        "CLAUDE_CODE_USE_GATEWAY in your shell",
         "apiKeyHelper in ~/.claude/settings.json",
         "; sandbox.enabled in .claude/settings.json",
         "autoMemoryEnabled in .claude/settings.local.json",

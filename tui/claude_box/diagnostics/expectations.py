@@ -178,6 +178,11 @@ def _grants(blueprint: Blueprint) -> Iterator[Expectation]:
         probe = Probe("equals", (name, placeholder(name)))
         yield Expectation("placeholder", f"${name} holds a placeholder", probe, "yes".__eq__)
     for grant in blueprint.grants:
+        for each in grant.kept_out:
+            probe, absent = Probe("present", (each,)), "no"
+            if each.startswith("$"):
+                probe, absent = Probe("equals", (each[1:], "")), "yes"
+            yield Expectation("kept-out", f"{each} is not in the box", probe, absent.__eq__)
         for bind in grant.placements:
             if isinstance(bind, Bind) and not bind.writable and grant.summary:
                 yield _not_writable("read-only-grant", f"{bind.target} is read-only", bind.target)

@@ -27,6 +27,20 @@ _SEARCH = Decision(Verdict.ALLOW, "web-search", "model API, with web search")
 _SERVER_TOOL = Decision(Verdict.ALLOW, "unrestricted", "model API, with server-side tools (-n)")
 
 
+def parse_base_url(text: str, variable: str) -> Url:
+    """Raises BoxError, which names the `variable` and not its value."""
+    try:
+        url = parse_url(text.encode(errors="replace"))
+        if re.fullmatch(rb"[!->@-~]*", url.path):
+            return url
+    except Malformed:
+        pass
+    raise BoxError(
+        f"{variable} is not an address that the broker can use",
+        "Write it as https://HOST[:PORT][/PATH], with no user name and no query.",
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Upstream:
     """The model API that the broker sends a box's requests to."""
@@ -42,16 +56,7 @@ class Upstream:
 
     @property
     def url(self) -> Url:
-        try:
-            url = parse_url(self.base_url.encode())
-            if re.fullmatch(rb"[!->@-~]*", url.path):
-                return url
-        except Malformed:
-            pass
-        raise BoxError(
-            f"{self.provider.base_url_variable} is not an address that the broker can use",
-            "Write it as https://HOST[:PORT][/PATH], with no user name and no query.",
-        )
+        return parse_base_url(self.base_url, self.provider.base_url_variable)
 
     def forwards_header(self, name: bytes) -> bool:
         """Tell whether a header from the box goes on. None that could be a credential does."""
@@ -63,6 +68,10 @@ class Upstream:
         if isinstance(self.credential, Signer):
             return await self.credential.authorise(call)
         return Authorisation.by_header(*await self.credential())
+
+    @property
+    def signer(self) -> Signer | None:
+        return self.credential if isinstance(self.credential, Signer) else None
 
     def judge(self, egress: Egress, url: Url, uses: frozenset[ServerUse]) -> Decision:
         """Decide on a model request, given what it asks the API's server to reach."""

@@ -62,7 +62,12 @@ class BrokerServer:
         )
 
     async def check(self) -> str | None:
-        """Return why the API cannot be reached, or None if it can."""
+        """Return why the API cannot be reached, or None if it can.
+
+        Raises ClaudeBoxError if a login for it does not work.
+        """
+        if signer := self._upstream.signer:
+            await signer.check(self._url)
         try:
             async with asyncio.timeout(_CHECK_TIME):
                 _, stream, _ = await self._open(self._url)
@@ -147,7 +152,10 @@ class BrokerServer:
             finally:
                 if not is_free and (flow.status or flow.sent >= len(body)):
                     self._budget.spend(meter.finish())
-        if flow.status in self._provider.refusal_statuses:
+        # A role that may run a model often may not list them, which is no fault of the credential.
+        if flow.status in self._provider.refusal_statuses and not (is_free and flow.status == 403):
+            if signer := self._upstream.signer:
+                signer.was_refused()
             hint = self._upstream.refused_hint
             self._alert("credential-refused", f"the model API refused the credential. {hint}")
 

@@ -1,8 +1,8 @@
 """Reads how many tokens a model request used from its answer, as that passes into the box.
 
-An answer is one JSON document, or server-sent events that each hold one. If it does not say all
-that was used, as when the client hangs up half way, the rest is estimated from the bytes that
-went by. Otherwise hanging up would be free.
+An answer is one JSON document, or server-sent events or AWS's frames that each hold one. If it
+does not say all that was used, as when the client hangs up half way, the rest is estimated from
+the bytes that went by. Otherwise hanging up would be free.
 """
 
 import json
@@ -10,6 +10,7 @@ import zlib
 
 import h11
 
+from claude_box.gateway.http import event_stream
 from claude_box.gateway.http.connection import header
 from claude_box.gateway.providers.interface import Provider
 from claude_box.policy.usage import Usage
@@ -25,7 +26,7 @@ class Meter:
         self._counted = Usage()
         self._written = self._unread = 0
         """Bytes of the model's output, and bytes of the answer that could not be understood."""
-        self._is_final = self._has_failed = self._is_stream = False
+        self._is_final = self._has_failed = self._is_stream = self._is_framed = False
         self._is_readable = True
         self._inflater: zlib._Decompress | None = None
         self._pending = bytearray()
@@ -38,7 +39,9 @@ class Meter:
 
     def _begin(self, head: h11.Response) -> None:
         self._has_failed = head.status_code >= 300
-        self._is_stream = header(head, b"content-type").lower().startswith(b"text/event-stream")
+        kind = header(head, b"content-type").lower()
+        self._is_stream = kind.startswith(b"text/event-stream")
+        self._is_framed = kind.startswith(event_stream.CONTENT_TYPE)
         encoding = header(head, b"content-encoding").strip().lower()
         if encoding in (b"gzip", b"x-gzip", b"deflate"):
             self._inflater = zlib.decompressobj(_ANY_ZLIB_HEADER)
@@ -57,7 +60,13 @@ class Meter:
             self._unread += len(data)
             return
         self._pending += data
-        if self._is_stream and b"\n" in data:
+        if self._is_framed:
+            try:
+                for payload in event_stream.take_payloads(self._pending):
+                    self._read(payload)
+            except ValueError:
+                self._is_readable = False
+        elif self._is_stream and b"\n" in data:
             *lines, self._pending = self._pending.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:"):

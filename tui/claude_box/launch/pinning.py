@@ -24,8 +24,8 @@ KEPT_COPIES = 3
 """Several installations may be in use, and each would otherwise delete the others' copies."""
 
 _PACKAGE = claude_box.__name__
-_NOT_IN_SESSIONS = "ui"
-"""No supervisor imports this part of the package, and its libraries are most of the bytes."""
+_NOT_IN_SESSIONS = ("ui/", "gateway/logins/libraries.py")
+"""No supervisor imports these parts of the package, and their libraries are most of the bytes."""
 _IMPORT = rb"\n[ \t]*(?:from|import) (\w+)"
 _TEST_FILE = r"(/tests?/|/_?(py|conf)?test)[^/]*$"
 _LOCK = "lock"
@@ -95,7 +95,8 @@ def _libraries(package: Path) -> dict[str, Path]:
     """Find the installed libraries that the package's imports lead to, directly or not."""
     found: dict[str, Path] = {}
     seen = {_PACKAGE, "__main__", *sys.stdlib_module_names}
-    pending = [path for path in _files(package) if f"{package}/{_NOT_IN_SESSIONS}/" not in path]
+    left_out = tuple(f"{package}/{part}" for part in _NOT_IN_SESSIONS)
+    pending = [path for path in _files(package) if not path.startswith(left_out)]
     while pending:
         # A library's own tests and pytest plugin would lead to all of pytest.
         if not (path := pending.pop()).endswith(".py") or re.search(_TEST_FILE, path):

@@ -67,6 +67,8 @@ class Grant:
     credentials: "tuple[Credential, ...]" = ()
     """What the gateway puts in place of the placeholders that this grant gives the box."""
     policies: "tuple[RequestPolicy, ...]" = ()
+    kept_out: tuple[str, ...] = ()
+    """The host's paths and `$VARIABLES` that it stands in for. `verify` looks for them in a box."""
 
 
 def is_within(path: str, folder: str) -> bool:

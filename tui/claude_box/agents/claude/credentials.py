@@ -33,14 +33,18 @@ class Credential:
 
     def header(self) -> tuple[str, str]:
         """Return the header's name and value. Raises BoxError if no header can hold the value."""
-        if not (self.value.isascii() and self.value.isprintable()):
-            raise BoxError(
-                f"{self.variable} holds a line break or a character that is not ASCII",
-                "Set it again, to the credential alone.",
-            )
+        check_header_value(self.variable, self.value)
         if self.variable is Variable.API_KEY:
             return "x-api-key", self.value
         return "authorization", f"Bearer {self.value}"
+
+
+def check_header_value(variable: str, value: str) -> None:
+    if not (value.isascii() and value.isprintable()):
+        raise BoxError(
+            f"{variable} holds a line break or a character that is not ASCII",
+            "Set it again, to the credential alone.",
+        )
 
 
 def no_credential() -> NoCredential:

@@ -15,6 +15,7 @@ from claude_box.agents.claude.binary import PROGRAM, find_binary, missing_binary
 from claude_box.agents.claude.config.documents import Document, encoded, read_document, section
 from claude_box.agents.claude.config.settings import QUIET, config_folder
 from claude_box.agents.claude.credentials import Credential, Variable, find_credential
+from claude_box.agents.claude.model_variables import chosen_cloud
 from claude_box.agents.interface import Login, LoginRecipe
 from claude_box.errors import BoxError
 from claude_box.folders import Folders, private_folder, write_atomically
@@ -117,7 +118,7 @@ class ClaudeLogin(Login):
 
     def overridden_by(self, environ: Mapping[str, str]) -> str | None:
         credential = find_credential(environ)
-        return credential.variable if credential else None
+        return chosen_cloud(environ) or (credential.variable if credential else None)
 
 
 def login_folder(folders: Folders) -> Path:

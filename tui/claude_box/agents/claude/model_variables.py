@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from claude_box.agents.claude.config.documents import section
+from claude_box.agents.claude.config.documents import Document, section
 from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.credentials import Variable
 from claude_box.agents.claude.endpoint import BASE_URL, CUSTOM_HEADERS, Endpoint
@@ -22,6 +22,21 @@ from claude_box.text import tilde
 
 ACCESS = (BASE_URL, CUSTOM_HEADERS, *Variable)
 """These stay on the host, with the broker."""
+
+CLOUDS = BEDROCK, FOUNDRY, MANTLE, VERTEX = (
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_VERTEX",
+)
+"""The switches of the clouds that the broker serves, in Claude Code's order."""
+LOGIN_COMMANDS = ("awsCredentialExport", "awsAuthRefresh", "gcpAuthRefresh")
+"""The settings that hold a command for a cloud's login."""
+OF_A_CLOUD = (
+    r"CLAUDE_CODE_(USE_(BEDROCK|FOUNDRY|MANTLE|VERTEX)|SKIP_(BEDROCK|FOUNDRY|MANTLE|VERTEX)_AUTH)"
+    r"|ANTHROPIC_(BEDROCK|FOUNDRY|VERTEX)_\w+|ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"
+    r"|AWS_BEARER_TOKEN_BEDROCK|CLOUD_ML_REGION|VERTEX_REGION_\w+"
+)
 
 _PASSED_ON = (
     r"ANTHROPIC_(MODEL|SMALL_FAST_MODEL|BETAS|CUSTOM_MODEL_OPTION\w*|DEFAULT_([A-Z]+_)?MODEL\w*)"
@@ -40,13 +55,30 @@ _FIRST_PARTY = {
 
 def is_followed(name: str) -> bool:
     """Whether a box obeys this variable of the user's without being asked to."""
-    return name in ACCESS or re.fullmatch(_PASSED_ON, name) is not None
+    return name in ACCESS or re.fullmatch(f"{_PASSED_ON}|{OF_A_CLOUD}", name) is not None
+
+
+def is_on(environ: Mapping[str, str], switch: str) -> bool:
+    return environ.get(switch, "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def chosen_cloud(environ: Mapping[str, str]) -> str | None:
+    """Return the switch of the cloud that Claude Code would use, if any."""
+    return next((switch for switch in CLOUDS if is_on(environ, switch)), None)
+
+
+def variables_in(settings: Document) -> dict[str, str]:
+    return {name: str(value) for name, value in section(settings.get("env")).items()}
+
+
+def from_settings(host: HostConfig) -> dict[str, str]:
+    return {**variables_in(host.settings), **variables_in(host.managed)}
 
 
 def with_settings(environ: Mapping[str, str], host: HostConfig) -> dict[str, str]:
     """Lay the model's variables from the user's and the managed settings over the shell's."""
-    given = {**section(host.settings.get("env")), **section(host.managed.get("env"))}
-    return {**environ, **{name: str(v) for name, v in given.items() if is_followed(name)}}
+    given = from_settings(host)
+    return {**environ, **{name: value for name, value in given.items() if is_followed(name)}}
 
 
 def refuse_planted_address(plan: Plan, host: HostConfig, shell: Mapping[str, str]) -> None:

@@ -46,6 +46,7 @@ from claude_box.store.record import Activity
 from claude_box.text import tilde
 
 if TYPE_CHECKING:
+    from claude_box.agents.claude.clouds.access import CloudAccess
     from claude_box.agents.claude.setup.selection import Selection
 
 
@@ -71,8 +72,21 @@ class ClaudeWorkload(Workload):
         self._mounted = tuple(mount.source for mount in plan.mounts)
         self._binary = find_binary(self._mounted)
         self._endpoint = find_endpoint(environ)
-        self._credential = find_credential(environ) or read_login(folders)
+        self._cloud: CloudAccess | None = None
+        self._cloud_problem: ClaudeBoxError | None = None
+        self._switch = model_variables.chosen_cloud(environ)
+        self._credential = None if self._switch else find_credential(environ) or read_login(folders)
+        if self._switch:
+            self._open_cloud(self._switch)
         self._renewal: Renewal | None = None
+
+    def _open_cloud(self, switch: str) -> None:
+        from claude_box.agents.claude.clouds.access import CloudAccess  # Few launches need it.
+
+        try:
+            self._cloud = CloudAccess(switch, self._plan, self._host, self._shell)
+        except ClaudeBoxError as error:  # It stops the agent, but not a command.
+            self._cloud_problem = error
 
     def require(self) -> None:
         if self._binary is None:
@@ -81,6 +95,12 @@ class ClaudeWorkload(Workload):
 
     def _require_access(self) -> None:
         """Raise if the credential, or the way to the model API, is missing or unusable."""
+        if custom_headers(self._environ) is None:
+            raise BoxError(f"{CUSTOM_HEADERS} has a line that is not `Name: value` in ASCII")
+        if self._cloud_problem:
+            raise self._cloud_problem
+        if self._cloud:
+            return
         if self._credential is None:
             raise no_credential()
         if isinstance(self._credential, Credential):
@@ -90,8 +110,6 @@ class ClaudeWorkload(Workload):
                 f"{BASE_URL} is not an address that claude-box can use",
                 "Write it as https://HOST[:PORT][/PATH], with no user name and no query.",
             )
-        if custom_headers(self._environ) is None:
-            raise BoxError(f"{CUSTOM_HEADERS} has a line that is not `Name: value` in ASCII")
         if self._plan.auth is not Auth.INSIDE:
             return
         if self._endpoint.is_loopback and self._endpoint.port not in self._plan.network.host_ports:
@@ -116,8 +134,10 @@ class ClaudeWorkload(Workload):
         return (
             self._binary.grant,
             self._access,
-            traffic_grant(self._plan, self._endpoint, variable),
-            model_variables.model_grant(self._plan, self._environ, self._endpoint),
+            traffic_grant(self._plan, self._endpoint, self._switch or variable),
+            model_variables.model_grant(
+                self._plan, self._environ, None if self._switch else self._endpoint
+            ),
             settings.enforced_settings(
                 hook_settings(), self._pinned(), memory_settings(self._plan)
             ),
@@ -144,6 +164,8 @@ class ClaudeWorkload(Workload):
 
     @property
     def upstream(self) -> Upstream | None:
+        if self._cloud:
+            return self._cloud.upstream(self._may_search(), custom_headers(self._environ) or ())
         if self._plan.auth is Auth.INSIDE or not self._credential or not self._endpoint:
             return None
         return Upstream(
@@ -162,6 +184,8 @@ class ClaudeWorkload(Workload):
 
     @property
     def credential_source(self) -> str | None:
+        if self._cloud:
+            return self._cloud.source
         return access.source_of(self._credential) if self._credential else None
 
     async def start(self, emit: Emit, start_refresh: StartRefresh) -> None:
@@ -174,11 +198,15 @@ class ClaudeWorkload(Workload):
     async def close(self) -> None:
         if self._renewal:
             await self._renewal.close()
+        if self._cloud:
+            await self._cloud.close()
 
     def health_checks(self) -> Iterator[HealthCheck]:
         yield self._binary_check()
         try:
             self._require_access()
+            if self._cloud:
+                self._cloud.check()
             yield HealthCheck("credential", Health.OK, str(self.credential_source))
         except ClaudeBoxError as error:
             yield HealthCheck("credential", Health.FAILED, error.lines[0], error.lines[1:])
@@ -233,6 +261,11 @@ class ClaudeWorkload(Workload):
 
     @cached_property
     def _access(self) -> Grant:
+        if self._cloud:
+            return self._cloud.grant
+        if self._cloud_problem:
+            reason = f"Claude Code cannot reach its model: {self._cloud_problem.lines[0]}"
+            return Grant("model-api", notes=(reason,))
         if not self._credential or not self._endpoint:
             return Grant("model-api")
         if self._plan.auth is Auth.INSIDE:
@@ -245,7 +278,8 @@ class ClaudeWorkload(Workload):
     def _pinned(self) -> dict[str, str]:
         """Return the variables that decide where a model request goes."""
         env = {**gateway_grant(self._plan.network, self._environ).env, **self._access.env}
-        return {k: v for k, v in env.items() if k == BASE_URL or k.upper().endswith("_PROXY")}
+        pinned = {k: v for k, v in env.items() if k == BASE_URL or k.upper().endswith("_PROXY")}
+        return {**pinned, **(self._cloud.switches if self._cloud else {})}
 
     def _config(self) -> tuple[Grant, ...]:
         plan, key = self._plan, self._access.env.get(Variable.API_KEY)

@@ -28,6 +28,10 @@ class Url(NamedTuple):
         usual = ":443" if self.tls else ":80"
         return join_host_port(self.host, self.port).removesuffix(usual).encode()
 
+    @property
+    def text(self) -> str:
+        return f"{'https' if self.tls else 'http'}://{(self.authority + self.path).decode()}"
+
 
 def parse_connect(data: bytes, limit: int) -> tuple[str, int, bytes] | None:
     """Return the host, the port and what follows the head, or None while that is incomplete.

@@ -101,8 +101,11 @@ _ERRORS = {
 
 
 class Anthropic(Provider):
-    hosts: tuple[HostRule, ...] = (HostRule("api.anthropic.com"),)
     base_url_variable = "ANTHROPIC_BASE_URL"
+
+    @property
+    def hosts(self) -> tuple[HostRule, ...]:
+        return (HostRule("api.anthropic.com"),)
 
     def is_model_endpoint(self, method: bytes, target: bytes) -> bool:
         return re.fullmatch(_ENDPOINT, method + b" " + target) is not None
@@ -131,8 +134,12 @@ class Anthropic(Provider):
                 uses.add(ServerUse.FETCH)
         return frozenset(uses)
 
+    def generates(self, target: bytes) -> bool:
+        """Tell whether a POST to this endpoint runs the model, and does not just count tokens."""
+        return target.partition(b"?")[0] == b"/v1/messages"
+
     def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
-        if method != b"POST" or target.partition(b"?")[0] != b"/v1/messages":
+        if method != b"POST" or not self.generates(target):
             return 0
         request = json.loads(body)
         output = count(request.get("max_tokens")) or _LONGEST_OUTPUT
@@ -155,14 +162,27 @@ class Anthropic(Provider):
             written=sum(len(text) for text in texts if isinstance(text, str)),
         )
 
+    def error_status(self, failure: Failure) -> int:
+        return _ERRORS[failure][0]
+
     def error_response(self, failure: Failure, message: str) -> bytes:
-        status, kind = _ERRORS[failure]
+        status, kind = self.error_status(failure), _ERRORS[failure][1]
         error: dict[str, object] = {"type": kind, "message": message}
         if failure is Failure.RESEND_WHOLE:  # At this code, Claude Code stops using threads.
             error["details"] = {"error_code": "thread_unsupported_request"}
         # Claude Code retries in silence for minutes. That suits an outage, not a wrong address.
         retry = b"true" if failure is Failure.OUTAGE else b"false"
         return json_response(status, {"type": "error", "error": error}, b"X-Should-Retry: " + retry)
+
+
+class InCloud(Anthropic):
+    """The same API, as a cloud serves it."""
+
+    def error_status(self, failure: Failure) -> int:
+        # There Claude Code takes 401 and 403 for a stale login of its own, and on Bedrock retries
+        # for minutes. At 400 or 422 it tries older models. At 451 it stops and shows the message.
+        status = super().error_status(failure)
+        return 451 if status in (401, 403) else status
 
 
 def _usage(counts: dict[str, object]) -> Usage:

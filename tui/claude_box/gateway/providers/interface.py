@@ -70,6 +70,17 @@ class Signer(ABC):
     async def authorise(self, call: ApiCall) -> Authorisation:
         """Return the headers that make the API accept this call. Raises ClaudeBoxError."""
 
+    async def check(self, url: Url) -> None:
+        """Raise ClaudeBoxError if it cannot be used now. Only the user reads the message."""
+        return
+
+    def was_refused(self) -> None:
+        """Learn that the API has refused it, so that the next call may get a new one."""
+        return
+
+    async def close(self) -> None:
+        return
+
 
 class Report(NamedTuple):
     """What one JSON document of an answer says about the tokens that its request used."""
@@ -88,12 +99,14 @@ class Provider(Protocol):
     A `target` is the path and query as the box sent them to the broker.
     """
 
-    hosts: tuple[HostRule, ...]
-    """The API's own hosts. A box that it serves gets no tunnel to them, past the broker."""
     base_url_variable: str
     """The environment variable that names the API's address, for messages."""
     refusal_statuses: tuple[int, ...] = (401,)
     """The statuses with which the API refuses a credential."""
+
+    @property
+    def hosts(self) -> tuple[HostRule, ...]:
+        """The API's own hosts. A box that it serves gets no tunnel to them, past the broker."""
 
     def is_model_endpoint(self, method: bytes, target: bytes) -> bool:
         """Tell whether a box may call this. Match the exact bytes, so no server reads it anew."""

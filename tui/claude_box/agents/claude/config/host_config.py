@@ -33,6 +33,11 @@ class HostConfig:
         """The settings that an organisation has put on this machine."""
         return self._read(Path(ENFORCED))
 
+    def command(self, key: str) -> str:
+        """Return a line of shell that the managed or the user's settings give, or nothing."""
+        line = self.managed.get(key) or self.settings.get(key)
+        return line if isinstance(line, str) else ""
+
     def problems(self) -> list[str]:
         """Name each file whose settings are lost, and why."""
         _ = self.settings, self.state

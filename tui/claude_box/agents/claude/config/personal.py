@@ -48,6 +48,7 @@ PREFERENCES = (
     "includeCoAuthoredBy",
     "language",
     "model",
+    "modelOverrides",
     "outputStyle",
     "theme",
 )

@@ -1,0 +1,1 @@
+"""Authorises model requests with the login that the host has for a cloud."""
