@@ -30,7 +30,9 @@ _ROUTES = {
     VERTEX: vertex.route,
 }
 # The libraries' process runs in another folder than the one that these may be relative to.
-_PATH_SUFFIXES = ("_FILE", "_CREDENTIALS", "_CONFIG", "_CONFIG_DIR", "_CERTIFICATE_PATH", "_BUNDLE")
+_NAMES_A_PATH = (
+    r"(AWS|AZURE)_\w+_(FILE|DIR|PATH)|\w+_CA_BUNDLE|GOOGLE_APPLICATION_CREDENTIALS|CLOUDSDK_CONFIG"
+)
 
 
 class CloudAccess:
@@ -126,7 +128,7 @@ class CloudAccess:
             if name in ("PATH", "PYTHONPATH"):
                 entries = value.split(os.pathsep)
                 value = os.pathsep.join(e for e in entries if is_clear_of(e, self._untrusted))
-            elif name.endswith(_PATH_SUFFIXES) and value and os.path.exists(value):
+            elif re.fullmatch(_NAMES_A_PATH, name) and os.path.exists(value):
                 value = os.path.abspath(value)
             if value and "\0" not in name + value and "=" not in name:
                 yield name, value
