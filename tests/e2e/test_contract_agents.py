@@ -118,7 +118,8 @@ def test_an_interactive_agent_starts_unasked_is_prompted_and_resumed(machine, na
         terminal.wait_for("Second done.")
         machine.spawn("send", "shop", driver.quit)
         assert terminal.wait() == 0 and terminal.is_restored
-        assert [each for each in of_kind(machine, "egress") if each["verdict"] != "allow"] == []
+        refused = [each for each in of_kind(machine, "egress") if each["verdict"] != "allow"]
+        assert {each["rule"] for each in refused} <= {"agent-startup"}
         turn = json.loads(run(machine, "diff", "shop", "--turn", "2", "--json").stdout)
         assert [each["path"].rpartition("/")[2] for each in turn["changes"]] == ["two"]
 

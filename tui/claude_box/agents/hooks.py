@@ -42,6 +42,8 @@ class Hook(NamedTuple):
     """The tool's result comes from the web or from an MCP server."""
     asks_user: bool = False
     """The tool's job is to put a question to the user."""
+    queues_dialog: bool = False
+    """It reports a permission prompt, which opens once the earlier ones have been answered."""
     detail: str = ""
     """The tool's command, URL, pattern or question. It may hold a secret, as may `prompt`."""
     prompt: str = ""

@@ -188,6 +188,10 @@ class Agent(Protocol):
     """claude-box sets these in a box, so the user may not."""
     can_ask: bool = True
     """A hook's reply can make it ask the user. Otherwise an `ask` verdict denies."""
+    startup_hosts: tuple[str, ...] = ()
+    """Its screen contacts each of these once as it starts, for nothing that a box needs."""
+    fails_silently: bool = False
+    """No hook reports a tool call that fails, or a turn that an error ends."""
 
     def workload(self, plan: Plan, folders: Folders, environ: Mapping[str, str]) -> Workload:
         """Prepare the agent to run in the planned box."""

@@ -92,12 +92,15 @@ class Assembly(NamedTuple):
         return with_defaults(box)
 
     def gateway(self, on_questions: Callable[[tuple[Question, ...]], None]) -> "Gateway":
+        workload = self.blueprint.workload
+        has_screen = workload.is_agent and not self.blueprint.plan.claude.print
         return _load_gateway()(
             self.blueprint.plan.network,
             self.emit,
             self.blueprint.environ,
-            upstream=self.blueprint.workload.upstream,
-            direct=self.blueprint.workload.direct,
+            upstream=workload.upstream,
+            direct=workload.direct,
+            startup_hosts=workload.agent.startup_hosts if has_screen else (),
             before_send=self.guard_set.drain,
             on_questions=on_questions,
             inspection=self.inspection.with_secrets(),

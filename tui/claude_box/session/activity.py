@@ -34,8 +34,10 @@ class ActivityTracker:
         self.quiet_seconds: Callable[[], float] = lambda: 0
         """The time since the agent last drew on its terminal."""
         self.on_interrupted: Callable[[], None] = lambda: None
-        """Called when the user has broken a turn off."""
+        """Called when the user, or an error that no hook reports, has broken a turn off."""
         self._asking_call = ""
+        self._dialogs: list[str] = []
+        """The questions of the permission prompts that are queued, from the one that is open."""
         self._holding = self._asks_permission = self._has_queued = False
         self._calls: dict[str, tuple[str, float]] = {}
         """The tool calls under way, by id: each in words, and when it began."""
@@ -72,8 +74,10 @@ class ActivityTracker:
         if b"\r" in keys:  # The user may have broken the call off, and begun a new conversation.
             self._caller = None
         if self.asks and self._asks_permission and self._agent.answers_permission_prompt(keys):
-            self.asks = None
-            self.set(Activity.WORKING)
+            del self._dialogs[:1]
+            self.asks = next(iter(self._dialogs), None)
+            self.set(Activity.WAITING if self.asks else Activity.WORKING)
+            self._watch_screen(_STILL_SECONDS, self.prompts)  # A "no" ends the turn, with no hook.
         elif self.asks and self._agent.closes_dialog(keys):
             self._break_off()
         elif self._agent.may_interrupt(keys):
@@ -94,8 +98,14 @@ class ActivityTracker:
             question = hook.detail if hook.asks_user else f"Allow {self._describe(hook)}?"
             self.asks = self._line(question) or hook.tool
             self._asking_call = hook.call_id or next(reversed(self._calls), "")
+            if hook.queues_dialog and len(self._dialogs) < _MOST_CALLS:
+                self._dialogs.append(self.asks)
+        if self._dialogs:
+            activity, self.asks = Activity.WAITING, self._dialogs[0]
         if hook.moment is not Moment.TURN_END or activity is not Activity.IDLE:
             self.set(activity)
+            if self._agent.fails_silently:
+                self._watch_screen(_STILL_SECONDS, self.prompts)
         elif self._has_queued:
             self._has_queued = False
             self._idle_timer = asyncio.get_running_loop().call_later(_QUEUE_SECONDS, self._finish)
@@ -109,14 +119,19 @@ class ActivityTracker:
         if self.activity is not Activity.WORKING or turn != self.prompts:
             return
         if (left := _STILL_SECONDS - self.quiet_seconds()) > 0:
-            loop = asyncio.get_running_loop()
-            self._still_timer = loop.call_later(left, self._await_stillness, turn)
+            self._watch_screen(left, turn)
         else:
             self._break_off()
 
+    def _watch_screen(self, delay: float, turn: int) -> None:
+        if self._still_timer:
+            self._still_timer.cancel()
+        loop = asyncio.get_running_loop()
+        self._still_timer = loop.call_later(delay, self._await_stillness, turn)
+
     def _break_off(self) -> None:
         """The turn is not counted as finished, so the user gets no news of their own act."""
-        self.asks, self._has_queued = None, False
+        self.asks, self._dialogs, self._has_queued = None, [], False
         self._calls.clear()
         self.set(Activity.IDLE)
         self.on_interrupted()
@@ -134,11 +149,11 @@ class ActivityTracker:
         elif hook.moment is Moment.AFTER_TOOL:
             self._calls.pop(hook.call_id, None)
             if hook.call_id == self._asking_call:
-                self.asks = None
+                self.asks, self._dialogs = None, []
         elif hook.moment in (Moment.TURN_START, Moment.TURN_END) or hook.activity is Activity.IDLE:
             self.prompts += hook.moment is Moment.TURN_START
             self._calls.clear()
-            self.asks = None
+            self.asks, self._dialogs = None, []
 
     def _describe(self, hook: Hook) -> str:
         path = next(iter(hook.paths), "").removeprefix(f"{WORKSPACE}/")

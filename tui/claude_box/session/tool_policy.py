@@ -110,6 +110,8 @@ class ToolPolicy:
         """Reply to a hook. Raises ValueError or OSError if the call must not go ahead."""
         hook = self._agent.parse_hook(body, self._roots.home)
         self._drain()
+        if self._agent.fails_silently:  # An MCP server's error is untrusted input too.
+            self.missed_a_hook()
         self._gain(*self._conversations.use(hook.conversation, self._taint))
         decision = self._judge(hook) if hook.moment is Moment.BEFORE_TOOL else None
         if self._has_brought_untrusted_input(hook):
