@@ -3,32 +3,29 @@
 from collections.abc import Mapping
 
 from claude_box.agents.adapter.hooks import text
-from claude_box.agents.adapter.model_api import ModelApi, first_set
+from claude_box.agents.adapter.model_api import PLACEHOLDER, ModelApi, first_set
 from claude_box.agents.codex.host_config import HostConfig, Table, table
 from claude_box.errors import BoxError
 from claude_box.gateway.providers.openai import OpenAI
 from claude_box.text import tilde
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "CODEX_API_KEY")
-"""A box has the placeholder in the last, and leaves the first to the project's own programs."""
+"""A box has the placeholder in the last."""
 OPENAI = "https://api.openai.com/v1"
 
 _ACCOUNT_HEADERS = {
     "OpenAI-Organization": "OPENAI_ORGANIZATION",
     "OpenAI-Project": "OPENAI_PROJECT",
 }
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _WAY_ROUND = "Set OPENAI_API_KEY on the host, or run: codex login --with-api-key"
 
 
 def model_api(host: HostConfig, environ: Mapping[str, str]) -> ModelApi:
     """Raises BoxError."""
     provider = host.provider
-    if (provider is not None or "openai_base_url" in host.settings) and host.is_in_a_mount:
-        raise BoxError(
-            f"{tilde(host.file)} says where the key is sent, but lies in a mount, "
-            "where a box could have changed it",
-            "Set CODEX_HOME to a folder outside the mounts.",
-        )
+    if provider is not None or "openai_base_url" in host.settings:
+        host.require_outside_mounts(host.file)
     if provider is not None:
         return _of_provider(host, provider, environ)
     source, key = _openai_key(host, environ)
@@ -48,7 +45,8 @@ def _openai_key(host: HostConfig, environ: Mapping[str, str]) -> tuple[str, str]
     if found := first_set(environ, "CODEX_API_KEY"):
         return found
     if (key := text(host.login, "OPENAI_API_KEY").strip()) and not has_subscription(host):
-        return f"the key in {tilde(host.folder / 'auth.json')}", key
+        host.require_outside_mounts(host.login_file)
+        return f"the key in {tilde(host.login_file)}", key
     if found := first_set(environ, "OPENAI_API_KEY"):
         return found
     if has_subscription(host):
@@ -76,19 +74,20 @@ def _of_provider(host: HostConfig, provider: Table, environ: Mapping[str, str]) 
             f"claude-box cannot broker {which}: it has {', '.join(unusable) or 'no base_url'}",
             "Choose one with a base_url and an env_key, or take out model_provider for OpenAI.",
         )
+    url, headers = text(provider, "base_url"), dict(_headers(provider, environ))
+    source, header = f"the key of {which}", "authorization"
     if variable := text(provider, "env_key"):
         if not (found := first_set(environ, variable)):
             raise BoxError(f"{variable} is not set, and {which} takes its key from there")
+        source, key = found
     elif provider.get("requires_openai_auth"):
-        found = _openai_key(host, environ)
-    else:  # A local server may take no key at all.
-        found = f"the settings of {which}", text(provider, "experimental_bearer_token") or "no-key"
-    source, key = found
-    url, headers = text(provider, "base_url"), _headers(provider, environ)
-    if given := next((v for name, v in headers if name.lower() == "authorization"), None):
-        key = given.removeprefix("Bearer ")
-    headers = tuple(each for each in headers if each[0].lower() != "authorization")
-    return ModelApi(OpenAI(), url, KEY_VARIABLES[-1], key, source=source, headers=headers)
+        source, key = _openai_key(host, environ)
+    elif not (key := text(provider, "experimental_bearer_token")):
+        # The key is then among its headers, or it is a local server that takes none.
+        header = next((name for name in _KEY_HEADERS if name in headers), header)
+        key = headers.get(header, PLACEHOLDER).removeprefix("Bearer ")
+    others = tuple(each for each in headers.items() if each[0] != header)
+    return ModelApi(OpenAI(), url, KEY_VARIABLES[-1], key, header, source, others)
 
 
 def _headers(provider: Table, environ: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
@@ -97,4 +96,4 @@ def _headers(provider: Table, environ: Mapping[str, str]) -> tuple[tuple[str, st
         **table(provider.get("http_headers")),
         **{name: found[1] for name, each in named if (found := first_set(environ, str(each)))},
     }
-    return tuple((name, str(value)) for name, value in given.items())
+    return tuple((name.lower(), str(value)) for name, value in given.items())

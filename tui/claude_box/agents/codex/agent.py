@@ -1,17 +1,14 @@
 """Codex as an `Agent`: the one way in to this folder."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from claude_box.agents.adapter.agent import Adapter
 from claude_box.agents.adapter.model_api import ModelApi
 from claude_box.agents.adapter.program import Program, in_package, is_native
-from claude_box.agents.adapter.recipe import Start
-from claude_box.agents.codex import access, hooks, settings
+from claude_box.agents.codex import access, hooks, invocation, settings
 from claude_box.agents.codex.conversations import Rollouts
 from claude_box.agents.codex.host_config import HostConfig
-from claude_box.errors import UsageError
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import AgentName
@@ -29,6 +26,7 @@ class CodexAgent(Adapter):
     startup_hosts = ("raw.githubusercontent.com",)  # For a tip. No setting turns this off.
     fails_silently = True
 
+    arguments = staticmethod(invocation.arguments)
     parse_hook = staticmethod(hooks.parse_hook)
     hook_reply = staticmethod(hooks.reply)
     hook_context = staticmethod(hooks.context)
@@ -60,23 +58,3 @@ class CodexAgent(Adapter):
 
     def read_conversations(self, folder: Path) -> Rollouts:
         return Rollouts(folder)
-
-    def arguments(self, plan: Plan, start: Start) -> Iterator[str]:
-        yield from ("exec", "--skip-git-repo-check") if start.headless else ("--no-daemon",)
-        yield "--dangerously-bypass-approvals-and-sandbox"
-        if os.path.isdir(plan.workspace.source / ".codex"):
-            # Or the project's own hooks would wait for a review. Codex warns of this flag.
-            yield "--dangerously-bypass-hook-trust"
-        if start.model:
-            yield f"--model={start.model}"
-        yield from start.args
-        if start.conversation:
-            yield from ("resume", start.conversation)
-        elif start.picks:
-            if start.prompt is not None:  # Codex would take it for a conversation's name.
-                raise UsageError(
-                    "with --prompt, -r needs a conversation's id", "Use -c for the newest."
-                )
-            yield from ("resume", "--all", "--include-non-interactive")
-        if start.prompt is not None:
-            yield from ("--", start.prompt)

@@ -17,6 +17,8 @@ from claude_box.text import tilde
 Table = Mapping[str, object]
 
 SYSTEM_FOLDER = Path("/etc/codex")
+UNCONFINED = {"approval_policy": "never", "sandbox_mode": "danger-full-access"}
+"""A box has these settings, whatever the user's or the project's say."""
 _MAX_BYTES = 1 << 20
 
 
@@ -24,6 +26,7 @@ class HostConfig:
     def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:
         self.folder = Path(environ.get("CODEX_HOME") or plan.home / ".codex").absolute()
         self.file = self.folder / "config.toml"
+        self.login_file = self.folder / "auth.json"
         self._mounted = untrusted_folders(plan.mounts)
 
     @cached_property
@@ -37,7 +40,7 @@ class HostConfig:
     @cached_property
     def login(self) -> Table:
         """What `codex login` has stored. Raises BoxError."""
-        return parsed(self.folder / "auth.json", json.loads)
+        return parsed(self.login_file, json.loads)
 
     @property
     def provider(self) -> Table | None:
@@ -47,10 +50,14 @@ class HostConfig:
             return None
         return table(table(self.settings["model_providers"]).get(str(name)))
 
-    @property
-    def is_in_a_mount(self) -> bool:
-        """Whether a box could change the user's settings, or a link on the way to them."""
-        return not is_clear_of(self.file, self._mounted)
+    def require_outside_mounts(self, file: Path) -> None:
+        """Raise BoxError if a box could change a file that picks the address or the account."""
+        if not is_clear_of(file, self._mounted):
+            raise BoxError(
+                f"{tilde(file)} says where Codex's requests go, but lies in a mount, "
+                "where a box could have changed it",
+                "Set CODEX_HOME to a folder outside the mounts.",
+            )
 
     def read(self, name: str) -> bytes:
         """Return a file of the folder. It is empty if a box could have a say in what it is."""

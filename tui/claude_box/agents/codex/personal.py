@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from claude_box.agents.codex.host_config import SYSTEM_FOLDER, HostConfig, Table, table
+from claude_box.agents.codex.host_config import SYSTEM_FOLDER, UNCONFINED, HostConfig, Table, table
 from claude_box.host.untrusted import names_in
 from claude_box.policy.plan import Plan
 from claude_box.text import tilde
@@ -17,11 +17,10 @@ _PREFERENCES = (
     r"|project_doc_\w+|(hide|show_raw)_agent_reasoning|tool_output_token_limit|file_opener"
     r"|web_search|features|tools|tui"
 )
-# The broker follows these, or the box takes their place.
+# The broker follows these, or the box sets them itself.
 _SUPERSEDED = (
     r"model_providers?|openai_base_url|cli_auth_credentials_store|projects|notice|analytics"
     r"|feedback|check_for_update_on_startup|suppress_unstable_features_warning|windows\w*"
-    r"|approval\w+|sandbox_\w+"
 )
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 _FOLDERS = ("agents", "prompts", "rules", "skills", "plugins", "memories")
@@ -47,7 +46,7 @@ class Personal:
         for key, value in self._host.settings.items():
             if key == "mcp_servers":
                 yield from (f"the MCP server {name}" for name in table(value))
-            elif not re.fullmatch(known, key):
+            elif not re.fullmatch(known, key) and value != UNCONFINED.get(key):
                 yield key
         for each in (*(folder / name for name in _FOLDERS), self._home / ".agents/skills"):
             # Codex itself makes `skills/.system`.

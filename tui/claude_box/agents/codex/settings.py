@@ -8,18 +8,21 @@ It comes in three read-only files, so the box's own `config.toml` is left for Co
 """
 
 import json
+import tomllib
 from collections.abc import Iterator, Mapping
 
 from claude_box.agents.adapter.model_api import BROKER_URL, ModelApi
 from claude_box.agents.codex import personal
 from claude_box.agents.codex.access import KEY_VARIABLES, has_subscription
 from claude_box.agents.codex.hooks import hook_settings
-from claude_box.agents.codex.host_config import SYSTEM_FOLDER, HostConfig, Table, table
-from claude_box.policy.layout import File, Grant, Scratch
+from claude_box.agents.codex.host_config import SYSTEM_FOLDER, UNCONFINED, HostConfig, Table, table
+from claude_box.host.untrusted import read_start
+from claude_box.policy.layout import File, Grant, Placement, Scratch
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import NetworkMode
 from claude_box.text import tilde
 
+_MAX_BYTES = 1 << 20
 _PROVIDER = "claude-box"
 _QUIET = {
     "check_for_update_on_startup": False,
@@ -73,16 +76,19 @@ def grant(plan: Plan, host: HostConfig, api: ModelApi | None) -> Grant:
     managed = {
         "model_provider": _PROVIDER,
         "model_providers": {_PROVIDER: _provider(host, api)},
-        "approval_policy": "never",
-        "sandbox_mode": "danger-full-access",
+        **UNCONFINED,
     }
     required = {
         "hooks": hook_settings(briefing_file(plan)),
         "features": _FEATURES,
         "allowed_web_search_modes": modes,
     }
-    files = {"config": system, "managed_config": managed, "requirements": required}
-    placements = (
+    files: dict[str, Table] = {
+        "config": system,
+        "managed_config": managed,
+        "requirements": required,
+    }
+    placements: tuple[Placement, ...] = (
         Scratch(codex_home(plan)),
         *(File(f"{SYSTEM_FOLDER}/{name}.toml", as_toml(each)) for name, each in files.items()),
         *([File(f"{codex_home(plan)}/AGENTS.md", instructions)] if instructions else ()),
@@ -90,7 +96,21 @@ def grant(plan: Plan, host: HostConfig, api: ModelApi | None) -> Grant:
     brought = ", ".join([*(["AGENTS.md"] if instructions else ()), *preferences])
     summary = brought and f"{brought} from {tilde(host.folder)}"
     notes = tuple(_notes(host, own, modes)) if api else ()
+    if overridden := ", ".join(_overridden(plan)):
+        notes += (f"these of the project's Codex settings do not apply in a box: {overridden}",)
     return Grant("codex-config", summary, placements, notes=notes)
+
+
+def _overridden(plan: Plan) -> Iterator[str]:
+    """Codex itself warns of a provider or a search mode that a project may not set."""
+    content = read_start(str(plan.workspace.source / ".codex/config.toml"), _MAX_BYTES) or b""
+    try:
+        project = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError):  # Codex says what is wrong with it.
+        return
+    yield from (key for key, value in UNCONFINED.items() if project.get(key, value) != value)
+    features = table(project.get("features"))
+    yield from (f"features.{key}" for key, on in _FEATURES.items() if features.get(key, on) != on)
 
 
 def _notes(
@@ -134,9 +154,8 @@ def _search_modes(plan: Plan, host: HostConfig, api: ModelApi | None) -> tuple[s
 
 
 def as_toml(document: Table) -> bytes:
-    return "".join(f"{_value(key)} = {_value(each)}\n" for key, each in document.items()).encode(
-        errors="replace"
-    )
+    lines = (f"{_value(key)} = {_value(each)}\n" for key, each in document.items())
+    return "".join(lines).encode(errors="replace")
 
 
 def _value(value: object) -> str:
