@@ -1,4 +1,4 @@
-"""Reads the user's own set-up of Codex on the host."""
+"""Reads the user's and the project's set-up of Codex, on the host."""
 
 import json
 import os
@@ -62,6 +62,15 @@ class HostConfig:
     def read(self, name: str) -> bytes:
         """Return a file of the folder. It is empty if a box could have a say in what it is."""
         return read_if_clear(self.folder / name, self._mounted, _MAX_BYTES)
+
+
+def project_settings(plan: Plan) -> Table:
+    """Return the workspace's own. They are empty if broken, which Codex itself reports."""
+    content = read_start(str(plan.workspace.source / ".codex/config.toml"), _MAX_BYTES) or b""
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return {}
 
 
 def table(value: object) -> Table:

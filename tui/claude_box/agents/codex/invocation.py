@@ -3,6 +3,7 @@
 import os
 
 from claude_box.agents.adapter.recipe import Start
+from claude_box.agents.codex.host_config import project_settings
 from claude_box.errors import UsageError
 from claude_box.policy.plan import Plan
 
@@ -25,7 +26,9 @@ def arguments(plan: Plan, start: Start) -> tuple[str, ...]:
         reason, advice = _REFUSED[flag]
         raise UsageError(f"Codex's {flag} does not apply in a box: {reason}", advice)
     own = [_UNCONFINED, "--skip-git-repo-check" if start.headless else "--no-daemon"]
-    if os.path.isdir(plan.workspace.source / ".codex"):
+    if os.path.lexists(plan.workspace.source / ".codex/hooks.json") or "hooks" in project_settings(
+        plan
+    ):
         # Or the project's own hooks would wait for a review. Codex warns of this flag.
         own.append("--dangerously-bypass-hook-trust")
     own = [flag for flag in own if flag not in given]  # Codex refuses one that is repeated.

@@ -8,21 +8,25 @@ It comes in three read-only files, so the box's own `config.toml` is left for Co
 """
 
 import json
-import tomllib
 from collections.abc import Iterator, Mapping
 
 from claude_box.agents.adapter.model_api import BROKER_URL, ModelApi
 from claude_box.agents.codex import personal
 from claude_box.agents.codex.access import KEY_VARIABLES, has_subscription
 from claude_box.agents.codex.hooks import hook_settings
-from claude_box.agents.codex.host_config import SYSTEM_FOLDER, UNCONFINED, HostConfig, Table, table
-from claude_box.host.untrusted import read_start
+from claude_box.agents.codex.host_config import (
+    SYSTEM_FOLDER,
+    UNCONFINED,
+    HostConfig,
+    Table,
+    project_settings,
+    table,
+)
 from claude_box.policy.layout import File, Grant, Placement, Scratch
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import NetworkMode
 from claude_box.text import tilde
 
-_MAX_BYTES = 1 << 20
 _PROVIDER = "claude-box"
 _QUIET = {
     "check_for_update_on_startup": False,
@@ -103,11 +107,7 @@ def grant(plan: Plan, host: HostConfig, api: ModelApi | None) -> Grant:
 
 def _overridden(plan: Plan) -> Iterator[str]:
     """Codex itself warns of a provider or a search mode that a project may not set."""
-    content = read_start(str(plan.workspace.source / ".codex/config.toml"), _MAX_BYTES) or b""
-    try:
-        project = tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError):  # Codex says what is wrong with it.
-        return
+    project = project_settings(plan)
     yield from (key for key, value in UNCONFINED.items() if project.get(key, value) != value)
     features = table(project.get("features"))
     yield from (f"features.{key}" for key, on in _FEATURES.items() if features.get(key, on) != on)
