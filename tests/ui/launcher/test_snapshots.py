@@ -54,7 +54,7 @@ VIEWS = {
     "probed": (PROBED, (), "17 probes"),
     "scanning": (Report(files=12_000), (), "12,000 files"),
     "differing": (DIFFERING, ("enter",), "Cancel"),
-    "settings": (PROBED, ("3",), "Snapshots"),
+    "settings": (PROBED, ("3",), "Resume"),
     "picker": (PROBED, ("a",), "▸ shop"),
     "help": (PROBED, ("?",), "Pick the workspace"),
 }

@@ -145,7 +145,7 @@ _WORDS: dict[str, Callable[[Item], _Said | None]] = {
     "publish": lambda it: (Stake.WIDENS, f"the box listens on your port {it.value}"),
     "network_mode": _when(NetworkMode.UNRESTRICTED, Stake.WIDENS, "can reach ANY public host"),
     "secrets": _when(Secrets.SHOW, Stake.TAKES, "every secret in the mounts, such as .env"),
-    "agent": lambda it: (Stake.TAKES, f"runs the agent {it.value}, on your key for it"),
+    "agent": lambda it: (Stake.TAKES, f"your model key, through the broker, for {it.value}"),
     "auth": _when(Auth.INSIDE, Stake.TAKES, "your real Claude credential"),
     "ssh_agent": _when(True, Stake.TAKES, "your ssh agent: the box can log in and sign as you"),
     "index_credentials": _when(True, Stake.TAKES, "your package index logins"),

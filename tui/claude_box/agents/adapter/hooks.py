@@ -67,7 +67,9 @@ class Dialect(NamedTuple):
         asks = tool.common_name == "AskUserQuestion"
         writes = tool.common_name in ("Write", "Edit")
         # The arguments of a tool that writes hold the file's content, which is never logged.
-        details = () if writes else (text(arguments, key) for key in _DETAILS)
+        details = [] if writes else [text(arguments, key) for key in _DETAILS]
+        if asks and isinstance(questions := arguments.get("questions"), list):
+            details[:0] = (text(question, "question") for question in questions[:1])
         return Hook(
             event=event[:_MAX_NAME],
             moment=moment,

@@ -9,6 +9,7 @@ from claude_box.errors import BoxError
 from claude_box.gateway.providers.anthropic import Anthropic
 from claude_box.gateway.providers.gemini import Gemini
 from claude_box.gateway.providers.interface import Provider
+from claude_box.gateway.providers.openai import OpenAI
 from claude_box.policy.plan import Plan
 from claude_box.text import plain, tilde
 
@@ -17,11 +18,13 @@ class Brokered(NamedTuple):
     provider: Provider
     url: str
     version: str
-    """opencode's base URL ends with this, and the broker's does not."""
+    """opencode's base URL ends with this."""
     header: str
     variables: tuple[str, ...]
     """These hold a key. The first that is set counts."""
     url_variable: str = ""
+    keeps_version: bool = False
+    """The provider takes a base URL that ends with the version too."""
 
 
 BROKERED = {
@@ -32,6 +35,15 @@ BROKERED = {
         "x-api-key",
         ("ANTHROPIC_API_KEY",),
         "ANTHROPIC_BASE_URL",
+    ),
+    "openai": Brokered(
+        OpenAI(),
+        "https://api.openai.com/v1",
+        "/v1",
+        "authorization",
+        ("OPENAI_API_KEY",),
+        "OPENAI_BASE_URL",
+        keeps_version=True,
     ),
     "google": Brokered(
         Gemini(),
@@ -93,7 +105,7 @@ def _api(name: str, host: HostConfig, environ: Mapping[str, str]) -> ModelApi | 
     else:
         return None
     url = host.text(*options, "baseURL") or environ.get(row.url_variable, "").strip() or row.url
-    base = url.rstrip("/").removesuffix(row.version)
+    base = url if row.keeps_version else url.rstrip("/").removesuffix(row.version)
     given = host.setting(*options, "headers")
     names = given if isinstance(given, Mapping) else ()
     headers = tuple((each, host.text(*options, "headers", each)) for each in names)
