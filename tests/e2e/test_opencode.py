@@ -36,15 +36,21 @@ class StreamedResponses(Responses):
 
 
 @pytest.mark.parametrize(
-    ("api", "key", "model", "version"),
+    ("api", "key", "model", "version", "read_only"),
     [
-        (StreamedResponses, agent_codex.API_KEY, "openai/gpt-5.5", "/v1"),
-        (GeminiModel, agent_gemini.API_KEY, "google/gemini-2.5-pro", "/v1beta"),
+        (StreamedResponses, agent_codex.API_KEY, "openai/gpt-5.5", "/v1", ()),
+        (
+            GeminiModel,
+            agent_gemini.API_KEY,
+            "google/gemini-2.5-pro",
+            "/v1beta",
+            ("--ro-workspace",),
+        ),
     ],
     ids=["openai", "google"],
 )
 def test_the_users_own_provider_is_brokered_whatever_the_project_says(
-    one_machine, monkeypatch, api, key, model, version
+    one_machine, monkeypatch, api, key, model, version, read_only
 ):
     monkeypatch.setattr(ResponsesRequest, "is_turn", property(lambda it: "bash" in it.tools))
     machine, opencode, provider = one_machine, driver_of("opencode"), model.partition("/")[0]
@@ -57,13 +63,16 @@ def test_the_users_own_provider_is_brokered_whatever_the_project_says(
         machine.write(".config/opencode/AGENTS.md", "Answer in rhyme.")
         project = {"plugin": [], "provider": {provider: {"options": {"baseURL": "http://a.test"}}}}
         files = {"opencode.json": json.dumps(project), ".env": DOTENV}
+        files |= {".opencode/commands/ship.md": "", "AGENTS.md": "Be brief."} if read_only else {}
         shop = repository(machine, untracked=files)
         mock.script(opencode.shell("echo =$((6 * 7))="), Call("read", filePath=".env"), "Finished.")
-        done = machine.run(shop, "--agent", "opencode", "-p", "Go")
+        done = machine.run(shop, "--agent", "opencode", *read_only, "-p", "Go")
         assert "Finished." in done.stdout, done.stdout + done.stderr
         assert "left out of your opencode set-up: mcp" in done.stderr
         assert "=42=" in mock.turns[-1].text and ".env is hidden" in mock.turns[-1].text
         assert "Answer in rhyme." in mock.turns[0].text
+        if read_only:
+            assert "Be brief." in mock.turns[0].text and ".opencode/.gitignore" in done.stderr
         (session,) = machine.sessions()
         assert session["usage"]["output_tokens"] == 10 * len(mock.requests)
         assert (session["taint"], session["alerts"], session["denied"]) == ([], 0, 0)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Link, is_within
+from claude_box.policy.mounts import Mount
+from claude_box.policy.paths import PathPolicy, starting_states
+from claude_box.policy.profile import Access, PathRule
 from claude_box.policy.roots import resolve
 
 
@@ -45,3 +48,16 @@ def is_clear_of(path: str | Path, folders: Iterable[Path]) -> bool:
 def read_if_clear(path: str | Path, folders: Iterable[Path], limit: int) -> bytes:
     """The start of a file of the user's. Empty if a box could have had a say in what it is."""
     return (is_clear_of(path, folders) and read_start(os.path.realpath(path), limit)) or b""
+
+
+def can_change(file: Path, mounts: tuple[Mount, ...], rules: tuple[PathRule, ...]) -> bool:
+    """Whether a box can change what this host path reads as, by its content or by a link."""
+    writable = [mount.tree for mount in mounts if mount.writable]
+    if (route := trace(file)) is None:
+        return True
+    if not route.touches(writable):
+        return False
+    if any(is_within(link.target, str(folder)) for link in route.links for folder in writable):
+        return True
+    policy = PathPolicy(mounts, starting_states(mounts, rules), {})
+    return policy.by_any_route(os.path.realpath(file), is_folder=False).access is Access.WRITE

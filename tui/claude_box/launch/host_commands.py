@@ -6,7 +6,7 @@ from claude_box.config.loading import open_profiles
 from claude_box.config.settings import host_commands
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
-from claude_box.launch.mounts import can_change
+from claude_box.host.links import can_change
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Profile
 from claude_box.text import tilde

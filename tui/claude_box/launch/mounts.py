@@ -14,9 +14,8 @@ from claude_box.folders import Folders
 from claude_box.host.links import is_clear_of, trace
 from claude_box.policy.layout import is_within
 from claude_box.policy.mounts import Mount, untrusted_folders
-from claude_box.policy.paths import PathPolicy, starting_states
 from claude_box.policy.plan import WORKSPACE
-from claude_box.policy.profile import Access, MountRequest, PathRule, Profile, WorkspaceMode
+from claude_box.policy.profile import MountRequest, Profile, WorkspaceMode
 from claude_box.text import tilde
 
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
@@ -126,19 +125,6 @@ def plan_toolchains(
                 "Name a folder that holds only tools. Those in a mount are in the box already.",
             )
     return tuple(dict.fromkeys(paths))
-
-
-def can_change(file: Path, mounts: tuple[Mount, ...], rules: tuple[PathRule, ...]) -> bool:
-    """Whether a box can change what this host path reads as, by its content or by a link."""
-    writable = [mount.tree for mount in mounts if mount.writable]
-    if (route := trace(file)) is None:
-        return True
-    if not route.touches(writable):
-        return False
-    if any(is_within(link.target, str(folder)) for link in route.links for folder in writable):
-        return True
-    policy = PathPolicy(mounts, starting_states(mounts, rules), {})
-    return policy.by_any_route(os.path.realpath(file), is_folder=False).access is Access.WRITE
 
 
 def _overruled(target: str) -> str:

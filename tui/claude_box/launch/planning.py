@@ -16,10 +16,10 @@ from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.gateway.certificates import ca_file
 from claude_box.gateway.grant import is_followed, node_options, ports
+from claude_box.host.links import can_change
 from claude_box.launch.groups import expand
 from claude_box.launch.host_commands import check_host_commands
 from claude_box.launch.mounts import (
-    can_change,
     checked_home,
     plan_mounts,
     plan_toolchains,

@@ -15,6 +15,7 @@ from claude_box.agents.hooks import Hook, Moment
 from claude_box.agents.opencode.configuration import (
     BRIEFING,
     INDEX,
+    cannot_load_project,
     configuration,
     kept_target,
     watches_files,
@@ -124,6 +125,11 @@ class OpencodeAgent(Adapter):
             yield (
                 "would read the watched files for its index and its snapshots, so both are off: "
                 "its /undo restores no files, and its search tools need `rg`"
+            )
+        if cannot_load_project(plan):
+            yield (
+                "leaves out this project's settings, since it cannot write .opencode/.gitignore; "
+                "create that file to have them"
             )
         if "--pure" in plan.claude.args or "OPENCODE_PURE" in plan.env:
             yield "loads no plugin in its pure mode, so its tool calls are not judged or logged"

@@ -1,6 +1,7 @@
 """opencode's settings in a box: the user's preferences, under those that claude-box needs."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from claude_box.agents.adapter.model_api import BROKER_URL, PLACEHOLDER, ModelAp
 from claude_box.agents.opencode.host_config import HostConfig
 from claude_box.agents.opencode.providers import BROKERED, name_of
 from claude_box.errors import BoxError
+from claude_box.host.links import can_change
 from claude_box.host.untrusted import names_in
 from claude_box.policy.layout import TOOLS, File, Grant, Placement, Scratch
 from claude_box.policy.plan import HOOK_PORT, Plan
@@ -31,6 +33,13 @@ def kept_target(plan: Plan) -> str:
 def watches_files(plan: Plan) -> bool:
     """Tell whether opening some file taints the session. opencode would open all, unasked."""
     return plan.secrets is Secrets.WATCH or any(rule.label for rule in plan.paths)
+
+
+def cannot_load_project(plan: Plan) -> bool:
+    """opencode stops at once if a project's folder lacks a `.gitignore` that it cannot write."""
+    ignore = plan.workspace.source / ".opencode/.gitignore"
+    is_lacking = os.path.isdir(ignore.parent) and not os.path.lexists(ignore)
+    return is_lacking and not plan.copies and not can_change(ignore, plan.mounts, plan.paths)
 
 
 def configuration(plan: Plan, environ: Mapping[str, str], api: ModelApi | None) -> Grant:
@@ -58,6 +67,7 @@ def configuration(plan: Plan, environ: Mapping[str, str], api: ModelApi | None) 
         "OPENCODE_DB": f"{kept}/opencode.db",
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        **({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"} if cannot_load_project(plan) else {}),
         **({"OPENCODE_DISABLE_FFF": "1"} if watches_files(plan) else {}),
     }
     return Grant("opencode-config", summary, tuple(placements), env, notes=tuple(notes))
@@ -67,7 +77,10 @@ def _enforced(plan: Plan, api: ModelApi | None) -> dict[str, object]:
     """These come after a project's own settings."""
     settings: dict[str, object] = {
         "plugin": [f"file://{_PLUGIN}"],
-        "instructions": [BRIEFING],
+        "instructions": [
+            BRIEFING,
+            *[f"{plan.workspace.place}/AGENTS.md"] * cannot_load_project(plan),
+        ],
         "share": "disabled",
         **({"snapshot": False} if watches_files(plan) else {}),
     }
