@@ -31,6 +31,7 @@ FOUND = [
     (".npmrc", "//registry.example.org/:_authToken=abc123", "token"),
     (".pypirc", "[index]\npassword = abc123", "token"),
     (".netrc", "machine example.org login ada password abc123", "token"),
+    (".gemini/oauth_creds.json", '{"refresh_token": "1//made-up"}', "token"),
     (".git-credentials", "https://ada:abc123@example.org", "token"),
     (".config/gh/hosts.yml", "example.org:\n  oauth_token: abc123", "token"),
     (".git/config", "[http]\nextraheader = AUTHORIZATION: basic YWJj", "git-login"),

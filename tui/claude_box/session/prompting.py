@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -19,7 +18,7 @@ _QUIET_SECONDS = 0.5
 """An agent that has drawn nothing for this long has finished starting."""
 _ENTER_SECONDS = 0.2
 """An Enter that an agent reads sooner after a paste would count as part of it."""
-_SHOWN_SECONDS = 5.0
+_SHOWN_SECONDS, _END_LETTERS = 5.0, 12
 _POLL = 0.03
 
 
@@ -49,16 +48,23 @@ class Prompter:
             if not await _until(lambda: self._is_ready(console), _READY_SECONDS):
                 raise self._error("is not ready for a prompt")
             self._refuse_if_waiting()
-            taken = self._activity.prompts
-            await _paste(console, text)
+            taken, shown = self._activity.prompts, _times_shown(console, text)
+            console.type(b"\x1b[200~%b\x1b[201~" % text.encode())
+            # On a busy machine the agent reads the paste late, so wait until it has shown it.
+            await _until(lambda: _times_shown(console, text) != shown, _SHOWN_SECONDS)
+            await asyncio.sleep(_ENTER_SECONDS)
             self._refuse_if_waiting()
             console.type(b"\r")
             if self._activity.activity is not Activity.IDLE:
                 self._activity.expect_prompt()
             elif text[0] in "/!":  # The agent's own commands need not start a turn.
                 await _until(lambda: self._activity.prompts > taken, 1)
-            elif not await _until(lambda: self._activity.prompts > taken, _TAKEN_SECONDS):
-                raise self._error("has not taken the prompt that was typed to it")
+            elif not await _until(lambda: self._activity.prompts > taken, _SHOWN_SECONDS):
+                if _times_shown(console, text) > shown:  # It may have taken Enter for a line break.
+                    self._refuse_if_waiting()
+                    console.type(b"\r")
+                if not await _until(lambda: self._activity.prompts > taken, _TAKEN_SECONDS):
+                    raise self._error("has not taken the prompt that was typed to it")
             self._journal.save()  # So that a `wait --idle` that follows sees it working.
 
     def _is_ready(self, console: "Console") -> bool:
@@ -81,12 +87,11 @@ class Prompter:
         )
 
 
-async def _paste(console: "Console", text: str) -> None:
-    """Return when an Enter may follow. On a busy machine, the agent reads the paste late."""
-    pasted = time.monotonic()
-    console.type(b"\x1b[200~%b\x1b[201~" % text.encode())
-    await _until(lambda: time.monotonic() - console.quiet_seconds > pasted, _SHOWN_SECONDS)
-    await asyncio.sleep(_ENTER_SECONDS)
+def _times_shown(console: "Console", text: str) -> int:
+    """Count a pasted text's end on the screen, and the marker that stands for a long paste."""
+    screen = "".join(console.lines())
+    end = re.sub(r"\W", "", text)[-_END_LETTERS:]
+    return re.sub(r"\W", "", screen).count(end) + screen.count("[Pasted")
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> bool:

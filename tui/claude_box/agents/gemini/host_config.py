@@ -18,7 +18,7 @@ LARGEST_FILE = 1 << 20
 _SYSTEM_SETTINGS = "/etc/gemini-cli/settings.json"
 # None of these runs a program, names a file of the host's or holds a secret.
 _PREFERENCES = (
-    r"(ui|model|modelConfigs|output)\..*|context\.(fileName|fileFiltering\.(respect|enable).*)"
+    r"(ui|model|output)\..*|context\.(fileName|fileFiltering\.(respect|enable).*)"
     r"|general\.(vimMode|preferredEditor|maxAttempts|enableNotifications|sessionRetention\..*)"
     r"|tools\.(core|exclude)"
 )

@@ -137,6 +137,7 @@ SIGNATURES = (
     Signature("token", _auth_json, "auth.json"),
     Signature("token", _secret_setting, ".git-credentials gh/hosts.yml .credentials.json"),
     Signature("token", _secret_setting, ".cargo/credentials credentials.toml gradle.properties"),
+    Signature("token", _not_empty, ".gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json"),
     Signature("token", _not_empty, ".vault-token .gem/credentials huggingface/token"),
     Signature("token", _netrc, ".netrc _netrc .authinfo .msmtprc .fetchmailrc"),
     Signature(GIT_LOGIN, has_git_login, ".git/config"),
