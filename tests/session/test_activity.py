@@ -62,6 +62,23 @@ async def test_a_permission_prompt_is_remembered_while_a_subagent_works(session)
     assert not session.tracker.asks
 
 
+async def test_each_queued_dialog_waits_for_its_own_answer_and_a_no_ends_the_turn(
+    session, monkeypatch
+):
+    monkeypatch.setattr(activity, "_STILL_SECONDS", 0.01)
+    for command in ("make", "ls"):
+        dialog = {"type": "exec", "command": command}
+        body = json.dumps({"hook_event_name": "Notification", "details": dialog}).encode()
+        session.tracker.see_hook(load_agent("gemini").parse_hook(body, "/home"), None)
+    assert session.hook("PreToolUse", "Grep").asks == "Allow Shell make?"
+    session.tracker.see_keys(b"1")
+    assert session.journal.record.asks == "Allow Shell ls?"
+    session.tracker.quiet_seconds = lambda: 1
+    session.tracker.see_keys(b"3")
+    assert session.journal.record.activity == "working"
+    await until(lambda: session.journal.record.activity == "idle")
+
+
 async def test_a_queued_prompt_keeps_the_session_working(session, monkeypatch):
     monkeypatch.setattr(activity, "_QUEUE_SECONDS", 0.01)
     session.hook("UserPromptSubmit")

@@ -12,6 +12,7 @@ from claude_box.agents.adapter.model_api import BROKER_URL
 from claude_box.agents.gemini.access import BY_KEY, KEY, other_sign_in
 from claude_box.agents.gemini.hooks import hook_settings
 from claude_box.agents.gemini.host_config import LARGEST_FILE, HostConfig, Settings, parse_settings
+from claude_box.agents.gemini.program import host_node
 from claude_box.gateway.providers.gemini import Gemini
 from claude_box.host import dotenv
 from claude_box.host.untrusted import read_start
@@ -69,6 +70,7 @@ def configuration(plan: Plan, host: HostConfig, has_key: bool) -> Grant:
         *map(Scratch, (folder, f"{folder}/tmp", project_folder(plan))),
         *(File(f"{folder}/{name}", content, writable=True) for name, content in files.items()),
         File(_SYSTEM_SETTINGS, _document(_ENFORCED | {("hooks",): hook_settings()})),
+        *host_node(plan),
     )
     passed = {name: host.variables[name] for name in _PASSED_ON if name in host.variables}
     taken = [*(["preferences"] * bool(preferences)), *(["GEMINI.md"] * bool(instructions)), *passed]

@@ -120,7 +120,9 @@ def _approval(hook: Hook, dialog: object) -> Hook:
     tool = _DIALOGS.get(text(dialog, "type"), title) or "a tool"
     subjects = (text(dialog, key) for key in ("command", "fileName", "toolName", "prompt"))
     detail = next(filter(None, subjects), "")
-    return hook._replace(activity=Activity.WAITING, tool=tool[:_MAX_NAME], detail=detail)
+    return hook._replace(
+        activity=Activity.WAITING, tool=tool[:_MAX_NAME], detail=detail, queues_dialog=True
+    )
 
 
 def reply(decision: Decision | None) -> bytes:

@@ -1,10 +1,15 @@
-// Node loads this into Gemini CLI's own process, and into none that it starts. It corrects three
+// Node loads this into Gemini CLI's own process, and not into its tools. It corrects three
 // things that Gemini CLI assumes about its machine, and that have no setting.
 "use strict";
 
 const childProcess = require("node:child_process");
 const dns = require("node:dns/promises");
 const fs = require("node:fs");
+
+if (parseInt(process.versions.node) < 20) {
+  console.error(`claude-box: Gemini CLI needs Node.js 20 or later, and this box has ${process.version}`);
+  process.exit(125);
+}
 
 const atStart = { ...process.env };
 const SETTINGS = atStart.GEMINI_CLI_SYSTEM_SETTINGS_PATH;
