@@ -13,12 +13,13 @@ from claude_box.agents.login_box import login_plan
 from claude_box.folders import Folders
 from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import Claude, Plan, Runs
+from claude_box.policy.profile import AgentName
 from claude_box.session.journal import Journal
 from claude_box.session.tool_policy import ToolPolicy
 from claude_box.store.record import Record
 from claude_box.store.sessions import Store
 
-KEY = {"ANTHROPIC_API_KEY": "made-up-key"}
+KEY = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), "made-up-key")
 ID = "11111111-0000-0000-0000-00000000000a"
 
 
@@ -30,7 +31,7 @@ def workload(planned):
     return choose_workload(planned, Folders.of_user(), KEY)
 
 
-@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize("name", AgentName)
 def test_command_gets_all_that_the_agent_would_but_is_no_agent(name):
     agent = workload(plan(agent=name))
     command = workload(plan(agent=name, runs=Runs.EXEC, command=("make",)))

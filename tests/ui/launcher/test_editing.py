@@ -117,6 +117,14 @@ async def test_settings_reach_the_plan_and_survive_saving(shop, one_machine):
         assert replace(after, profile="default", notes=(), origin=before.origin) == before
 
 
+async def test_an_installed_agent_is_chosen_without_the_others_model(shop, one_machine):
+    one_machine.write(one_machine.root / "bin/codex", "#!/bin/sh\n").chmod(0o755)
+    async with launching("--model", "opus", "-c") as user:
+        await user.pick("A", "codex")
+        await user.see("is a wrapper, and a box needs Codex itself")
+        assert user.command == "claude-box --agent codex ~/shop"
+
+
 async def test_saving_over_another_profile_asks_first(shop, one_machine):
     file = one_machine.write(".config/claude-box/profiles/shop.yaml", "claude: {model: haiku}\n")
     async with launching() as user:

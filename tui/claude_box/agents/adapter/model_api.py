@@ -30,7 +30,7 @@ class ModelApi:
     """Where the host keeps the key, if not in `variable`."""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
-    def upstream(self, plan: Plan) -> Upstream:
+    def upstream(self, plan: Plan, *, can_ask: bool = False) -> Upstream:
         """Raises BoxError if the key or the address is unusable."""
         source = self.source or self.variable
         if not (self.key.isascii() and self.key.isprintable()):
@@ -43,10 +43,11 @@ class ModelApi:
             return self.header, f"Bearer {self.key}" if self.header == "authorization" else self.key
 
         search = tool_verdict(plan.policy, "WebSearch")
+        passing = (Verdict.ALLOW, Verdict.ASK) if can_ask and plan.terminal else (Verdict.ALLOW,)
         upstream = Upstream(
             self.base_url,
             credential,
-            web_search=search is None or search.verdict is Verdict.ALLOW,
+            web_search=search is None or search.verdict in passing,
             refused_hint=f"Check {source} on the host.",
             headers=self.headers,
             provider=self.provider,

@@ -81,7 +81,9 @@ class AdapterWorkload(Workload):
 
     @property
     def upstream(self) -> Upstream | None:
-        return self._api.upstream(self._plan) if isinstance(self._api, ModelApi) else None
+        if isinstance(self._api, BoxError):
+            return None
+        return self._api.upstream(self._plan, can_ask=self.agent.can_ask)
 
     def health_checks(self) -> Iterator[HealthCheck]:
         program, api = self._program, self._api
