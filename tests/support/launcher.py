@@ -34,6 +34,9 @@ class User(Viewer):
         await self.pilot.pause()
         return self.launcher.report
 
+    async def launch_is_over(self):
+        await self.until(lambda: self.launcher._launch.is_finished)
+
     async def type(self, text):
         """As one paste, since the pilot waits after every key."""
         self.app.post_message(Paste(text))

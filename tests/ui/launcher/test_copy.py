@@ -71,7 +71,7 @@ async def test_a_second_agent_is_warned_of_and_offered_a_copy(shop, stage, monke
             await user.press("enter")
             await user.see("Give this one a copy")
             await user.press(*keys)
-            await user.until(lambda: not any(w.node is user.app for w in user.app.workers))
+            await user.launch_is_over()
             assert launched == copies
             if copies:
                 await user.press("escape")
@@ -88,7 +88,7 @@ async def test_a_snapshot_that_cannot_be_made_is_asked_about(shop, one_machine, 
             await user.press("enter")
             await user.see("Start anyway, with no diff and no undo?")
             await user.press(answer)
-            await user.until(lambda: not any(w.node is user.app for w in user.app.workers))
+            await user.launch_is_over()
             assert len(one_machine.sessions()) == sessions
         await user.press("c")
         await user.see("Not recorded")

@@ -59,7 +59,7 @@ async def test_a_missing_image_is_built_only_on_a_yes(shop, monkeypatch):
             await user.press("enter")
             await user.see("Build it now?")
             await user.press(answer)
-            await user.until(lambda: not any(w.node is user.app for w in user.app.workers))
+            await user.launch_is_over()
             assert ran == built
         await user.see("claude-box › sessions")
 
