@@ -87,7 +87,9 @@ def test_guards_survive_the_host_saving_over_and_over(machine):
     assert STAND_IN in box.run("cat .env")
     assert box.run("readlink .git/config").startswith("/opt/claude-box/")
     box.finish()
-    assert (alerts(machine), taints(machine)) == ([], [])
+    # The scan may catch the secret under the name `new`, which nothing guards.
+    assert set(alerts(machine)) <= {("new-secret", "/workspace/new")}
+    assert taints(machine) == []
 
 
 def test_a_guard_is_never_put_back_through_a_symlink(machine):
