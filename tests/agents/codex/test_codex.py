@@ -1,5 +1,6 @@
 import json
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ from claude_box.agents.codex.settings import as_toml
 from claude_box.agents.hooks import Moment
 from claude_box.errors import BoxError, UsageError
 from claude_box.policy.mounts import Mount
-from claude_box.policy.plan import Plan
+from claude_box.policy.plan import Plan, Policy
+from claude_box.policy.verdict import Verdict
 
 CODEX = CodexAgent()
 KEY = {"OPENAI_API_KEY": "from-the-shell"}
@@ -120,6 +122,30 @@ def test_every_path_of_a_patch_is_judged_and_none_of_its_content_is_kept(names):
     found = hook(hook_event_name="PreToolUse", tool_name="apply_patch", tool_input=patch)
     assert found.writes and found.paths == tuple(f"/workspace/{name}" for name in names)
     assert "SECRET" not in found.detail
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [({}, "WebSearch"), ({"open": [{"ref_id": "https://elsewhere.test/"}]}, "WebFetch")],
+)
+def test_the_web_tool_is_a_fetch_when_it_opens_a_page(command, name):
+    arguments = {"search_query": [{"q": "cats"}], **command}
+    call = hook(hook_event_name="PreToolUse", tool_name="webrun", tool_input=arguments)
+    assert call.common_name == name
+
+
+@pytest.mark.parametrize(
+    ("denied", "expected"),
+    [
+        ("", ["can type"]),
+        ("Read Write", ["can type", "reads files", "makes files"]),
+        ("Bash Read Write Edit", []),
+    ],
+)
+def test_launch_names_what_a_rule_for_tools_does_not_cover(denied, expected):
+    policy = Policy(tools=dict.fromkeys(denied.split(), Verdict.DENY))
+    said = CODEX.shortfalls(replace(plan(), policy=policy))
+    assert [" ".join(each.split()[:2]) for each in said] == expected
 
 
 def test_the_side_conversation_that_makes_up_a_title_is_no_turn():

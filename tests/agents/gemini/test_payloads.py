@@ -38,6 +38,10 @@ def test_an_mcp_tool_has_the_name_that_rules_use_and_taints():
     assert (call.common_name, call.brings_untrusted_input) == ("mcp__my_hub__get_issue", True)
 
 
+def test_a_question_is_shown():
+    assert hook("ask_user", questions=[{"question": "Which one?"}]).detail == "Which one?"
+
+
 def test_a_verdict_is_worded_for_gemini_cli_and_an_allow_is_left_unsaid():
     replies = {each: json.loads(AGENT.hook_reply(Decision(each, "r", "why"))) for each in Verdict}
     assert replies.pop(Verdict.ALLOW) == {}

@@ -1,6 +1,6 @@
 """Codex as an `Agent`: the one way in to this folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.agents.adapter.agent import Adapter
@@ -12,6 +12,8 @@ from claude_box.agents.codex.host_config import HostConfig
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import AgentName
+from claude_box.policy.tools import tool_verdict
+from claude_box.policy.verdict import Verdict
 
 _PACKAGE = "@openai/codex"
 # Where npm and pnpm put the package with the native program, from the one with its launcher.
@@ -58,3 +60,15 @@ class CodexAgent(Adapter):
 
     def read_conversations(self, folder: Path) -> Rollouts:
         return Rollouts(folder)
+
+    def shortfalls(self, plan: Plan) -> Iterator[str]:
+        def is_allowed(tool: str) -> bool:
+            decision = tool_verdict(plan.policy, tool)
+            return decision is None or decision.verdict is Verdict.ALLOW
+
+        if is_allowed("Bash"):
+            yield "can type into a command that is running, which is not judged or logged"
+            if not is_allowed("Read"):
+                yield "reads files with commands, which the rule for Read does not cover"
+        if is_allowed("Edit") and not is_allowed("Write"):
+            yield "makes files with patches, which the rule for Edit covers, and not that for Write"

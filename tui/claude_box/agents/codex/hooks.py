@@ -65,7 +65,9 @@ def parse_hook(body: bytes, home: str) -> Hook:
     if hook.writes and len(paths := list(patched_paths(arguments))) > 1:
         detail = " ".join(paths)  # An event has room for one path only.
     elif hook.uses_web or hook.asks_user:
-        entries = (e for each in arguments.values() if isinstance(each, list) for e in each)
+        entries = [e for each in arguments.values() if isinstance(each, list) for e in each]
+        if hook.uses_web and any(text(entry, "ref_id") for entry in entries):
+            hook = hook._replace(common_name="WebFetch")  # The one tool opens pages too.
         detail = "; ".join(filter(None, (text(e, key) for e in entries for key in _SUBJECTS)))
     return hook._replace(detail=detail[:_MAX_TEXT])
 

@@ -67,5 +67,6 @@ class GeminiAgent(Adapter):
         does = "asks before" if plan.terminal else "refuses"
         yield (
             f"has approvals that cannot be turned off: it {does} an edit to a build file such as "
-            "package.json, and a command that it finds to be copied from a tool's output"
+            "package.json, a build command after such an edit, and a command that it finds to be "
+            "copied from a tool's output"
         )

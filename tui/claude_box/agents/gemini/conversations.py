@@ -1,5 +1,6 @@
 """Reads Gemini CLI's conversations: files of JSON lines, of which the first has the id."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from claude_box.agents.adapter.conversations import ConversationFiles, Records, records
@@ -18,10 +19,16 @@ class Chats(ConversationFiles):
         return text(found[0], "sessionId") if self.title_of(found) else None
 
     def title_of(self, records: Records) -> str:
-        for record in records:
-            content = record.get("content") if record.get("type") == "user" else None
-            parts = content if isinstance(content, list) else [{"text": content}]
-            prompt = "".join(text(part, "text") for part in parts).strip()
-            if prompt and not prompt.startswith(_NO_PROMPTS):
-                return prompt
-        return ""
+        return next(filter(None, map(_prompt, records)), "")
+
+    def origin_of(self, records: Records) -> str:
+        """Not the text alone, which unrelated conversations may start with."""
+        first = next(filter(_prompt, records), {})
+        return text(first, "id") or _prompt(first)
+
+
+def _prompt(record: Mapping[str, object]) -> str:
+    content = record.get("content") if record.get("type") == "user" else None
+    parts = content if isinstance(content, list) else [{"text": content}]
+    prompt = "".join(text(part, "text") for part in parts).strip()
+    return "" if prompt.startswith(_NO_PROMPTS) else prompt

@@ -103,11 +103,6 @@ def parse_hook(body: bytes, home: str) -> Hook:
     if server := text(payload.get("mcp_context"), "server_name"):
         name = f"mcp__{server}__{text(payload['mcp_context'], 'tool_name')}"
         return hook._replace(common_name=name[:_MAX_NAME], brings_untrusted_input=True)
-    arguments = payload.get("tool_input")
-    if hook.asks_user and hook.moment is Moment.BEFORE_TOOL and isinstance(arguments, dict):
-        questions = arguments.get("questions")
-        first = questions[0] if isinstance(questions, list) and questions else None
-        return hook._replace(detail=text(first, "question"))
     dialog = payload.get("details")
     if hook.event == "Notification" and text(dialog, "type") != "ask_user":
         return _approval(hook, dialog)
