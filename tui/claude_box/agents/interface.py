@@ -26,6 +26,10 @@ from claude_box.store.record import Activity
 REFRESH_TIMEOUT = 60.0
 """Seconds that the login box has to refresh a token."""
 
+# Plain, and under kitty's keyboard protocol.
+_ESCAPE_KEYS = (b"\x1b", b"\x1b[27u")
+_CTRL_C_KEYS = (b"\x03", b"\x1b[99;5u")
+
 StartRefresh = Callable[[], subprocess.Popen[bytes]]
 """Starts the login box that refreshes the token, and returns the process that supervises it."""
 
@@ -235,13 +239,15 @@ class Agent(Protocol):
 
     def answers_permission_prompt(self, keys: bytes) -> bool:
         """Whether typing these keys closes the agent's own permission prompt."""
+        return keys == b"\r" or keys.isdigit()
 
     def closes_dialog(self, keys: bytes) -> bool:
         """Whether these keys leave the agent's question unanswered, which ends its turn."""
+        return keys in _ESCAPE_KEYS
 
     def may_interrupt(self, keys: bytes) -> bool:
         """Whether these keys can break a turn off, with no hook to say so."""
-        return False
+        return keys in _ESCAPE_KEYS or keys in _CTRL_C_KEYS
 
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]

@@ -16,10 +16,6 @@ from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.plan import WORKSPACE, Plan
 
-# Plain, and under kitty's keyboard protocol.
-_ESCAPE_KEYS = (b"\x1b", b"\x1b[27u")
-_CTRL_C_KEYS = (b"\x03", b"\x1b[99;5u")
-
 
 class Adapter(Recipe, Agent):
     """An adapter fills in `Recipe`, the members here without a body, and the two hook replies."""
@@ -68,15 +64,6 @@ class Adapter(Recipe, Agent):
     def file_hook(self, path: str, home: str, *, writes: bool) -> Hook:
         tool, paths = "Write" if writes else "Read", spellings(path, WORKSPACE, home)
         return Hook("", Moment.BEFORE_TOOL, tool=tool, paths=paths, writes=writes)
-
-    def answers_permission_prompt(self, keys: bytes) -> bool:
-        return keys == b"\r" or keys.isdigit()
-
-    def closes_dialog(self, keys: bytes) -> bool:
-        return keys in _ESCAPE_KEYS
-
-    def may_interrupt(self, keys: bytes) -> bool:
-        return keys in _ESCAPE_KEYS or keys in _CTRL_C_KEYS
 
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]

@@ -6,7 +6,8 @@ agent gives two tables.
 
 import json
 import posixpath
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -22,6 +23,7 @@ HOOK_COMMAND = f"{TOOLS}/hook"
 
 _MAX_NAME, _MAX_TEXT, _MAX_PATHS = 200, 64 << 10, 1000
 _DETAILS = ("command", "cmd", "url", "query", "pattern", "description", "prompt")
+_PATCH_HEADING = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
 _ACTIVITIES = {
     Moment.TURN_START: Activity.WORKING,
     Moment.BEFORE_TOOL: Activity.WORKING,
@@ -110,6 +112,13 @@ def text(values: object, key: str) -> str:
     """Return a field of a JSON object if it is text, and otherwise nothing."""
     value = values.get(key) if isinstance(values, Mapping) else None
     return value if isinstance(value, str) else ""
+
+
+def patched_paths(patch: str) -> Iterator[str]:
+    """Yield each path that an `apply_patch` call adds, changes, deletes or moves a file to."""
+    for line in patch.split("\n"):
+        if heading := re.fullmatch(_PATCH_HEADING, line.strip()):
+            yield heading[1].strip()
 
 
 def spellings(path: str, cwd: str, home: str) -> tuple[str, ...]:

@@ -20,9 +20,6 @@ from claude_box.policy.plan import Plan
 
 # Claude Code has the model use its file tools in these parts of its config folder.
 _SCRATCH = ("plans", "projects", "tasks", "todos")
-# Plain, and under kitty's keyboard protocol.
-_ESCAPE_KEYS = (b"\x1b", b"\x1b[27u")
-_CTRL_C_KEYS = (b"\x03", b"\x1b[99;5u")
 
 
 class ClaudeAgent(Agent):
@@ -61,15 +58,6 @@ class ClaudeAgent(Agent):
 
     def scratch_folders(self, plan: Plan) -> tuple[str, ...]:
         return tuple(f"{config_folder(plan)}/{name}" for name in _SCRATCH)
-
-    def answers_permission_prompt(self, keys: bytes) -> bool:
-        return keys == b"\r" or keys.isdigit()
-
-    def closes_dialog(self, keys: bytes) -> bool:
-        return keys in _ESCAPE_KEYS
-
-    def may_interrupt(self, keys: bytes) -> bool:
-        return keys in _ESCAPE_KEYS or keys in _CTRL_C_KEYS
 
     def health_checks(
         self, plan: Plan, folders: Folders, environ: Mapping[str, str]

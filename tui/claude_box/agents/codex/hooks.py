@@ -1,11 +1,16 @@
 """Codex's hooks: the settings that call the supervisor, its tools' names, and the replies."""
 
 import json
-import re
 import shlex
-from collections.abc import Iterator
 
-from claude_box.agents.adapter.hooks import HOOK_COMMAND, Arguments, Dialect, Tool, refusal, text
+from claude_box.agents.adapter.hooks import (
+    HOOK_COMMAND,
+    Dialect,
+    Tool,
+    patched_paths,
+    refusal,
+    text,
+)
 from claude_box.agents.codex.host_config import table
 from claude_box.agents.hooks import Hook, Moment
 from claude_box.policy.verdict import Decision
@@ -21,19 +26,9 @@ _SUBJECTS = ("q", "ref_id", "question")
 _MAX_TEXT = 64 << 10
 _STARTS = ("SessionStart", "SubagentStart")
 _MOST_BRIEFING_TOKENS = 20_000
-_PATCH_HEADING = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
-
-
-def patched_paths(arguments: Arguments) -> Iterator[str]:
-    """Yield each path that a patch adds, changes, deletes or moves a file to."""
-    for line in text(arguments, "command").split("\n"):
-        if heading := re.fullmatch(_PATCH_HEADING, line.strip()):
-            yield heading[1].strip()
-
-
 _TOOLS = {
     "Bash": Tool("Bash"),
-    "apply_patch": Tool("Edit", patched_paths),
+    "apply_patch": Tool("Edit", lambda arguments: patched_paths(text(arguments, "command"))),
     "view_image": Tool("Read", "path"),
     # A hook joins a tool's namespace and name with nothing between them.
     "webrun": Tool("WebSearch"),
@@ -62,7 +57,7 @@ def parse_hook(body: bytes, home: str) -> Hook:
         return Hook(hook.event, Moment.OTHER)
     arguments = table(payload.get("tool_input"))
     detail = hook.detail
-    if hook.writes and len(paths := list(patched_paths(arguments))) > 1:
+    if hook.writes and len(paths := list(patched_paths(text(arguments, "command")))) > 1:
         detail = " ".join(paths)  # An event has room for one path only.
     elif hook.uses_web or hook.asks_user:
         entries = [e for each in arguments.values() if isinstance(each, list) for e in each]

@@ -1,13 +1,12 @@
 """opencode as an `Agent`."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from claude_box.agents.adapter.agent import Adapter
 from claude_box.agents.adapter.conversations import ConversationFiles, Records
-from claude_box.agents.adapter.hooks import Arguments, Dialect, Tool, refusal, text
+from claude_box.agents.adapter.hooks import Dialect, Tool, patched_paths, refusal, text
 from claude_box.agents.adapter.model_api import ModelApi
 from claude_box.agents.adapter.program import Program, in_package, is_native
 from claude_box.agents.adapter.recipe import Start
@@ -27,19 +26,13 @@ from claude_box.policy.plan import Plan
 from claude_box.policy.profile import AgentName
 from claude_box.policy.verdict import Decision
 
-
-def _patched(arguments: Arguments) -> list[str]:
-    header = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
-    return [path.strip() for path in re.findall(header, text(arguments, "patchText"))]
-
-
 _TOOLS = {
     "bash": Tool("Bash"),
     "read": Tool("Read", "filePath"),
     "lsp": Tool("Read", "filePath"),
     "write": Tool("Write", "filePath"),
     "edit": Tool("Edit", "filePath"),
-    "apply_patch": Tool("Edit", _patched),
+    "apply_patch": Tool("Edit", lambda arguments: patched_paths(text(arguments, "patchText"))),
     "glob": Tool("Glob", "path"),
     "grep": Tool("Grep", "path"),
     "webfetch": Tool("WebFetch"),
@@ -74,10 +67,14 @@ class Index(ConversationFiles):
 
     def title_of(self, records: Records) -> str:
         titles = filter(None, (text(record, "title") for record in reversed(records)))
-        return next(titles, "") or self.origin_of(records)
+        return next(titles, "") or _first(records, "prompt")
 
     def origin_of(self, records: Records) -> str:
-        return next(filter(None, (text(record, "prompt") for record in records)), "")
+        return _first(records, "time") + _first(records, "prompt")
+
+
+def _first(records: Records, key: str) -> str:
+    return next(filter(None, (text(record, key) for record in records)), "")
 
 
 class OpencodeAgent(Adapter):

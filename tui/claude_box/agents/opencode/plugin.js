@@ -1,6 +1,6 @@
 // Reports opencode's turns and tool calls to claude-box, as other agents' hooks do. It also notes
 // each conversation's title in a small file, so that the host never opens a database from a box.
-import { appendFileSync, existsSync, mkdirSync } from "node:fs";
+import { appendFileSync, mkdirSync } from "node:fs";
 import { request } from "node:http";
 
 const PORT = Number("@PORT@");
@@ -30,6 +30,7 @@ export const ClaudeBox = async ({ client, directory }) => {
   const parents = new Map();
   const titles = new Map();
   const calls = new Map();
+  const prompted = new Set();
 
   // A subagent's session counts as the conversation that started it.
   async function rootOf(id) {
@@ -57,14 +58,18 @@ export const ClaudeBox = async ({ client, directory }) => {
   }
 
   return {
-    async "chat.message"({ sessionID: id }, { parts }) {
+    async "chat.message"({ sessionID: id }, { message, parts }) {
       if ((await rootOf(id)) !== id) return;
-      let first = parts;
-      if (!existsSync(`${INDEX}/${id}.jsonl`)) {
+      let first;
+      if (!prompted.has(id)) {
         // A fork starts with its parent's messages, by which it inherits the parent's taint.
-        first = (await client.session.messages({ path: { id } })).data?.[0]?.parts ?? parts;
+        // They get new ids there, but keep their times.
+        first = (await client.session.messages({ path: { id } })).data?.[0];
+        prompted.add(id);
       }
-      note(id, { prompt: textOf(first).slice(0, 500) || "(no text)" });
+      first ??= { info: message, parts };
+      const prompt = textOf(first.parts).slice(0, 500) || "(no text)";
+      note(id, { prompt, time: String(first.info.time.created) });
       await report("chat.message", id, { prompt: textOf(parts) });
     },
 
