@@ -82,3 +82,5 @@ def test_only_a_conversation_with_a_prompt_is_listed(tmp_path):
     write(f"{ID}/session-4.jsonl", ID.replace("f", "d"), "A subagent's task")
     listed = AGENT.read_conversations(tmp_path).newest()
     assert [(each.id, each.title) for each in listed] == [(ID, "Add retries")]
+    write("session-1.jsonl", ID, "Explain this log: " + "x" * 1_000_000)
+    assert [each.id for each in AGENT.read_conversations(tmp_path).newest()] == [ID]

@@ -22,7 +22,7 @@ from claude_box.host.untrusted import read_start
 from claude_box.text import plain
 
 _MAX_LISTED, _MAX_ENTRIES, _MAX_TITLE = 200, 20_000, 100
-_HEAD_BYTES = 256 << 10
+_HEAD_BYTES, _LONG_HEAD_BYTES = 256 << 10, 4 << 20
 
 Records = list[Mapping[str, object]]
 
@@ -42,7 +42,7 @@ class ConversationFiles(Conversations):
 
     @abstractmethod
     def id_of(self, file: Path) -> str | None:
-        """Return the id of the conversation in a file, from its name or from `records`."""
+        """Return the id of the conversation in a file, from its name or from `read`."""
 
     @abstractmethod
     def title_of(self, records: Records) -> str:
@@ -52,10 +52,15 @@ class ConversationFiles(Conversations):
         """Identify the first message, in a way that a fork shares with its parent."""
         return self.title_of(records)
 
+    def read(self, file: Path) -> Records:
+        """Read a file's first records, and more of it if the first prompt is a long one."""
+        found = _records_in(file, _HEAD_BYTES)
+        return found if self.title_of(found) else _records_in(file, _LONG_HEAD_BYTES)
+
     def newest(self) -> list[Conversation]:
         found: dict[str, Conversation] = {}
         for modified, conversation, file in itertools.islice(self._files(), _MAX_LISTED):
-            title = " ".join(self.title_of(records(file)).split())[:_MAX_TITLE]
+            title = " ".join(self.title_of(self.read(file)).split())[:_MAX_TITLE]
             shown = plain(title)[:_MAX_TITLE] or "(untitled)"
             found.setdefault(conversation, Conversation(conversation, shown, modified))
         return list(found.values())
@@ -76,7 +81,8 @@ class ConversationFiles(Conversations):
         raise UsageError("only Claude Code's conversations can be imported")
 
     def _records(self, conversation: str) -> Records:
-        return next((records(file) for _, each, file in self._files() if each == conversation), [])
+        found = (self.read(file) for _, each, file in self._files() if each == conversation)
+        return next(found, [])
 
     def _files(self) -> Iterator[tuple[float, str, Path]]:
         """Yield each conversation's time, id and file, the newest first."""
@@ -85,10 +91,10 @@ class ConversationFiles(Conversations):
                 yield modified, conversation, file
 
 
-def records(file: Path) -> Records:
+def _records_in(file: Path, size: int) -> Records:
     """Read the JSON objects on a file's first lines."""
     found: Records = []
-    for line in (read_start(str(file), _HEAD_BYTES) or b"").splitlines():
+    for line in (read_start(str(file), size) or b"").splitlines():
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(record := json.loads(line), dict):
                 found.append(record)

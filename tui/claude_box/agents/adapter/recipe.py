@@ -10,6 +10,8 @@ from claude_box.agents.adapter.program import Program
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import AgentName
+from claude_box.policy.tools import tool_verdict
+from claude_box.policy.verdict import Verdict
 
 
 class Start(NamedTuple):
@@ -68,3 +70,14 @@ class Recipe(ABC):
     def shortfalls(self, plan: Plan) -> Iterable[str]:
         """Say which promises it cannot keep in this plan, in clauses that follow its name."""
         return ()
+
+
+def is_allowed(plan: Plan, tool: str) -> bool:
+    decision = tool_verdict(plan.policy, tool)
+    return decision is None or decision.verdict is Verdict.ALLOW
+
+
+def patch_shortfalls(plan: Plan) -> Iterable[str]:
+    """For an agent with a tool that applies patches."""
+    if is_allowed(plan, "Edit") and not is_allowed(plan, "Write"):
+        yield "makes files with patches, which the rule for Edit covers, and not that for Write"

@@ -6,14 +6,13 @@ from pathlib import Path
 from claude_box.agents.adapter.agent import Adapter
 from claude_box.agents.adapter.model_api import ModelApi
 from claude_box.agents.adapter.program import Program, in_package, is_native
+from claude_box.agents.adapter.recipe import is_allowed, patch_shortfalls
 from claude_box.agents.codex import access, hooks, invocation, settings
 from claude_box.agents.codex.conversations import Rollouts
 from claude_box.agents.codex.host_config import HostConfig
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import AgentName
-from claude_box.policy.tools import tool_verdict
-from claude_box.policy.verdict import Verdict
 
 _PACKAGE = "@openai/codex"
 # Where npm and pnpm put the package with the native program, from the one with its launcher.
@@ -62,13 +61,8 @@ class CodexAgent(Adapter):
         return Rollouts(folder)
 
     def shortfalls(self, plan: Plan) -> Iterator[str]:
-        def is_allowed(tool: str) -> bool:
-            decision = tool_verdict(plan.policy, tool)
-            return decision is None or decision.verdict is Verdict.ALLOW
-
-        if is_allowed("Bash"):
+        if is_allowed(plan, "Bash"):
             yield "can type into a command that is running, which is not judged or logged"
-            if not is_allowed("Read"):
+            if not is_allowed(plan, "Read"):
                 yield "reads files with commands, which the rule for Read does not cover"
-        if is_allowed("Edit") and not is_allowed("Write"):
-            yield "makes files with patches, which the rule for Edit covers, and not that for Write"
+        yield from patch_shortfalls(plan)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from claude_box.agents.adapter.conversations import ConversationFiles, Records, records
+from claude_box.agents.adapter.conversations import ConversationFiles, Records
 from claude_box.agents.adapter.hooks import text
 
 _NO_PROMPTS = ("/", "?", "<session_context>", "<hook_context>")
@@ -15,7 +15,7 @@ class Chats(ConversationFiles):
     def id_of(self, file: Path) -> str | None:
         if not file.match("session-*.jsonl") or file.parent != self._folder:  # A subagent's.
             return None
-        found = records(file)
+        found = self.read(file)
         return text(found[0], "sessionId") if self.title_of(found) else None
 
     def title_of(self, records: Records) -> str:

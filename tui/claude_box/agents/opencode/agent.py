@@ -9,7 +9,7 @@ from claude_box.agents.adapter.conversations import ConversationFiles, Records
 from claude_box.agents.adapter.hooks import Dialect, Tool, patched_paths, refusal, text
 from claude_box.agents.adapter.model_api import ModelApi
 from claude_box.agents.adapter.program import Program, in_package, is_native
-from claude_box.agents.adapter.recipe import Start
+from claude_box.agents.adapter.recipe import Start, patch_shortfalls
 from claude_box.agents.hooks import Hook, Moment
 from claude_box.agents.opencode.configuration import (
     BRIEFING,
@@ -130,6 +130,7 @@ class OpencodeAgent(Adapter):
             )
         if "--pure" in plan.claude.args or "OPENCODE_PURE" in plan.env:
             yield "loads no plugin in its pure mode, so its tool calls are not judged or logged"
+        yield from patch_shortfalls(plan)
 
     def hook_reply(self, decision: Decision | None) -> bytes:
         return json.dumps({"refusal": refusal(decision)}).encode()
