@@ -44,7 +44,7 @@ def test_the_mounts_give_each_path_the_access_that_the_survey_says(
     surveyed = survey(plan_for(root, files, mounts=mounts, paths=tuple(rules)), Folders.of_user())
     laid = {m.target: (Access.WRITE if m.writable else Access.READ, None) for m in mounts}
     laid |= {pin.path: (Access.WRITE, None) for pin in surveyed.pins}
-    laid |= {guard.path: (guard.access, guard.label) for guard in surveyed.guards}
+    laid |= {g.path: (Access.MASK if g.masked else g.access, g.label) for g in surveyed.guards}
     for path in (route for host in root.rglob("*") for route in routes(mounts, str(host))):
         deepest = max((each for each in laid if is_within(path, each)), key=len)
         assert surveyed.access(path)[:2] == laid[deepest]
