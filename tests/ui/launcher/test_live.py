@@ -33,9 +33,9 @@ async def test_a_change_on_disk_shows_with_no_key(shop, one_machine):
         one_machine.write(shop / "new/deep/.env", DOTENV)
         await user.see("/workspace/new/deep/.env", "hidden unreadable")
         (shop / os.fsdecode(b"\xff")).touch()
-        await user.see("4 files; live")
+        await user.see("4 files; rescans every")
         (shop / "new/deep/.env").write_text("DEBUG=1\n")
-        await user.see("Secret-shaped files: 1")
+        await user.see("/workspace/new/deep/.env", "plain")
 
 
 async def test_an_edit_to_the_profile_shows(shop, one_machine):

@@ -63,15 +63,18 @@ class MonitorScreen(Screen[None]):
         return self.panes.sessions.table.selected
 
     @property
-    def _is_quitting(self) -> bool:
-        """Textual then mounts no more widgets, but still tells the screen that it is mounted."""
-        return not (self.is_attached and self.app.is_running)
+    def _is_leaving(self) -> bool:
+        """The app is quitting, or another screen has replaced this one.
+
+        Its widgets may then be missing, though it still gets events and its workers still run.
+        """
+        return not (self.is_attached and self.app.is_running and self in self.app.screen_stack)
 
     def compose(self) -> ComposeResult:
         yield from filter(None, (self._masthead, self._tour, self.panes, self._filter, KeyBar()))
 
     def on_mount(self) -> None:
-        if self._is_quitting:
+        if self._is_leaving:
             return
         self._feed.look()
         self._feed.listeners.append(self._looked)
@@ -96,7 +99,7 @@ class MonitorScreen(Screen[None]):
         return [key for key in target.KEYS if key in bindings and bindings[key].node is self]
 
     def _looked(self, has_changed: bool) -> None:
-        if self._is_quitting:
+        if self._is_leaving:
             return
         self._logs_due.set()
         if has_changed or self._day != time.strftime("%F"):
@@ -131,7 +134,7 @@ class MonitorScreen(Screen[None]):
             self._show_sessions()
 
     def _show(self) -> None:
-        if self._is_quitting:
+        if self._is_leaving:
             return
         record, sessions = self.record, self._feed.session_list
         self._logs.follow(sessions.records, record)

@@ -9,6 +9,7 @@ import watchfiles
 from watchfiles import Change
 
 from claude_box.guards.scan.signatures import is_candidate
+from claude_box.host.untrusted import names_in
 
 MOST_FOLDERS = 4000
 """Running sessions draw on the same inotify limit for their guards, so some is left for them."""
@@ -29,6 +30,7 @@ class Watch:
         self.complete = False
         """Every folder is watched."""
         self._wanted: frozenset[Path] = frozenset()
+        self._was_spoiled = False
         self._changes: Generator[set[tuple[Change, str]], None, None] | None = None
         self._pending: set[tuple[Change, str]] = set()
 
@@ -39,8 +41,7 @@ class Watch:
             return False
         self._wanted = wanted
         self._close()
-        # watchfiles takes only names that are valid UTF-8.
-        names = [name for name in map(os.fspath, wanted) if name.isprintable()]
+        names = [name for name in map(os.fspath, wanted) if self._can_watch(name)]
         names = sorted(names, key=lambda name: name.count("/"))[:MOST_FOLDERS]
         # With the shortest waits, each step of this generator is a poll.
         self._changes = watchfiles.watch(
@@ -73,7 +74,7 @@ class Watch:
                 changes, self._pending = self._pending | next(self._changes), set()
             except _FAILURES:
                 # An event named a file that is not UTF-8. That spoils the watcher for good.
-                self._wanted = frozenset()
+                self._wanted, self._was_spoiled = frozenset(), True
                 self._close()
                 return True
             # A folder that was deleted and made again has its old name, and no watch.
@@ -84,6 +85,11 @@ class Watch:
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             time.sleep(min(left, _POLL_SECONDS))
+
+    def _can_watch(self, folder: str) -> bool:
+        """watchfiles takes only UTF-8 names. Even the scan's read of another file spoils it."""
+        inside = names_in(folder) if self._was_spoiled else ()
+        return all(name.isprintable() for name in (folder, *inside))
 
     def _close(self) -> None:
         if self._changes is not None:
