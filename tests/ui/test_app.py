@@ -15,7 +15,7 @@ async def test_help_lists_the_keys_of_the_screen_that_is_open(shop):
     async with launching(size=(120, 70)) as user:
         await user.press("?")
         await user.see("w Pick the workspace")
-        await user.see("space Hide, show or watch the file")
+        await user.see("space Hide, show, watch or mask it")
         assert "Stop the session" not in user.text
         await user.press("?", "escape", "?")
         await user.see("s Stop the session")
