@@ -38,8 +38,8 @@ def test_with_reflinks_dependencies_take_no_room_and_still_part_when_written(one
         pytest.skip("needs mkfs.xfs")
     done = on_own_disk(
         one_machine,
-        "truncate -s 400M image; mkfs.xfs -q image; mount -o loop image disk",
-        "mkdir -p disk/shop/node_modules; cd disk/shop; yes | head -c 200M > node_modules/large\n"
+        "truncate -s 600M image; mkfs.xfs -q image; mount -o loop image disk",
+        "mkdir -p disk/shop/node_modules; cd disk/shop; yes | head -c 300M > node_modules/large\n"
         "$BOX --copy --exec 'echo x 1<> node_modules/large; head -n 2 node_modules/large'\n"
         "head -n 1 node_modules/large",
     )
