@@ -14,6 +14,7 @@ from pathlib import Path
 
 from claude_box.folders import Folders, private_folder
 from claude_box.host import caches
+from claude_box.host.tool_downloads import chosen_packages
 from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
 from claude_box.policy.plan import Plan
@@ -103,7 +104,6 @@ def _tidy(stored: Path) -> None:
 
 
 def _seed(blueprint: Blueprint, progress: Progress) -> Iterator[str]:
-    from claude_box.host.tool_downloads import chosen_packages
     from claude_box.launch.caches.seeding import seed
 
     plan, kept = blueprint.plan, caches.kept_binds(blueprint.grants)

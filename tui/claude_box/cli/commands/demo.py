@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_box.cli.parsing.table import has_terminal
+from claude_box.config.profiles import Profiles
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
@@ -176,7 +177,6 @@ def staged(root: Path) -> Iterator[Demo]:
 
 
 def _request(root: Path, folders: Folders, port: int) -> Request:
-    from claude_box.config.profiles import Profiles
 
     allowed, _, denied = _HOSTS
     network = Profile(

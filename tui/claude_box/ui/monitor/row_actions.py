@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from claude_box.config import values
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.session import actions
@@ -88,7 +89,6 @@ def open_shell(app: BaseApp, record: Record) -> None:
 
 
 def _label(text: str) -> str:
-    from claude_box.config import values
 
     try:
         return str(values.LABEL.read(text))

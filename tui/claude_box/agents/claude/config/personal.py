@@ -25,6 +25,8 @@ from claude_box.agents.claude.config.host_config import HostConfig
 from claude_box.agents.claude.config.imports import MAX_DEPTH, imports
 from claude_box.agents.claude.config.settings import config_folder, path_in_box
 from claude_box.folders import Folders
+from claude_box.guards.scan.content import secrets_in
+from claude_box.guards.scan.signatures import as_utf8
 from claude_box.host.untrusted import read_start
 from claude_box.policy.layout import Bind, Grant, Link, Placement, is_within
 from claude_box.policy.plan import Plan
@@ -228,8 +230,6 @@ class Personal:
 
 def _holds_secret(file: Path) -> bool:
     """Markdown is full of made-up passwords, so there only keys and known tokens count."""
-    from claude_box.guards.scan.content import secrets_in  # Few launches have an import.
-    from claude_box.guards.scan.signatures import as_utf8
 
     content = as_utf8(read_start(str(file), _MAX_BYTES) or b"")
     return any(secrets_in(content, is_sample=file.suffix.lower() != ".txt"))
