@@ -18,7 +18,7 @@ from hypothesis import settings
 IS_QUICK = bool(os.environ.get("CLAUDE_BOX_TEST_QUICK"))
 
 _TESTS = Path(__file__).parents[1]
-_BOX_FOLDERS = ("e2e", "vm")
+_BOX_FOLDERS = ("e2e", "parity", "vm")
 _BOX_FIXTURES = {"engine_machine", "container_machine", "machine", "shop"}
 _ENGINES = ("bwrap", "podman", "docker")
 _INSTALLED_ENGINES = set(map(os.path.realpath, filter(None, map(shutil.which, _ENGINES))))
