@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from claude_box.policy.plan import Policy
-from claude_box.policy.verdict import Decision
+from claude_box.policy.verdict import Decision, Verdict
 
 
 def tool_verdict(policy: Policy, *names: str) -> Decision | None:
@@ -19,3 +19,10 @@ def tool_verdict(policy: Policy, *names: str) -> Decision | None:
     pattern = max(matches)[-1]
     verdict = policy.tools[pattern]
     return Decision(verdict, "tool-rule", f"policy.tools has {pattern}: {verdict}")
+
+
+def may_search(policy: Policy, *, can_ask: bool) -> bool:
+    """Return whether the broker passes web searches on. Under `ask`, the agent asks the user."""
+    decision = tool_verdict(policy, "WebSearch")
+    verdict = decision.verdict if decision else Verdict.ALLOW
+    return verdict is Verdict.ALLOW or (verdict is Verdict.ASK and can_ask)

@@ -9,8 +9,7 @@ from claude_box.gateway.providers.interface import Provider
 from claude_box.policy.hosts import join_host_port
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import BROKER_PORT, Plan
-from claude_box.policy.tools import tool_verdict
-from claude_box.policy.verdict import Verdict
+from claude_box.policy.tools import may_search
 
 BROKER_URL = f"http://127.0.0.1:{BROKER_PORT}"
 PLACEHOLDER = "claude-box-placeholder-the-gateway-adds-the-real-one"
@@ -42,12 +41,10 @@ class ModelApi:
         async def credential() -> tuple[str, str]:
             return self.header, f"Bearer {self.key}" if self.header == "authorization" else self.key
 
-        search = tool_verdict(plan.policy, "WebSearch")
-        passing = (Verdict.ALLOW, Verdict.ASK) if can_ask and plan.terminal else (Verdict.ALLOW,)
         upstream = Upstream(
             self.base_url,
             credential,
-            web_search=search is None or search.verdict in passing,
+            web_search=may_search(plan.policy, can_ask=can_ask and plan.terminal),
             refused_hint=f"Check {source} on the host.",
             headers=self.headers,
             provider=self.provider,

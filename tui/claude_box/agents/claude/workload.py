@@ -40,8 +40,7 @@ from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import Auth
-from claude_box.policy.tools import tool_verdict
-from claude_box.policy.verdict import Verdict
+from claude_box.policy.tools import may_search
 from claude_box.store.record import Activity
 from claude_box.text import tilde
 
@@ -304,9 +303,7 @@ class ClaudeWorkload(Workload):
         return (await self._renewal.current()).credential.header()
 
     def _may_search(self) -> bool:
-        decision = tool_verdict(self._plan.policy, "WebSearch")
-        verdict = decision.verdict if decision else Verdict.ALLOW
-        return verdict is Verdict.ALLOW or (verdict is Verdict.ASK and self._plan.terminal)
+        return may_search(self._plan.policy, can_ask=self._plan.terminal)
 
     def _refused_hint(self) -> str:
         hint = "If the service does not take it from the broker, use --auth inside."
