@@ -10,6 +10,23 @@ fail() {
     exit 125
 }
 
+# The same answer as tui/claude_box/cli/__init__.py gives, before anything is installed.
+require_linux() {
+    advice="Install it in a Linux virtual machine, and run it there."
+    case $(uname -sr) in
+        Linux*-Microsoft)
+            system=WSL1 advice="Convert the distribution to WSL2: wsl --set-version NAME 2" ;;
+        Linux*) return ;;
+        MINGW* | MSYS* | CYGWIN*)
+            system=Windows advice="Install it in a WSL2 distribution, and run it there." ;;
+        Darwin*) system=macOS ;;
+        *) system=$(uname -s) ;;
+    esac
+    fail "a box needs a Linux kernel, and this is $system
+  $advice
+  That has never been tried. See docs/guides/first-session.md#macos-and-windows"
+}
+
 install_package() {
     if command -v apt-get; then command="apt-get update -qq && apt-get install -y -qq $1"
     elif command -v dnf; then command="dnf install -y $1"
@@ -58,6 +75,7 @@ pip() {
 
 # prepare [EXTRA]
 prepare() {
+    [ -x "$venv/bin/python" ] || require_linux
     command -v bwrap >/dev/null || install_package bubblewrap
     is_current "install-$1" && return
     echo "claude-box: setting up $venv" >&2
