@@ -1,7 +1,8 @@
 """One line of `doctor`'s report. An agent adds its own lines to those about the machine."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from claude_box.frozen import Frozen
 
 
 class Health(StrEnum):
@@ -10,8 +11,7 @@ class Health(StrEnum):
     FAILED = "failed"
 
 
-@dataclass(frozen=True)
-class HealthCheck:
+class HealthCheck(Frozen):
     """The result of one check, and what to do if it failed."""
 
     name: str

@@ -2,17 +2,16 @@
 
 import socket
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
 from claude_box.errors import BoxError
+from claude_box.frozen import Frozen
 from claude_box.policy.layout import Placement
 from claude_box.policy.plan import Limits
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class BoxSpec:
+class BoxSpec(Frozen, eq=False, repr=False):
     """Describes a box. The engine adds a read-only system, /proc, /dev, an empty /tmp and home."""
 
     name: str
@@ -52,8 +51,7 @@ NO_REDIRECT = "transparent-connections"
 _PROXY_ONLY = "programs that ignore HTTPS_PROXY (ssh, Java, Node, database clients) have no network"
 
 
-@dataclass(frozen=True)
-class Shortfall:
+class Shortfall(Frozen):
     """A promise that cannot be kept here."""
 
     name: str

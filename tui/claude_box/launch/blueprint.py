@@ -5,13 +5,13 @@ what a launch would use.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from claude_box.agents.choice import choose_workload
 from claude_box.agents.interface import Workload
 from claude_box.engines.choice import choose
 from claude_box.engines.interface import Engine
 from claude_box.folders import Folders
+from claude_box.frozen import Frozen
 from claude_box.gateway.grant import grant as gateway_grant
 from claude_box.guards.survey import Survey, survey
 from claude_box.host import project_grants
@@ -26,8 +26,7 @@ _JAVA_OPTIONS = "JAVA_TOOL_OPTIONS"
 _NO_LINKS = ("/proc", "/dev", "/sys", "/etc")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Blueprint:
+class Blueprint(Frozen, eq=False, repr=False):
     """A plan, with all that was read from the host to make its box."""
 
     plan: Plan

@@ -5,9 +5,9 @@ a URL's query.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
 
+from claude_box.frozen import Frozen
 from claude_box.policy.verdict import Verdict
 
 
@@ -21,8 +21,7 @@ class Kind(StrEnum):
     EXIT = "exit"
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Frozen):
     """A field that does not apply to the kind is None, and is left out of the log."""
 
     kind: Kind

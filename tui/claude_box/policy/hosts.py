@@ -10,8 +10,10 @@ A host has one canonical spelling, and only that is ever compared, logged or res
 import ipaddress
 import re
 import socket
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, NamedTuple
+
+from claude_box.frozen import Frozen
 
 if TYPE_CHECKING:
     from claude_box.policy.url_paths import UrlPath
@@ -40,8 +42,7 @@ class RequestLine(NamedTuple):
     """A header or parameter that asks the server to use another method or path."""
 
 
-@dataclass(frozen=True)
-class HostRule:
+class HostRule(Frozen):
     """A host or a pattern of hosts that is allowed or denied, wholly or for some requests."""
 
     host: str

@@ -1,9 +1,11 @@
 """What a box's file system is made of, in terms that every engine can carry out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from claude_box.frozen import Frozen
 
 if TYPE_CHECKING:
     from claude_box.policy.injection import Credential
@@ -13,8 +15,7 @@ TOOLS = "/opt/claude-box"
 """Where claude-box's own files are in a box."""
 
 
-@dataclass(frozen=True)
-class Bind:
+class Bind(Frozen):
     """A host file or folder, with all that is mounted below it."""
 
     source: Path
@@ -22,8 +23,7 @@ class Bind:
     writable: bool = False
 
 
-@dataclass(frozen=True)
-class File:
+class File(Frozen):
     """A file that claude-box makes for this session alone."""
 
     target: str
@@ -46,8 +46,7 @@ class Link(NamedTuple):
 Placement = Bind | File | Scratch | Link
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(Frozen):
     """Something that a box gets besides the plan's mounts."""
 
     kind: str

@@ -5,7 +5,7 @@ disagree. It holds no credential of Claude Code's.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Never
@@ -88,7 +88,6 @@ class Claude(NamedTuple):
     mcp_servers: Mapping[str, object] = {}
 
 
-@dataclass(frozen=True)
 class Plan(SharedSettings[Never]):
     """All that a session may do. Its mounts, rules and verdicts derive from this value."""
 

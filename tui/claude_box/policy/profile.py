@@ -5,11 +5,12 @@ A single value that is None was not given. Layers merge in one way, whether they
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, make_dataclass, replace
+from dataclasses import field, fields, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, get_args
 
+from claude_box.frozen import Frozen
 from claude_box.policy.injection import Injection
 from claude_box.policy.verdict import Verdict
 
@@ -114,8 +115,7 @@ Unset = TypeVar("Unset")
 """What a value is when it was not given: None in a profile, and impossible in a plan."""
 
 
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
-class SharedSettings(Generic[Unset]):
+class SharedSettings(Frozen, Generic[Unset], kw_only=True):
     """The settings that are fields of both a profile and a plan, with the plan's defaults.
 
     To add a setting, add a field here and a row to `config/settings.py`.
@@ -148,24 +148,11 @@ class SharedSettings(Generic[Unset]):
 if TYPE_CHECKING:
     _UnsetSettings = SharedSettings[None]
 else:  # The same fields, but each one that can be unset defaults to None.
-    _UnsetSettings = make_dataclass(
-        "_UnsetSettings",
-        [
-            (each.name, each.type[None], None)
-            for each in fields(SharedSettings)
-            if Unset in get_args(each.type)
-        ],
-        bases=(SharedSettings,),
-        # Without a docstring, `dataclass` would compile Python's tokenizer to write one.
-        namespace={"__doc__": "The shared settings, as a profile has them."},
-        frozen=True,
-        init=False,
-        repr=False,
-        eq=False,
-    )
+    _unset = {f.name: f.type[None] for f in fields(SharedSettings) if Unset in get_args(f.type)}
+    _body = {"__annotations__": _unset, **dict.fromkeys(_unset)}
+    _UnsetSettings = type("_UnsetSettings", (SharedSettings,), _body, kw_only=True)
 
 
-@dataclass(frozen=True)
 class Profile(_UnsetSettings):
     """The settings that a profile or the command line gives. None means not given."""
 

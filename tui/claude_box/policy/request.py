@@ -1,12 +1,12 @@
 """A request for a session, as the command line or the launcher states it."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from claude_box.frozen import Frozen
 from claude_box.policy.profile import Profile
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Frozen):
     """A launch as the user asked for it, before profiles are read."""
 
     profile: str = "default"

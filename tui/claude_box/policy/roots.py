@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
+from claude_box.frozen import Frozen
 from claude_box.policy.layout import TOOLS, Bind, File, Placement, is_within
 from claude_box.policy.mounts import Mount
 from claude_box.policy.places import name_of
@@ -22,8 +22,7 @@ _PER_PROCESS = re.compile(r"/proc/[^/]+/(task/[^/]+/)?(root|cwd|fd|exe|map_files
 ReadLink = Callable[[str], str | None]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Roots:
+class Roots(Frozen, eq=False, repr=False):
     """The paths of the box that the agent's file tools may use."""
 
     home: str

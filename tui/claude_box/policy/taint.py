@@ -5,8 +5,8 @@ told. Certain taint never falls. The user can clear possible taint, from outside
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
+from claude_box.frozen import Frozen
 from claude_box.policy.plan import Policy
 from claude_box.policy.profile import Label
 from claude_box.policy.verdict import Verdict
@@ -15,8 +15,7 @@ MAX_SOURCES = 16
 """Of each kind and certainty. Further sources change no verdict, and are not kept."""
 
 
-@dataclass(frozen=True)
-class Taint:
+class Taint(Frozen):
     """The fact that a session has read a secret or untrusted content."""
 
     kind: Label

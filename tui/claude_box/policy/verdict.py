@@ -1,9 +1,10 @@
 """The answer to "may this happen?", for a connection, a path or a tool call."""
 
 import shlex
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+from claude_box.frozen import Frozen
 
 HELD_SECONDS = 120
 """How long a connection waits for the user's answer."""
@@ -37,8 +38,7 @@ class Answer(StrEnum):
     DENY = "deny"
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Frozen):
     """A connection that is held until the user answers."""
 
     connection: int

@@ -1,11 +1,12 @@
 """Which credential a session uses, and the placeholder that a box holds in its place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from claude_box.agents.errors import NoCredential
 from claude_box.errors import BoxError
+from claude_box.frozen import Frozen
 
 _MARK = "claude-box-placeholder-the-gateway-adds-the-real-one"
 
@@ -24,8 +25,7 @@ class Variable(StrEnum):
         return prefixes.get(self, "") + _MARK
 
 
-@dataclass(frozen=True)
-class Credential:
+class Credential(Frozen):
     """A secret for the model API, and the variable that names its kind."""
 
     variable: Variable

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from claude_box.frozen import Frozen
 from claude_box.policy.hosts import HostRule, canonical_host, join_host_port
 
 BASE_URL = "ANTHROPIC_BASE_URL"
@@ -13,8 +13,7 @@ CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _PORTS = {"http": 80, "https": 443}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Endpoint:
+class Endpoint(Frozen, eq=False, repr=False):
     """The URL at which the model API is reached."""
 
     url: str

@@ -8,7 +8,7 @@ import contextlib
 import fcntl
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from claude_box.agents.claude.binary import PROGRAM, find_binary, missing_binary
@@ -19,6 +19,7 @@ from claude_box.agents.claude.model_variables import chosen_cloud
 from claude_box.agents.interface import Login, LoginRecipe
 from claude_box.errors import BoxError
 from claude_box.folders import Folders, private_folder, write_atomically
+from claude_box.frozen import Frozen
 from claude_box.policy.layout import Bind, Grant
 from claude_box.policy.plan import Plan
 
@@ -46,8 +47,7 @@ _REFRESH = LoginRecipe(
 )
 
 
-@dataclass(frozen=True)
-class AccessToken:
+class AccessToken(Frozen):
     """The short-lived token of a subscription's login."""
 
     access_token: str = field(repr=False)
