@@ -10,6 +10,7 @@ from claude_box import policy
 PURE_MODULES = (
     *("claude_box.policy", "collections", "dataclasses", "enum", "fnmatch", "functools", "idna"),
     *("ipaddress", "itertools", "math", "pathspec", "posixpath", "re", "typing"),
+    "claude_box.frozen",
 )
 PURE_NAMES = (
     *("claude_box.text.counted", "claude_box.text.plain", "claude_box.text.size", "pathlib"),
