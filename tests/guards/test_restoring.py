@@ -14,6 +14,8 @@ from claude_box.guards.guard_set import GuardSet
 from claude_box.guards.survey import survey
 from claude_box.policy.mounts import Mount
 from claude_box.policy.plan import Plan
+from claude_box.policy.profile import Label, PathRule
+from tests.support.inotify import flood, kernel_queue_size
 from tests.support.workspaces import DOTENV
 
 
@@ -26,7 +28,12 @@ class Scene:
         self.env.write_text(DOTENV)
         self.covered, self.taints, self.ended = [], [], []
         self.pauses, self.steps, self.killed, self.error = 0, 1, False, None
-        plan = Plan(Path.home(), mounts=(Mount(self.env.parent, "/workspace", True),))
+        self.env.with_name("rows").write_text("1")
+        plan = Plan(
+            Path.home(),
+            mounts=(Mount(self.env.parent, "/workspace", True),),
+            paths=(PathRule("rows", label=Label.SECRET),),
+        )
         self.guard_set = GuardSet(
             plan,
             survey(plan, Folders.of_user()),
@@ -96,6 +103,17 @@ def test_a_save_during_a_pause_is_covered_before_the_box_resumes_and_taints_noth
 
     scene.run(suspend)
     assert (scene.covered, scene.taints, scene.pauses) == (["/workspace/.env"], [], 0)
+
+
+def test_events_lost_during_a_pause_cost_no_guard_and_taint_nothing(scene):
+    def suspend():
+        with scene.guard_set.paused():
+            flood(scene.env.parent, 2 * kernel_queue_size())
+            scene.save()
+
+    scene.wait()  # Until the mount is watched.
+    scene.run(suspend)
+    assert (scene.covered, scene.taints) == (["/workspace/.env"], [])
 
 
 @pytest.mark.parametrize("recovers", [True, False])

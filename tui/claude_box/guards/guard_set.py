@@ -24,6 +24,7 @@ from claude_box.folders import private_folder
 from claude_box.guards.alerts import Alerts
 from claude_box.guards.enforcement import gitview, new_virtualenvs, new_worktrees
 from claude_box.guards.enforcement.gitcopies import GitCopies
+from claude_box.guards.enforcement.guard_watches import GuardWatches
 from claude_box.guards.enforcement.idleness import Idleness
 from claude_box.guards.enforcement.restorer import Restorer
 from claude_box.guards.enforcement.sources import Sources
@@ -33,6 +34,7 @@ from claude_box.guards.survey import Survey
 from claude_box.guards.watching.audit import Audit
 from claude_box.guards.watching.mount_watcher import MountWatcher
 from claude_box.host.git.configedit import ConfigEdit
+from claude_box.host.shared_inotify import SharedInotify
 from claude_box.policy.events import Emit
 from claude_box.policy.layout import Bind, Grant, Placement
 from claude_box.policy.paths import Why
@@ -67,6 +69,7 @@ class GuardSet:
         self._plan, self._survey, self._folder = plan, survey, folder.resolve()
         self._alert, self._taint, self._on_end = Alerts(emit), taint, end
         self._idleness = Idleness()
+        self._inotify = SharedInotify()
         self._tripwires: Tripwires | None = None
         self._box: Box | None = None
         self._is_watching = False
@@ -98,13 +101,15 @@ class GuardSet:
         self._git_copies = GitCopies(survey.own_git, git_folder, can_mount_later=can_mount_later)
         for folder in survey.own_folders:
             private_folder(Path(folder))
+        self._cleanup.callback(self._inotify.close)
+        has_run = self._idleness.has_run
         if any(guard.label for guard in survey.guards):
-            self._tripwires = Tripwires(self._taint, self._idleness.has_run)
-            self._cleanup.callback(self._tripwires.close)
+            opens = self._inotify.subscribe(self.drain)
+            self._tripwires = Tripwires(opens, self._taint, self._alert, has_run)
         self._sources = sources = Sources(survey, self._folder, self._tripwires, self._git_copies)
         self._cleanup.callback(sources.close)
-        self._restorer = Restorer(survey, sources, self._idleness.has_run, self._report_gap)
-        self._cleanup.callback(self._restorer.watches.close)
+        watches = GuardWatches(self._inotify.subscribe(self.drain))
+        self._restorer = Restorer(survey, sources, watches, has_run, self._report_gap)
         sources.on_mounted = self._on_mounted
         placements: list[Placement] = [Bind(pin.host_path, pin.path, True) for pin in survey.pins]
         for guard in survey.guards:
@@ -114,7 +119,7 @@ class GuardSet:
                 repointed = gitview.repointed(mounts, path)
                 placements += (f for f in repointed if survey.access(f.target)[0] != Access.HIDE)
         own_git = self._git_copies.stage()
-        self._git_copies.watch(self._restorer.watches)
+        self._git_copies.watch(watches)
         git_files = tuple(sources.git_files(gitview.ignore_list(granted, self._plan.home)))
         self._audit = Audit(
             survey,
@@ -158,16 +163,9 @@ class GuardSet:
             raise BoxError(f"cannot keep watch on the guarded files: {error}") from error
         self._box = self._sources.box = self._idleness.box = box
         self._is_watching = True
-        loop = asyncio.get_running_loop()
-        for descriptor in (
-            self._restorer.watches.fileno(),
-            self._tripwires and self._tripwires.fileno(),
-        ):
-            if descriptor is not None:
-                loop.add_reader(descriptor, self.drain)
-                self._cleanup.callback(loop.remove_reader, descriptor)
+        self._inotify.start()
         mount_watcher = MountWatcher(
-            self._survey, self._audit, self._alert, self.drain, on_deletion
+            self._survey, self._inotify, self._audit, self._alert, self.drain, on_deletion
         )
         mount_watcher.start()
         self._cleanup.callback(self._finish, mount_watcher)

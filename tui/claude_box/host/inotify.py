@@ -1,4 +1,4 @@
-"""Linux's inotify, read without threads.
+"""Linux's inotify.
 
 watchfiles reports no opens, and hands events over only after a delay. Guards need both the
 opens and the promise that an event is queued before the call that caused it returns.
@@ -7,9 +7,13 @@ opens and the promise that an event is queued before the call that caused it ret
 import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import socket
 import struct
+import sys
+import termios
+from collections.abc import Iterator
 from typing import NamedTuple
 
 ACCESS = 0x1
@@ -27,13 +31,12 @@ IGNORED = 0x8000
 IS_FOLDER = 0x40000000
 ARRIVED = CREATE | MOVED_TO
 LEFT = DELETE | MOVED_FROM
+NOT_UNLINKED = 0x4000000
+"""In a watch's mask: report nothing more about a file once its name is deleted."""
 
 _DONT_FOLLOW = 0x2000000
-_NOT_UNLINKED = 0x4000000
 _ADD_TO_MASK = 0x20000000
 _HEADER = struct.Struct("iIII")
-_MOST_READS = 64
-"""This many reads empty a full queue of the usual size. A flood cannot hold the reader longer."""
 _LIMITS = {
     errno.ENOSPC: "the inotify limit is reached: raise fs.inotify.max_user_watches",
     errno.EMFILE: "the inotify limit is reached: raise fs.inotify.max_user_instances",
@@ -44,12 +47,19 @@ NO_DESCRIPTORS = "claude-box has used up its file descriptors: raise `ulimit -n`
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
+RawEvent = tuple[int, int, bytes]
+"""An `InotifyEvent` whose name is not decoded yet."""
+
 
 class InotifyEvent(NamedTuple):
     watch: int
     mask: int
     name: str
     """The entry that changed. It is empty for a change to the watched file or folder itself."""
+
+    @classmethod
+    def of(cls, raw: RawEvent) -> "InotifyEvent":
+        return cls(raw[0], raw[1], os.fsdecode(raw[2].rstrip(b"\0")))
 
 
 class LimitReached(OSError):
@@ -63,6 +73,14 @@ def has_free_descriptor() -> bool:
     except OSError:
         return False
     return True
+
+
+def unpack(data: bytes) -> Iterator[RawEvent]:
+    at = 0
+    while at < len(data):
+        watch, mask, _, size = _HEADER.unpack_from(data, at)
+        at += _HEADER.size + size
+        yield watch, mask, data[at - size : at]
 
 
 def _checked(result: int) -> int:
@@ -85,29 +103,23 @@ class Inotify:
     def fileno(self) -> int:
         return self._file.fileno()
 
-    def watch(self, path: str, mask: int, *, unlinked: bool = False) -> int:
-        """Add events to a file's watch, and return its number, which all its paths share.
-
-        With `unlinked`, a file is still reported after its name is deleted.
-        """
-        mask |= _DONT_FOLLOW | _ADD_TO_MASK | (0 if unlinked else _NOT_UNLINKED)
+    def watch(self, path: str, mask: int) -> int:
+        """Add events to a file's watch, and return its number, which all its paths share."""
+        mask |= _DONT_FOLLOW | _ADD_TO_MASK
         return _checked(_libc.inotify_add_watch(self.fileno(), os.fsencode(path), mask))
+
+    def unwatch(self, watch: int) -> None:
+        """Remove a watch, unless it has gone with its file."""
+        _libc.inotify_rm_watch(self.fileno(), watch)
 
     def read(self) -> list[InotifyEvent]:
         """Return the changes that are queued, without waiting."""
-        changes: list[InotifyEvent] = []
-        for _ in range(_MOST_READS):
-            data, at = self._file.read(1 << 16), 0
-            if not data:
-                return changes
-            while at < len(data):
-                watch, mask, _, size = _HEADER.unpack_from(data, at)
-                at += _HEADER.size + size
-                changes.append(
-                    InotifyEvent(watch, mask, os.fsdecode(data[at - size : at].rstrip(b"\0")))
-                )
-        # What is still queued has not been seen, which is all that an overflow means.
-        return [*changes, InotifyEvent(-1, OVERFLOW, "")]
+        return list(map(InotifyEvent.of, unpack(self.read_bytes())))
+
+    def read_bytes(self) -> bytes:
+        """Take what is queued now and no more, so that a flood cannot hold the reader."""
+        size = int.from_bytes(fcntl.ioctl(self._file, termios.FIONREAD, bytes(4)), sys.byteorder)
+        return self._file.read(size) if size else b""
 
     def close(self) -> None:
         """Close the instance without waiting for the kernel to free it.

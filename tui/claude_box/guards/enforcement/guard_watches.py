@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from claude_box.host import inotify
+from claude_box.host.shared_inotify import Subscription
 
 FOLDER_MASK = inotify.ARRIVED | inotify.LEFT
 READ = inotify.OPEN | inotify.ACCESS
@@ -11,8 +12,8 @@ FILE_MASK = FOLDER_MASK | READ | WRITTEN | inotify.CLOSE_NOWRITE
 
 
 class GuardWatches:
-    def __init__(self) -> None:
-        self._inotify: inotify.Inotify | None = None
+    def __init__(self, subscription: Subscription) -> None:
+        self._subscription = subscription
         self.folders: dict[int, str] = {}
         self.sources: dict[int, str] = {}
         """For each watch on a guard's source, the host path that the source stands for."""
@@ -20,39 +21,34 @@ class GuardWatches:
         self.blind: str | None = None
         """Why a watch could not be added, if so. Events are incomplete from then on."""
 
-    def fileno(self) -> int | None:
-        return self._inotify.fileno() if self._inotify else None
-
     def read(self) -> list[inotify.InotifyEvent]:
-        events = self._inotify.read() if self._inotify else []
-        for watch in self._listeners.keys() & {each[0] for each in events}:
+        events = self._subscription.read()
+        changed = {each.watch for each in events}
+        if any(each.mask & inotify.OVERFLOW for each in events):
+            changed.update(self._listeners)
+        for watch in self._listeners.keys() & changed:
             self._listeners[watch]()
         return events
 
     def on_change(self, folder: str, listener: Callable[[], None]) -> None:
         """Have `read` call the listener when an entry of this folder has changed."""
-        mask = FOLDER_MASK | inotify.CLOSE_WRITE | inotify.ATTRIB
+        mask = FOLDER_MASK | inotify.CLOSE_WRITE | inotify.ATTRIB | inotify.NOT_UNLINKED
         if (watch := self._add(folder, mask)) is not None:
             self._listeners[watch] = listener
 
     def add_folder(self, folder: str, mask: int) -> None:
-        if (watch := self._add(folder, mask)) is not None:
+        if (watch := self._add(folder, mask | inotify.NOT_UNLINKED)) is not None:
             self.folders[watch] = folder
 
     def add_source(self, source: str, host: str) -> None:
+        # NOT_UNLINKED here would blind a tripwire on the same copy, once a logout has deleted it.
         if (watch := self._add(source, inotify.OPEN)) is not None:
             self.sources[watch] = host
-
-    def close(self) -> None:
-        if self._inotify:
-            self._inotify.close()
-            self._inotify = None
 
     def _add(self, path: str, mask: int) -> int | None:
         try:
             if self.blind is None:
-                self._inotify = self._inotify or inotify.Inotify()
-                return self._inotify.watch(path, mask)
+                return self._subscription.watch(path, mask)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             pass  # It is gone, or closed to this user and so to the box.
         except OSError as error:

@@ -57,12 +57,13 @@ class Restorer:
         self,
         survey: Survey,
         mounter: Mounter,
+        watches: GuardWatches,
         box_has_run: Callable[[], bool],
         on_gap: Callable[[Guard], None],
     ) -> None:
         """Start to watch. Raises ChangedDuringLaunch if a path is not what the survey saw."""
         self._policy, self._mounter = survey.policy, mounter
-        self.watches = GuardWatches()
+        self.watches = watches
         self._gaps = Gaps(self.watches, box_has_run, on_gap)
         self._originals = Originals(
             (g for g in survey.guards if str(g.host_path) not in survey.policy.copies), survey.links
@@ -86,7 +87,6 @@ class Restorer:
         for path, entry in sorted(self._paths.items()):
             status = _status(path)
             if status is None or not entry.fits(status):
-                self.watches.close()
                 raise ChangedDuringLaunch.at(path)
             entry.identity, entry.links = entry.identify(status), status.st_nlink
 

@@ -2,7 +2,8 @@
 
 The box gets a private copy, which nothing on the host opens, and inotify reports each open of it
 before `open` returns. What is too large to copy is watched in place. The host's opens are
-reported there too, so one gives only possible taint, and none if the box has not run.
+reported there too, so one gives only possible taint, and none if the box has not run. The same
+goes for every labelled path if the kernel drops events.
 """
 
 import contextlib
@@ -12,9 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from claude_box.guards.alerts import Alerts
 from claude_box.guards.enforcement.standins import make_mount_points
 from claude_box.guards.guard import Guard
 from claude_box.host import inotify
+from claude_box.host.shared_inotify import Subscription
 from claude_box.host.untrusted import read_for_box
 from claude_box.policy.taint import OnTaint
 
@@ -35,14 +38,19 @@ class _Watched(NamedTuple):
 
 
 class Tripwires:
-    def __init__(self, taint: OnTaint, box_has_run: Callable[[], bool]) -> None:
-        self._taint, self._box_has_run = taint, box_has_run
+    def __init__(
+        self,
+        subscription: Subscription,
+        taint: OnTaint,
+        alert: Alerts,
+        box_has_run: Callable[[], bool],
+    ) -> None:
+        self._subscription, self._taint, self._alert = subscription, taint, alert
+        self._box_has_run = box_has_run
         self._sizes: dict[Guard, int] = {}
-        self._inotify = inotify.Inotify()
         self._watched: dict[int, set[_Watched]] = {}
-
-    def fileno(self) -> int:
-        return self._inotify.fileno()
+        self._folders_in_place: dict[Guard, set[Path]] = {}
+        """With the paths in each that have guards of their own."""
 
     def copy(self, place: Path, guard: Guard, inside: Sequence[Guard]) -> bool:
         """Copy a guard's file or folder. False if it is too large, unreadable or special."""
@@ -72,13 +80,15 @@ class Tripwires:
         """Watch `source`, which the box has at the guard's path. Raises OSError."""
         guarded = {source / inner.host_path.relative_to(guard.host_path) for inner in inside}
         self._watch_tree(source, guard.path, guard, guarded, source == guard.host_path)
+        if guard.is_folder and source == guard.host_path:
+            self._folders_in_place[guard] = guarded
 
     def drain(self) -> None:
         """Taint for every open so far."""
         opened: dict[tuple[_Watched, str], None] = {}
-        for watch, mask, name in self._inotify.read():
-            if mask & inotify.OVERFLOW:
-                opened |= {(each, ""): None for some in self._watched.values() for each in some}
+        has_lost_events = False
+        for watch, mask, name in self._subscription.read():
+            has_lost_events |= bool(mask & inotify.OVERFLOW)
             for each in list(self._watched.get(watch, ())):
                 if not mask & inotify.IS_FOLDER:
                     if mask & inotify.OPEN:
@@ -95,16 +105,30 @@ class Tripwires:
         for each, name in opened:
             for label in sorted(each.guard.labels) if has_run or not each.in_place else ():
                 self._taint(label, f"{each.path}/{name}" if name else each.path, not each.in_place)
+        if has_lost_events:
+            self._make_up_for_lost_events()
 
-    def close(self) -> None:
-        self._inotify.close()
+    def _make_up_for_lost_events(self) -> None:
+        for guard, guarded in self._folders_in_place.items():  # They may have new folders.
+            with contextlib.suppress(FileNotFoundError):
+                self._watch_tree(guard.host_path, guard.path, guard, guarded, True)
+        guards = {each.guard for some in self._watched.values() for each in some}
+        for guard in sorted(guards, key=lambda guard: guard.path) if self._box_has_run() else ():
+            reason = (
+                f"{guard.path} may have been opened unseen, because files changed faster than "
+                "claude-box could follow. If the box had no cause to, run `claude-box untaint`"
+            )
+            self._alert("watch-limit", guard.path, reason, "tripwires")
+            for label in sorted(guard.labels):
+                self._taint(label, guard.path, False)
 
     def _watch_tree(
         self, top: Path, in_box: str, guard: Guard, leave_out: set[Path], in_place: bool
     ) -> None:
         for path, status in _tree(top, leave_out):
             if stat.S_ISDIR(status.st_mode) or path == top:
-                watch = self._inotify.watch(str(path), _MASK, unlinked=not in_place)
+                mask = _MASK | (inotify.NOT_UNLINKED if in_place else 0)
+                watch = self._subscription.watch(str(path), mask)
                 inner = str(in_box / path.relative_to(top))
                 watched = _Watched(guard, inner, path if in_place else None)
                 self._watched.setdefault(watch, set()).add(watched)

@@ -26,6 +26,7 @@ from claude_box.guards.watching.audit import Audit
 from claude_box.guards.watching.priority_paths import PriorityPaths
 from claude_box.guards.watching.watches import PathChange, Watches
 from claude_box.host import inotify
+from claude_box.host.shared_inotify import SharedInotify
 from claude_box.host.untrusted import names_in, real_path
 from claude_box.policy.profile import Access
 from claude_box.tasks import start_background
@@ -46,6 +47,7 @@ class MountWatcher:
     def __init__(
         self,
         survey: Survey,
+        shared: SharedInotify,
         audit: Audit,
         alert: Alerts,
         before_reading: Callable[[], None],
@@ -63,7 +65,7 @@ class MountWatcher:
         }
         reopened = (str(guard.host_path) for guard in folders if guard.access is Access.WRITE)
         self._roots = {*(str(mount.tree) for mount in self._mounts), *reopened} - self._leave_out
-        self._watches = Watches(self._on_change, self._queue_everything, self._on_limit)
+        self._watches = Watches(shared, self._on_change, self._on_overflow, self._on_limit)
         self._priority = PriorityPaths(self._mounts)
         self._folder_queue: list[tuple[int, str]] = []
         """A heap of the folders to scan, each with its depth below a root or a new folder."""
@@ -203,6 +205,11 @@ class MountWatcher:
     def _note_host_run_change(self) -> None:
         self._host_run_changed = True
         self._has_changes.set()
+
+    def _on_overflow(self) -> None:
+        self._queue_everything()
+        if self._on_deletion:
+            self._on_deletion()
 
     def _on_limit(self, cause: str) -> None:
         reason = "changes below the top of a mount may now be found late, by a periodic scan"

@@ -1,16 +1,19 @@
 """Keeps inotify watches on the mounts' folders and files, within a budget."""
 
-import asyncio
 import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 from claude_box.host import inotify
+from claude_box.host.shared_inotify import SharedInotify
 
 MOST_WATCHES = 30_000
 """The user's editor and other sessions draw on the same kernel limit."""
 RESERVED_WATCHES = 5_000
 """Priority paths may use this many more."""
+
+_EVENTS_AT_ONCE = 500
+"""The event loop gets a turn after so many, so that a flood keeps no guard waiting."""
 
 
 class PathChange(NamedTuple):
@@ -30,6 +33,7 @@ class Watches:
 
     def __init__(
         self,
+        shared: SharedInotify,
         on_change: Callable[[PathChange], None],
         on_overflow: Callable[[], None],
         on_limit: Callable[[str], None],
@@ -37,7 +41,8 @@ class Watches:
         self._on_change, self._on_overflow, self._on_limit = on_change, on_overflow, on_limit
         self.is_complete = True
         self.is_closed = False
-        self._inotify: inotify.Inotify | None = None
+        self._shared = shared
+        self._subscription = shared.subscribe(lambda: self._read(_EVENTS_AT_ONCE))
         self._paths: dict[int, str] = {}
         self._scanned: set[int] = set()
 
@@ -48,15 +53,13 @@ class Watches:
         if len(self._paths) >= MOST_WATCHES + RESERVED_WATCHES * priority:
             self._reach_limit(f"the mounts need more than {MOST_WATCHES:,} watches", priority)
             return False
-        if self._inotify is None:
-            try:
-                self._inotify = inotify.Inotify()
-            except OSError as error:
-                self._reach_limit(str(error), close=True)
-                return False
-            asyncio.get_running_loop().add_reader(self._inotify, self.read)
         try:
-            watch = self._inotify.watch(path, mask)
+            self._shared.expect_floods()
+        except OSError as error:
+            self._reach_limit(str(error), close=True)
+            return False
+        try:
+            watch = self._subscription.watch(path, mask)
         except inotify.LimitReached as error:
             self._reach_limit(str(error), close=True)
             return False
@@ -68,9 +71,13 @@ class Watches:
             self._scanned.add(watch)
         return is_new
 
-    def read(self) -> None:
-        """Report the changes that are queued."""
-        for watch, mask, name in self._inotify.read() if self._inotify else ():
+    def close(self) -> None:
+        """Report what is still queued, and add no more watches."""
+        self._read()
+        self.is_closed = True
+
+    def _read(self, most: int | None = None) -> None:
+        for watch, mask, name in self._subscription.read(most):
             if mask & inotify.OVERFLOW:
                 self._on_overflow()
             elif mask & inotify.IGNORED:
@@ -80,17 +87,9 @@ class Watches:
                 path = os.path.join(path, name) if name else path
                 self._on_change(PathChange(path, mask, watch in self._scanned))
 
-    def close(self) -> None:
-        """Report what is still queued, and remove every watch."""
-        self.read()
-        self.is_closed = True
-        if self._inotify:
-            asyncio.get_running_loop().remove_reader(self._inotify)
-            self._inotify.close()
-            self._inotify = None
-
     def _reach_limit(self, reason: str, close: bool) -> None:
         if close:
+            self._shared.unwatch(self._subscription)
             self.close()
         if close or self.is_complete:
             self.is_complete = False
