@@ -1,5 +1,6 @@
 """A `Frozen` class behaves as the frozen dataclass with the same fields does."""
 
+import inspect
 import pickle
 from dataclasses import FrozenInstanceError, astuple, dataclass, field, replace
 
@@ -45,6 +46,14 @@ def test_it_is_made_compared_and_shown_as_a_dataclass_is(call, changed, number):
         return astuple(copy), shown, value == other, hash(value), kind.__match_args__
 
     assert observe(Quick) == observe(Usual)
+
+
+def test_its_signature_names_its_fields():
+    def described(kind):
+        parameters = inspect.signature(kind).parameters.values()
+        return [(p.name, p.kind, p.annotation, p.default is p.empty) for p in parameters]
+
+    assert described(Quick) == described(Usual)
 
 
 def test_it_cannot_be_changed():

@@ -2,11 +2,12 @@
 
 `@dataclass(frozen=True)` compiles six methods for each class, which would be a tenth of a launch.
 Here all classes share one set. They are dataclasses still, for `field`, `fields`, `replace`,
-`match` and the type checker.
+`match`, `inspect.signature` and the type checker. Only `vars` differs: it lacks plain defaults.
 """
 
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
+from inspect import Parameter, Signature
 from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 
@@ -18,11 +19,24 @@ class _Shape(NamedTuple):
     compared: tuple[str, ...]
 
 
+class _Signature:
+    """A class's `__signature__`, made when it is asked for."""
+
+    def __get__(self, _: object, kind: type["Frozen"]) -> Signature:
+        shape, parameters = kind._shape, []
+        for each in sorted(fields(kind), key=lambda each: bool(each.kw_only)):
+            how = Parameter.KEYWORD_ONLY if each.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+            default = Parameter.empty if each.name in shape.required else each.default
+            parameters.append(Parameter(each.name, how, default=default, annotation=each.type))
+        return Signature(parameters)
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Frozen:
     """A subclass takes `eq`, `repr` and `kw_only` as class keywords, with `dataclass`'s meaning."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    __signature__ = _Signature()
     _shape: ClassVar[_Shape]
 
     def __init_subclass__(cls, eq: bool = True, repr: bool = True, kw_only: bool = False) -> None:
