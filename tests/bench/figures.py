@@ -9,31 +9,38 @@ HEADING = f"{'ROW':14} " + _LINE.format("MEASURE", "CLAUDE-BOX", "AGAINST", "RAT
 
 @dataclass(frozen=True)
 class Figure:
-    """With a peer the target is for the ratio, and without one for the value itself."""
+    """With a peer the target is for the ratio, and without one for the value itself.
+
+    A figure with no target is only shown.
+    """
 
     measure: str
     value: float
     unit: str
-    target: float
+    target: float | None
     peer: str = ""
     peer_value: float = 1.0
     at_least: bool = False
 
     @property
     def is_hit(self):
+        if self.target is None:
+            return True
         ratio = self.value / self.peer_value
         return ratio >= self.target if self.at_least else ratio <= self.target
 
     def __str__(self):
-        bound = "≥" if self.at_least else "≤"
         return _LINE.format(
             self.measure,
             self._spelled(self.value),
             f"{self.peer} {self._spelled(self.peer_value)}" if self.peer else "",
             f"{self.value / self.peer_value:.2f}×" if self.peer else "",
-            f"{bound} {self.target:g}×" if self.peer else f"{bound} {self.target:g} {self.unit}",
-            "hit" if self.is_hit else "MISS",
+            *(("", "") if self.target is None else self._verdict()),
         )
+
+    def _verdict(self):
+        bound, unit = "≥" if self.at_least else "≤", "×" if self.peer else f" {self.unit}"
+        return f"{bound} {self.target:g}{unit}", "hit" if self.is_hit else "MISS"
 
     def _spelled(self, value):
         return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f} {self.unit}"

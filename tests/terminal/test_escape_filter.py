@@ -1,10 +1,16 @@
 import base64
+import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_box.terminal.escape_filter import LONGEST_SEQUENCE, EscapeFilter, for_replay
+from claude_box.terminal.escape_filter import (
+    LONGEST_SEQUENCE,
+    EscapeFilter,
+    _filter_sequence,
+    for_replay,
+)
 
 
 def copy(text):
@@ -109,3 +115,57 @@ def test_dropping_one_sequence_never_joins_up_another(stream):
     once = sifted(stream)
     assert sifted(once) == once
     assert not any(sequence in once for sequence in DROPPED.values())
+
+
+def plainly_sifted(text):
+    """The filter with no short cuts: it walks the characters, and has every sequence judged."""
+
+    def past(at, low, high):
+        while at < len(text) and low <= text[at] <= high:
+            at += 1
+        return at
+
+    def end_of_sequence(start):
+        """None if the text ends before the sequence does."""
+        if text[start + 1 : start + 2] in tuple("]PX^_k"):
+            at = start + 2
+            while at < len(text) and text[at] not in "\x07\x18\x1a\x1b":
+                at += 1
+            if text[at:] in ("", "\x1b"):
+                return None
+            return at + (1 if text[at] == "\x07" else 2 if text[at : at + 2] == "\x1b\\" else 0)
+        is_csi = text.startswith("[", start + 1)
+        at = past(past(start + 2, "0", "?") if is_csi else start + 1, " ", "/")
+        if at == len(text):
+            return None
+        return at + 1 if ("@" if is_csi else "0") <= text[at] <= "~" else start + 1 + is_csi
+
+    kept, at = [], 0
+    while at < len(text):
+        character, end = text[at], at + 1
+        if character == "\x1b":
+            if (end := end_of_sequence(at)) is None:
+                break
+            kept.append(_filter_sequence([text[at:end]]))
+        elif "\x07" <= character <= "\x0f" or " " <= character <= "~" or character >= "\xa0":
+            kept.append(character)
+        at = end
+    return "".join(kept)
+
+
+def test_the_filter_agrees_with_a_plain_one_however_the_stream_is_damaged_and_split():
+    chance = random.Random(0)
+    limits = [f"\x1b[{'1' * n}{end}" for n in (3, 4, 24, 25, 128, 129) for end in "mbH"]
+    whole = [text.encode() for text in (*PASSES.values(), *DROPPED.values(), *limits)]
+    scraps = [bytes([byte]) for byte in b"\x1b\x1b\x1b[[]\\\x07\x18\x1a\x00\n0;:? !(mKcq\x9b\xc2"]
+    for _ in range(3000):
+        data = bytearray(b"".join(chance.choices(whole, k=4) + chance.choices(scraps, k=6)))
+        for _ in range(chance.randrange(6)):
+            at = chance.randrange(len(data))
+            data[at : at + chance.randrange(2)] = chance.choice([b"", *scraps])
+        data += b"."  # So that no character is unfinished.
+        cuts = sorted(chance.choices(range(len(data)), k=chance.choice((0, 1, 5, 60))))
+        escape_filter = EscapeFilter()
+        pieces = [data[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+        filtered = "".join(escape_filter.feed(bytes(piece)) for piece in pieces)
+        assert filtered == plainly_sifted(data.decode(errors="replace")), pieces

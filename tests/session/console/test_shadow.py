@@ -129,6 +129,14 @@ def test_output_that_is_too_costly_to_emulate_is_passed_over():
     assert shadow.damaged and shadow.lines()[0] == "after"
 
 
+def test_costly_output_holds_the_box_back_only_for_a_while():
+    shadow, turns = shadow_of("\x1bc" * 100_000), 0
+    while shadow.is_behind:
+        shadow.work()
+        turns += 1
+    assert shadow.damaged and 1 < turns < 2000
+
+
 @pytest.mark.parametrize("error", [IndexError, RecursionError, MemoryError])
 def test_a_failure_of_the_emulator_costs_the_picture_and_not_the_modes(monkeypatch, error):
     def fail(*_):
@@ -139,6 +147,7 @@ def test_a_failure_of_the_emulator_costs_the_picture_and_not_the_modes(monkeypat
     with monkeypatch.context() as patch:
         patch.setattr("bittty.Parser.feed", fail)
         shadow.feed("lost")
+        assert not any(shadow.lines())
     shadow.feed("new")
     board = terminal(shadow.paint())
     assert shadow.damaged

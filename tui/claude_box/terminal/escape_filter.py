@@ -23,13 +23,18 @@ _MODES = MODES_ON | MODES_ALTERNATE | MODES_MOUSE | _MODES_OTHER | {2004, 2026, 
 _END = r"(?:\x07|\x1b\\)"
 _LABEL = r"[^\x00-\x1f\x7f-\x9f]{0,2048}"
 
-_DRAWING = (
-    r"\[[0-9;:]{0,128}m",  # colours and styles
+_STYLE = r"\[[0-9;:]{0,128}m"
+# These hold no second ESC, and are most of what a program sends.
+_SHORT_DRAWING = (
+    _STYLE,
     r"\[[0-9;]{0,24}[@A-MPSTXZ`adefrsu]",  # moving, erasing, scrolling
     r"\[[0-9]{0,3}b",  # repeating a character, for a row at most
     r"\[(?:4[hl]|!p|[0-6]? q)",  # insert mode, soft reset, cursor shape
     r"\[(?:[<>][0-9]{0,4}u|=[0-9]{0,2}(?:;[1-3])?u|>4(?:;[0-2]?)?m)",  # keyboard protocols
     r"[78=>DEMc]|[()][0AB]",
+)
+_DRAWING = (
+    *_SHORT_DRAWING,
     rf"\][012];{_LABEL}{_END}",  # the title
     rf"\]8;[\w=:.-]{{0,256}};(?:https?://{_LABEL})?{_END}",  # links to the web
     # Notifications. After `9;` a digit picks one of ConEmu's commands, of which 4 is progress.
@@ -51,10 +56,13 @@ _LINK = "\x1b]8;"
 _KEYSTROKE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 _STRING = r"[\]PX^_k][^\x07\x18\x1a\x1b]*"
-_CONTROL = re.compile(
-    rf"\x1b(?:\[[0-?]*[ -/]*[@-~]|{_STRING}{_END}?|[ -/]*[0-~])?"
-    r"|[\x00-\x06\x10-\x1f\x7f-\x9f]"
-)
+_CONTROL = r"[\x00-\x06\x10-\x1f\x7f-\x9f]"
+_AFTER_ESC = rf"(?<=\x1b)(?:\[[0-?]*[ -/]*[@-~]|{_STRING}{_END}?|[ -/]*[0-~])"
+# A control character or a sequence. Each pattern starts with a set, which `re` scans for quickly,
+# and passes over the sequences that need no second look, which saves a call for each.
+_TO_JUDGE = re.compile(rf"{_CONTROL}(?!(?<=\x1b)(?:{'|'.join(_SHORT_DRAWING)}))(?:{_AFTER_ESC})?")
+_NOT_STYLE = re.compile(rf"{_CONTROL}(?!(?<=\x1b){_STYLE})(?:{_AFTER_ESC})?")
+_MORE_THAN_STYLE = re.compile(r"\x1b(?!\[[0-9;:]*[mK])")
 _UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]*[ -/]*|{_STRING}\x1b?|[ -/]*)\Z")
 _OSC = re.compile(rf"\x1b\][^\x07\x1b]*{_END}")
 _ONE_OFF = re.compile(rf"\x07|\x1b\](?:52|9|99|777);[^\x07\x1b]*{_END}|({_OSC.pattern})")
@@ -69,11 +77,18 @@ class EscapeFilter:
 
     def feed(self, data: bytes) -> str:
         text, self._held = self._held + self._decoder.decode(data), ""
-        if unfinished := _UNFINISHED.search(text):
+        # An unfinished sequence holds at most two ESCs: its own, and the start of its terminator.
+        earliest = text.rfind("\x1b", 0, max(0, text.rfind("\x1b")))
+        if unfinished := _UNFINISHED.search(text, max(0, earliest)):
             text = text[: unfinished.start()]
             if len(unfinished[0]) <= LONGEST_SEQUENCE:
                 self._held = unfinished[0]
-        return _CONTROL.sub(_filter_sequence, text)
+        return _TO_JUDGE.sub(_filter_sequence, text)
+
+
+def is_styled_text(filtered: str) -> bool:
+    """Whether no sequence does more than set a style or erase in a row. A flood is mostly so."""
+    return _MORE_THAN_STYLE.search(filtered) is None
 
 
 def has_query(filtered: str) -> bool:
@@ -82,6 +97,8 @@ def has_query(filtered: str) -> bool:
 
 def for_replay(filtered: str) -> str:
     """Remove what must not be repeated later: queries, bells, notifications and copies."""
+    if is_styled_text(filtered):
+        return filtered.replace("\x07", "")
     return _ONE_OFF.sub(lambda match: match[1] or "", _QUERY.sub("", filtered))
 
 
@@ -96,8 +113,7 @@ def without_styles(text: str) -> str:
 
 def only_styles(filtered: str) -> str:
     """Keep only text, tabs, line ends and SGR, which another program's screen can show."""
-    kept = _CONTROL.sub(lambda match: match[0] if not without_styles(match[0]) else "", filtered)
-    return re.sub(r"[\x07\x08\x0b\x0c\x0e\x0f]", "", kept)
+    return re.sub(r"[\x07\x08\x0b\x0c\x0e\x0f]", "", _NOT_STYLE.sub("", filtered))
 
 
 def _filter_sequence(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ import time
 import tty
 from types import TracebackType
 
-from claude_box.terminal.escape_filter import EscapeFilter, has_query
+from claude_box.terminal.escape_filter import EscapeFilter, has_query, is_styled_text
 from claude_box.terminal.modes import Modes
 from claude_box.terminal.size import terminal_size
 
@@ -46,9 +46,10 @@ class LocalTerminal:
 
     def write(self, data: bytes) -> None:
         text = self._escape_filter.feed(data)  # A sequence may be split between two messages.
-        self._modes.follow(text)
-        if has_query(text):
-            self._answers_due = time.monotonic() + _ANSWER_TIME
+        if not is_styled_text(text):
+            self._modes.follow(text)
+            if has_query(text):
+                self._answers_due = time.monotonic() + _ANSWER_TIME
         write_all(1, text.encode())
 
     def __exit__(

@@ -19,6 +19,7 @@ LONGEST_STALL = 5.0
 """How long a terminal that reads no output may block the box. After that it misses output."""
 LONGEST_MENU = 30.0
 _NOTICE, _HINT = 10.0, 4.0
+_BATCH_SECONDS, _LONGEST_BATCH = 0.01, 64 << 10
 _PASTE_ON, _PASTE_OFF = switch(BRACKETED_PASTE, True), switch(BRACKETED_PASTE, False)
 
 
@@ -40,6 +41,9 @@ class Attachment:
         self._catching_up: asyncio.Task[None] | None = None
         self._undo_modes: str | None = None
         """Set while a stalled terminal misses output: the sequences that reset its modes."""
+        self._batch: list[str] | None = None
+        """Output that waits, because the banner was drawn a moment ago."""
+        self._batch_length = 0
         self._hint, self._is_painted = "", False
         self.has_left = False
 
@@ -62,13 +66,32 @@ class Attachment:
         self.show_questions(questions)
 
     def show(self, filtered: str) -> None:
-        """Pass the box's output to the terminal, and to the shadow."""
-        if self._undo_modes is not None:
+        """Pass the box's output to the terminal, and to the shadow.
+
+        A banner needs the emulated screen each time, so beneath one the output goes in batches.
+        """
+        if self._batch is not None:
+            self._batch.append(filtered)
+            self._batch_length += len(filtered)
+            if self._batch_length > _LONGEST_BATCH:
+                self._show_batch()
+        elif self._undo_modes is not None:
             self._pty.write(self._shadow.feed(filtered, answer=True))
-            return
-        erased = self._banner.erase()
-        self._shadow.feed(filtered)
-        self._send(erased + filtered + self._draw())
+        elif self._banner.is_shown or self._hint:
+            erased = self._banner.erase()
+            self._shadow.feed(filtered)
+            self._send(erased + filtered + self._draw())
+            if self._banner.is_shown:
+                self._batch = []
+                self._after("batch", _BATCH_SECONDS, self._show_batch)
+        else:
+            self._send(filtered)
+            self._shadow.feed(filtered)
+
+    def _show_batch(self) -> None:
+        batch, self._batch, self._batch_length = self._batch, None, 0
+        if batch:
+            self.show("".join(batch))
 
     def show_questions(self, questions: tuple[Question, ...]) -> None:
         bell = "\a" if questions and not self._menu.questions else ""
@@ -81,6 +104,7 @@ class Attachment:
         self._redraw("\a" if bell else "")
 
     def resize(self, size: Size) -> None:
+        self._show_batch()
         erased = self._banner.erase()
         self._shadow.resize(size)
         self._pty.resize(size)
@@ -95,6 +119,7 @@ class Attachment:
     def leave(self, last: AttachEnd) -> None:
         if self.has_left:
             return
+        self._show_batch()
         self._repaint_if_behind()
         self._send(self._banner.erase())
         self._connection.send(last)
@@ -128,6 +153,7 @@ class Attachment:
 
     def _set_menu(self, is_open: bool) -> None:
         self._menu.is_open = is_open
+        self._show_batch()  # Before the menu is drawn, since the box must not draw after that.
         self._after("menu", LONGEST_MENU if is_open else None, lambda: self._set_menu(False))
         self._redraw("\x1b[?2026l")  # The box may have told the terminal to pause its drawing.
         self._on_change()

@@ -11,6 +11,10 @@ class Banner:
         self._shadow = shadow
         self._covered: list[int] = []
 
+    @property
+    def is_shown(self) -> bool:
+        return bool(self._covered)
+
     def draw(self, lines: list[str], *, alone: bool, at_top: bool = False) -> str:
         """Return the output that draws these lines.
 

@@ -22,6 +22,8 @@ FIRST_ATTACH = 1.0
 """How long the first output waits, so that the launching terminal answers start-up queries."""
 LONGEST_BACKLOG = 1 << 20
 _LONGEST_NOTICE = 300
+_SHADOW_DELAY = 0.02
+"""The shadow's work waits this long, so that it does not come between a key and its echo."""
 _LAST_READS = 64
 """Enough reads to empty a pty. The limit matters if something in the box is still writing."""
 
@@ -36,6 +38,7 @@ class Console:
         self._questions: tuple[Question, ...] = ()
         self._exec_consoles: list[Console] = []
         self._is_reading = False
+        self._shadow_turn: asyncio.Handle | None = None
         self._last_output = time.monotonic()
         self.backlog: bytearray | None = bytearray()
         """All the output, until a terminal attaches or there is too much."""
@@ -164,7 +167,20 @@ class Console:
         if self._attachment and self._attachment.has_left:
             self._attachment = None
         is_ready = self._attachment.is_ready if self._attachment else self._is_reading
-        self._pty.watch(self._read if is_ready else None)
+        self._pty.watch(self._on_output if is_ready else None)
+
+    def _on_output(self) -> None:
+        if self._shadow.is_behind:  # The output stays in the pty, which holds the box back.
+            self._shadow.work()
+        else:
+            self._read()
+        if self._shadow.has_work and not self._shadow_turn:
+            self._shadow_turn = asyncio.get_running_loop().call_later(_SHADOW_DELAY, self._work)
+
+    def _work(self) -> None:
+        self._shadow.work()
+        loop = asyncio.get_running_loop()
+        self._shadow_turn = loop.call_soon(self._work) if self._shadow.has_work else None
 
     def _read(self) -> bool:
         data, self._last_output = self._pty.read(), time.monotonic()

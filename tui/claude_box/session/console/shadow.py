@@ -1,18 +1,27 @@
-"""Emulates the box's screen, to repaint it on attach and to answer queries while detached."""
+"""Emulates the box's screen, to repaint it on attach and to answer queries while detached.
+
+Emulating is slow, so output waits in two stages and the screen is brought up to date when it is
+wanted. Output that only scrolls is gathered and shortened. All else joins a queue, which the
+console works off between its other jobs.
+"""
 
 import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from claude_box.terminal.escape_filter import for_screen, has_query
+from claude_box.session.console.scrolling import may_confine, shortened, split_scrolling
+from claude_box.terminal.escape_filter import for_screen, has_query, is_styled_text
 from claude_box.terminal.modes import PLAIN_PEN, Modes, switch
 from claude_box.terminal.size import Size
 
 # bittty takes 190 ms to import, so a little output can wait until the screen is wanted.
-_MOST_DEFERRED = 16 << 10
+_MOST_QUEUED = 16 << 10
+_MOST_SCROLLING = 64 << 10
+_LONGEST_QUEUE = 256 << 10
 # Two bytes can cost the emulator a millisecond. The supervisor has guards and a gateway to serve.
-_MOST_CPU_SECONDS, _STEP = 0.1, 64
+_MOST_CPU_SECONDS, _TURN_SECONDS, _STEP = 0.25, 0.0003, 64
+_SECONDS_A_CHARACTER = 25e-6
 _Result = TypeVar("_Result")
 
 
@@ -46,23 +55,52 @@ class Shadow:
         self.modes = Modes()
         self.damaged = False
         self._board: Any = None
-        self._deferred = ""
+        self._queue = ""
+        self._scrolling: list[str] = []
+        """What came after the queue."""
+        self._scrolling_length = 0
+        self._excess_seconds = 0.0
+        """How much more the queue has lately cost than any real program's output does."""
         self._replies = _Replies()
         self._lines: list[str] = []
 
     def feed(self, filtered: str, *, answer: bool = False) -> bytes:
-        """Emulate filtered output. With `answer`, return the replies to any queries in it."""
+        """Take filtered output. With `answer`, return the replies to any queries in it."""
         self._lines = []
+        if is_styled_text(filtered):
+            self._gather(filtered)
+            return b""
         self.modes.follow(filtered)
         filtered = for_screen(filtered)
         if answer and has_query(filtered):
             self._catch_up()
-            self._use(lambda board: self._emulate(filtered), None)
-            return self._replies.data
-        self._deferred += filtered
-        if self._board is not None or len(self._deferred) > _MOST_DEFERRED:
+            self._queue = filtered
             self._catch_up()
+            return self._replies.data
+        start, middle, end = split_scrolling(filtered)
+        self._gather(start)
+        if middle:
+            self._enqueue(self._take_scrolling() + middle)
+            self._gather(end)
         return b""
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether `work` should be called before more is fed."""
+        return len(self._queue) > _MOST_QUEUED
+
+    @property
+    def has_work(self) -> bool:
+        return self.is_behind or (self._board is not None and bool(self._queue))
+
+    def work(self) -> None:
+        """Emulate a little of the queue."""
+        length = len(self._queue)
+        seconds = self._guarded(lambda board: self._emulate(_TURN_SECONDS), 0.0)
+        allowed = (length - len(self._queue)) * _SECONDS_A_CHARACTER
+        self._excess_seconds = max(0.0, self._excess_seconds + seconds - allowed)
+        if self._excess_seconds > _MOST_CPU_SECONDS:
+            self._drop_queue()
 
     def resize(self, size: Size) -> None:
         def resize(board: Any) -> None:
@@ -76,7 +114,7 @@ class Shadow:
             if is_alternate:
                 board.parser.feed("\x1b7\x1b[?47h\x1b8")
 
-        if size != self.size and (self._board is not None or self._deferred):
+        if size != self.size and (self._board is not None or self._queue or self._scrolling):
             self._use(resize, None)
         self.size, self._lines = size, []
 
@@ -139,28 +177,77 @@ class Shadow:
         ]
         return "".join(parts)
 
-    def _catch_up(self) -> None:
-        self._use(lambda board: None, None)
-        self._replies.data = b""
+    def _gather(self, scrolling: str) -> None:
+        if scrolling:
+            self._scrolling.append(scrolling)
+            self._scrolling_length += len(scrolling)
+        if self._scrolling_length > _MOST_SCROLLING:
+            rest = self._take_scrolling()
+            if len(rest) > _MOST_SCROLLING * 3 // 4:  # Too few lines end in it.
+                self._enqueue(rest)
+            else:
+                self._gather(rest)
 
-    def _emulate(self, text: str) -> None:
-        deadline = time.thread_time() + _MOST_CPU_SECONDS
-        for at in range(0, len(text), _STEP):
-            if time.thread_time() > deadline:
-                self._board.parser.reset()
-                self.damaged = True
-                return
-            self._board.parser.feed(text[at : at + _STEP])
+    def _take_scrolling(self) -> str:
+        whole = "".join(self._scrolling)
+        self._scrolling, self._scrolling_length = [], 0
+        short = shortened(whole, self.size)
+        return short if len(short) < len(whole) and self._scrolls_freely() else whole
+
+    def _scrolls_freely(self) -> bool:
+        """Whether the screen, after the queue, is one on which output may be shortened."""
+
+        def is_free(board: Any) -> bool:
+            modes = board.modes
+            if modes.reverse_wraparound or modes.left_right_margin_mode or not modes.auto_wrap:
+                return False
+            return bool(board.cursor.y <= board.blitter.scroll_bottom)
+
+        if self._board is None and not may_confine(self._queue):
+            return True
+        self._empty_queue()
+        return self._guarded(is_free, False)
+
+    def _enqueue(self, output: str) -> None:
+        self._queue += output
+        if len(self._queue) > _LONGEST_QUEUE:
+            self._empty_queue()
+
+    def _catch_up(self) -> None:
+        scrolling = self._take_scrolling()
+        self._queue += scrolling
+        self._empty_queue()
+
+    def _empty_queue(self) -> None:
+        self._guarded(lambda board: self._emulate(_MOST_CPU_SECONDS), 0.0)
+        if self._queue:
+            self._drop_queue()
+
+    def _drop_queue(self) -> None:
+        self._queue, self._excess_seconds, self.damaged = "", 0.0, True
+        self._guarded(lambda board: board.parser.reset(), None)
+
+    def _emulate(self, seconds: float) -> float:
+        """Emulate from the queue for this much processor time, and return the time it took."""
+        started, at = time.thread_time(), 0
+        self._replies.data = b""
+        while (spent := time.thread_time() - started) < seconds and at < len(self._queue):
+            self._board.parser.feed(self._queue[at : at + _STEP])
+            at += _STEP
+        self._queue = self._queue[at:]
+        return spent
 
     def _use(self, action: Callable[[Any], _Result], otherwise: _Result) -> _Result:
-        deferred, self._deferred = self._deferred, ""
+        self._catch_up()
+        return self._guarded(action, otherwise)
+
+    def _guarded(self, action: Callable[[Any], _Result], otherwise: _Result) -> _Result:
         try:
             if self._board is None:
                 self._board = self._new_board()
-            self._emulate(deferred)
             return action(self._board)
         except Exception:  # The box chooses the emulator's input. Its bugs must not end a session.
-            self._board, self.damaged = None, True
+            self._board, self._queue, self.damaged = None, "", True
             return otherwise
 
     def _new_board(self) -> Any:
