@@ -1,8 +1,11 @@
-"""The manual's commands parse, its profiles load, and what it points to exists."""
+"""The manual's commands parse, its profiles load, and what it points to exists.
+
+`tests/manual` runs the commands. These checks need no box, and cover the skipped commands too.
+"""
 
 import re
 import shlex
-from pathlib import Path
+import subprocess
 
 import pytest
 
@@ -11,29 +14,27 @@ from claude_box.cli.parsing.table import COMMANDS, find_command
 from claude_box.config.profiles import Profiles
 from claude_box.folders import Folders
 from claude_box.policy.profile import Profile
+from tests.manual import pages
+from tests.manual.pages import PAGES, ROOT
 from tests.support.arguments import parse_request
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-
-def blocks(language):
+def blocks(*languages):
     for page in PAGES:
-        for block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
-            if block[0] in language:
-                yield page.name, block[1]
+        for block in pages.blocks(page.read_text(), *languages):
+            yield page.name, block
 
 
 def commands():
-    """Examples, which unlike a synopsis have no `[OPTIONS]`."""
-    for page, block in blocks(("sh", "")):
+    """The arguments of each `claude-box` in an example."""
+    for page, block in blocks("sh"):
         for line in block.replace("\\\n", " ").splitlines():
             found = re.search(r"(?:^|[|(] ?)claude-box( .*|$)", line)
-            if found and not re.search(r"\[[A-Za-z-]", line):
-                lexer = shlex.shlex(found[1], posix=True, punctuation_chars="|<>)")
+            if found:
+                lexer = shlex.shlex(found[1], posix=True, punctuation_chars="|<>);&")
                 lexer.whitespace_split = True
                 words = [*lexer, "|"]
-                end = next(at for at, word in enumerate(words) if word in ("|", ">", "<", ")"))
+                end = next(at for at, word in enumerate(words) if word[:1] in [*"|<>);&"])
                 yield pytest.param(words[:end], id=f"{page}:{found[1]}")
 
 
@@ -45,13 +46,24 @@ def test_command_parses(words):
         parse_request([word for word in rest if word not in ("--dry-run", "--help")])
 
 
-@pytest.mark.parametrize(("page", "text"), list(blocks(("yaml",))), ids=lambda text: text[:20])
+def test_every_example_is_valid_shell():
+    subprocess.run(["bash", "-n"], input="".join(b for _, b in blocks("sh")), text=True, check=True)
+
+
+def test_no_command_is_in_a_block_that_is_not_run():
+    """A synopsis has a word in capitals, such as SESSION."""
+    assert list(blocks("bash", "shell", "console")) == []
+    lines = [line for _, block in blocks("") for line in block.splitlines()]
+    assert [line for line in lines if re.fullmatch(r"claude-box (?!.*\b[A-Z]{2}).*", line)] == []
+
+
+@pytest.mark.parametrize(("page", "text"), list(blocks("yaml")), ids=lambda text: text[:20])
 def test_profile_loads(page, text, tmp_path):
     (tmp_path / "example.yaml").write_text(text)
     assert Profiles(Folders.of_user()).load(str(tmp_path / "example.yaml")) != Profile()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=pages.name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
         target = page.parent / (path or page.name)
@@ -62,9 +74,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_readme_lists_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+    readme, *others = PAGES
+    assert [name for name in map(pages.name_of, others) if name not in readme.read_text()] == []
 
 
 def test_reference_has_every_command_and_option():
