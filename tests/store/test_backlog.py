@@ -26,7 +26,7 @@ class LogWithRoom:
 @given(st.lists(st.integers(0, 3), max_size=20))
 def test_events_are_written_once_and_in_order_however_room_returns(rooms):
     log = LogWithRoom()
-    backlog = Backlog(log)
+    backlog = Backlog(log.emit)
     events = [Event(Kind.ALERT, reason=str(number)) for number in range(100)]
     for event in events:
         backlog.keep(event)
@@ -40,17 +40,23 @@ def test_events_are_written_once_and_in_order_however_room_returns(rooms):
 
 def test_a_flood_is_bounded_and_counted_and_displaces_no_taint_or_exit():
     log = LogWithRoom()
-    backlog = Backlog(log)
-    for event in (Event(Kind.EGRESS, verdict=Verdict.DENY), Event(Kind.ALERT, reason="x" * 99)):
+    backlog = Backlog(log.emit)
+    for event in (
+        Event(Kind.EGRESS, verdict=Verdict.DENY),
+        Event(Kind.EGRESS_END, sent=3, received=5),
+        Event(Kind.ALERT, rule="planted", reason="x" * 99),
+    ):
         for _ in range(2000):
             backlog.keep(event)
     backlog.keep(Event(Kind.TAINT, taint="secret"))
     backlog.keep(Event(Kind.EXIT, exit_code=0))
     log.room = 10_000
     backlog.flush()
-    *kept, taint, dropped, last = log.events
-    assert (taint.kind, dropped.rule, last.kind) == (Kind.TAINT, "events-dropped", Kind.EXIT)
-    assert len(kept) + dropped.count == 4000
+    *kept, taint, denials, ends, alerts, last = log.events
+    assert (taint.kind, alerts.rule, last.kind) == (Kind.TAINT, "planted", Kind.EXIT)
+    for summed in (denials, ends, alerts):
+        assert sum(event.kind is summed.kind for event in kept) + summed.count == 2000
+    assert sum(event.received or 0 for event in log.events) == 10_000
     size = sum(len(to_json(event)) + 1 for event in kept)
     assert MAX_ALERT_BYTES < size <= MAX_ALERT_BYTES + MAX_TRAFFIC_BYTES
 

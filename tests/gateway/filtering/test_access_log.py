@@ -1,11 +1,8 @@
-"""No traffic passes unlogged, and no flood fills the log or shuts out the model."""
-
-from collections import Counter
+"""No traffic passes unlogged, and no flood shuts out the model."""
 
 import pytest
 
-from tests.support.gateway import rules, until, upstream
-from tests.support.quick import sized
+from tests.support.gateway import rules, upstream
 
 
 async def test_nothing_is_dialled_or_looked_up_while_the_log_cannot_be_written(rig, lookups):
@@ -32,32 +29,6 @@ async def test_allow_once_is_not_used_up_while_the_log_cannot_be_written(rig):
     assert (await rig.connect(server.target)).status == 403
     rig.log_is_full = False
     assert [(await rig.connect(server.target)).status for _ in range(2)] == [200, 403]
-
-
-async def test_flood_of_denials_is_counted_in_full_in_few_events(rig):
-    server = await rig.server()
-    await rig.start(server.target, bounds={"denial_burst": 20, "fold_time": 600})
-    flood = sized(600, quick=200)
-    for number in range(flood):
-        client = await rig.ask("same.test:443" if number % 2 else f"host{number}.test:443")
-        assert (await client.head()).status == 403
-        client.writer.close()
-    assert (await rig.connect(server.target)).status == 200
-    await rig.gateway.close()
-    denials = [event for event in rig.events if event.verdict == "deny"]
-    totals = Counter()
-    for event in denials:
-        totals[event.host] += event.count or 1
-    assert (totals.total(), totals["same.test"]) == (flood, flood // 2)
-    assert len(denials) < 100
-    assert ("allow", "allowlist") in rig.verdicts
-
-
-async def test_counted_denials_are_written_while_the_session_runs(rig):
-    await rig.start(bounds={"denial_burst": 0, "fold_time": 0.01})
-    await rig.connect("shop.test:443")
-    [event] = await until(lambda: rig.events)
-    assert (event.host, event.count) == ("shop.test", 1)
 
 
 async def test_full_proxy_turns_more_away_and_leaves_the_broker_working(rig):

@@ -13,7 +13,7 @@ from claude_box.policy.taint import Taint
 from claude_box.policy.verdict import Verdict
 from claude_box.session.refusals import Refusals
 from claude_box.store.backlog import MAX_ALERT_BYTES, MAX_TRAFFIC_BYTES, Backlog, is_permission
-from claude_box.store.eventlog import EventLog
+from claude_box.store.bounded_log import SUM_SECONDS, BoundedLog
 from claude_box.store.record import EndReason, Record, State, at_rest, encode
 from claude_box.store.reserve import Reserve
 from claude_box.store.sessions import Store
@@ -25,8 +25,8 @@ RETRY_SECONDS = 1.0
 MAX_HOSTS = 1000
 """How many distinct hosts are remembered, of the allowed and of the denied."""
 _SHOWN_HOSTS, _SHOWN_ALERTS = 5, 20
-_RESERVED = MAX_ALERT_BYTES + MAX_TRAFFIC_BYTES + (24 << 10)
-"""Room for a full backlog, with the taint and exit events and the growth of the record."""
+_RESERVED = MAX_ALERT_BYTES + MAX_TRAFFIC_BYTES + (56 << 10)
+"""Room for a full backlog, with the sums, the taint, the exit and the growth of the record."""
 
 
 class Journal:
@@ -34,10 +34,10 @@ class Journal:
         """Open the log and save the record, or raise OSError. `tell` shows the user a line."""
         self.record = record
         self._store, self._tell = store, tell
-        self._reserve = Reserve(record.folder / "reserve", _RESERVED + len(encode(record)))
+        self._reserve = Reserve(record.reserve, _RESERVED + len(encode(record)))
         store.save(record)
-        self._log = EventLog(record.log)
-        self._backlog = Backlog(self._log)
+        self._log = BoundedLog(record.log)
+        self._backlog = Backlog(self._log.emit)
         self._counts: Counter[Verdict | None] = Counter()
         self._hosts: dict[Verdict | None, Counter[str]] = {each: Counter() for each in Verdict}
         self._alerts: list[str] = []
@@ -47,6 +47,7 @@ class Journal:
         """Each is called before the record is written, and may raise OSError to be called again."""
         self.after_save: Callable[[], None] = lambda: None
         self._saving: asyncio.TimerHandle | None = None
+        self._summing: asyncio.TimerHandle | None = None
 
     def emit(self, event: Event) -> None:
         """Log an event, or raise OSError. After a failure it is queued, unless it grants access."""
@@ -63,6 +64,7 @@ class Journal:
             self._save_in(RETRY_SECONDS)
             raise
         self._count(event)
+        self._sum_later()
 
     def note(self, event: Event) -> None:
         """Log an event now or when there is room, for a caller that goes on in either case."""
@@ -94,6 +96,7 @@ class Journal:
         self._cancel_save()
         if has_failed:
             self._save_in(RETRY_SECONDS)
+        self._sum_later()  # The backlog may have gone into sums.
         self.after_save()
 
     def record_exit(self, status: int, end_reason: EndReason | None, reason: str | None) -> None:
@@ -110,7 +113,9 @@ class Journal:
 
     def close(self) -> None:
         self.save()
-        self._cancel_save()
+        self._write_sums()
+        for timer in filter(None, (self._saving, self._summing)):
+            timer.cancel()
         self._log.close()
 
     def summary(self) -> list[str]:
@@ -143,10 +148,10 @@ class Journal:
     def _count(self, event: Event) -> None:
         self.refusals.see(event)
         if event.kind is Kind.EGRESS:
-            self._counts[event.verdict] += event.count or 1
+            self._counts[event.verdict] += 1
             hosts = self._hosts[event.verdict]
             if event.host and (event.host in hosts or len(hosts) < MAX_HOSTS):
-                hosts[event.host] += event.count or 1
+                hosts[event.host] += 1
             self._save_in(SAVE_SECONDS)
 
     def _copy_counts(self) -> None:
@@ -172,6 +177,18 @@ class Journal:
     def _save_in(self, seconds: float) -> None:
         if self._saving is None:
             self._saving = asyncio.get_running_loop().call_later(seconds, self.save)
+
+    def _sum_later(self) -> None:
+        if self._summing is None and self._log.has_sums:
+            self._summing = asyncio.get_running_loop().call_later(SUM_SECONDS, self._write_sums)
+
+    def _write_sums(self) -> None:
+        if self._summing:
+            self._summing.cancel()
+            self._summing = None
+        with contextlib.suppress(OSError):
+            self._log.write_sums()
+        self._sum_later()
 
     def _cancel_save(self) -> None:
         if self._saving:

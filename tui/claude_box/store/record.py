@@ -201,6 +201,10 @@ class Record:
         return self.folder / "events.jsonl"
 
     @property
+    def reserve(self) -> Path:
+        return self.folder / "reserve"
+
+    @property
     def output(self) -> Path:
         return self.folder / "output.log"
 

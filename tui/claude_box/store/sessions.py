@@ -9,7 +9,8 @@ from pathlib import Path
 from claude_box.errors import UsageError
 from claude_box.folders import Folders, write_atomically
 from claude_box.store.folder_lock import delete_folder, is_locked
-from claude_box.store.record import FILE_NAME, Record, State, at_rest, decode, encode
+from claude_box.store.lost import completed
+from claude_box.store.record import FILE_NAME, Record, State, decode, encode
 
 KEEP_DAYS = 30
 """A session that has not changed for this long, and is not running, is pruned at a launch."""
@@ -108,7 +109,7 @@ class Store:
             record = Record(folder.name, folder, self._folders.running / folder.name)
             record = replace(record, problem=problem)
         if record.state is State.RUNNING and not alive:
-            return replace(at_rest(record), state=State.LOST)
+            return completed(record, self.save)
         return record
 
 

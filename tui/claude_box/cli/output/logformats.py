@@ -47,6 +47,9 @@ def _paired(
 ) -> Iterator[tuple[Event, Event]]:
     """Pair each event with the one that allowed its connection, or else with itself."""
     for event in events:
+        if event.count:  # A sum belongs to no one connection.
+            yield event, event
+            continue
         if event.kind is Kind.EGRESS and event.verdict is Verdict.ALLOW:
             still_open[event.connection] = event
         is_end = event.kind is Kind.EGRESS_END
@@ -102,7 +105,8 @@ def _squid(event: Event, opening: Event) -> str:
     if event.kind is Kind.EGRESS and event.verdict is Verdict.DENY:
         result, address = "TCP_DENIED/403", None
     else:
-        status = event.status or (200 if is_tunnel and event is not opening else 0)
+        has_ended = event is not opening or event.count
+        status = event.status or (200 if is_tunnel and has_ended else 0)
         result = f"{'TCP_TUNNEL' if is_tunnel else 'TCP_MISS'}/{status:03}"
     scheme = "https" if opening.via != "http" and opening.port == 443 else "http"
     url = f"{scheme}://{_destination(opening)}{opening.path or '/'}"

@@ -1,11 +1,8 @@
-"""Turns what the gateway does into events, and keeps a flood of denials from filling the log."""
+"""Turns what the gateway does into events."""
 
-import asyncio
-import contextlib
 import itertools
 import time
 import traceback
-from collections import Counter
 from pathlib import Path
 
 from claude_box.gateway.bounds import Bounds
@@ -15,17 +12,11 @@ from claude_box.policy.events import Emit, Event, Kind
 from claude_box.policy.verdict import Decision, Verdict
 
 UNWRITABLE = Decision(Verdict.DENY, "log-unwritable", "the session's log cannot be written")
-_FLOOD = Decision(Verdict.DENY, "flood", "denials for other hosts, too many to list")
 
 
 class AccessLog:
-    def __init__(self, emit: Emit, bounds: Bounds) -> None:
+    def __init__(self, emit: Emit, bounds: Bounds | None = None) -> None:
         self._emit = emit
-        self._bounds = bounds
-        self._allowance = float(bounds.denial_burst)
-        self._counted_at = time.monotonic()
-        self._folded: Counter[tuple[str | None, str | None, int | None, Decision]] = Counter()
-        self._timer: asyncio.TimerHandle | None = None
         self._numbers = itertools.count(1)
         self._faults: set[str] = set()
         self.failing = False
@@ -41,20 +32,14 @@ class AccessLog:
             raise Refused(UNWRITABLE)
 
     def denial(self, flow: Flow, refused: Refused) -> None:
-        host = refused.host or flow.host
-        # A connection that the log knows already gets its own ending, flood or not.
-        if flow.asked or flow.allowed or self._has_room():
-            self._write(_verdict(flow, host, refused.decision))
-        else:
-            self._fold(flow.via, host, flow.port, refused.decision)
+        self._write(_verdict(flow, refused.host or flow.host, refused.decision))
 
     def dropped(self, via: str, rule: str, reason: str, host: str | None = None) -> None:
         """Write the denial of what never became a flow, mostly for want of a valid host."""
-        number, decision = self.next_number(), Decision(Verdict.DENY, rule, reason)
-        if self._has_room():
-            self._write(_denial(via, host, None, decision, connection=number))
-        else:
-            self._fold(via, host, None, decision)
+        number, verdict = self.next_number(), Verdict.DENY
+        self._write(
+            Event(Kind.EGRESS, "", number, verdict, host, rule=rule, reason=reason, via=via)
+        )
 
     def end(self, flow: Flow, rule: str | None, reason: str | None) -> None:
         event = Event(
@@ -90,31 +75,14 @@ class AccessLog:
             self.alert("gateway-failed", reason)
 
     def flush(self) -> None:
-        """Write the denials that have only been counted."""
-        if self._timer:
-            self._timer.cancel()
-        folded, self._folded, self._timer = self._folded, Counter(), None
-        for key, count in folded.items():
-            self._write(_denial(*key, count=count))
-
-    def _has_room(self) -> bool:
-        now = time.monotonic()
-        allowance = min(self._allowance + now - self._counted_at, self._bounds.denial_burst)
-        self._allowance, self._counted_at = allowance - (allowance >= 1), now
-        return allowance >= 1
-
-    def _fold(self, via: str, host: str | None, port: int | None, decision: Decision) -> None:
-        key = (via, host, port, decision)
-        listed = key in self._folded or len(self._folded) < self._bounds.folded_hosts
-        self._folded[key if listed else (None, None, None, _FLOOD)] += 1
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(self._bounds.fold_time, self.flush)
+        """Do nothing: every event is handed on at once."""
 
     def _write(self, event: Event) -> bool:
-        self.failing = True
-        with contextlib.suppress(OSError):  # The log's owner tells the user, and keeps the event.
+        try:
             self._emit(event)
             self.failing = False
+        except OSError:  # The log's owner tells the user, and keeps the event.
+            self.failing = True
         return not self.failing
 
 
@@ -130,25 +98,4 @@ def _verdict(flow: Flow, host: str, decision: Decision) -> Event:
         via=flow.via,
         method=flow.method,
         path=flow.path,
-    )
-
-
-def _denial(
-    via: str | None,
-    host: str | None,
-    port: int | None,
-    decision: Decision,
-    connection: int | None = None,
-    count: int | None = None,
-) -> Event:
-    return Event(
-        Kind.EGRESS,
-        connection=connection,
-        verdict=Verdict.DENY,
-        host=host,
-        port=port,
-        rule=decision.rule,
-        reason=decision.reason,
-        via=via,
-        count=count,
     )

@@ -14,7 +14,7 @@ from typing import Any
 from claude_box.policy.events import Kind
 from claude_box.policy.verdict import Verdict
 from claude_box.ui.monitor.model.tail import Tail
-from claude_box.ui.monitor.model.traffic import Traffic
+from claude_box.ui.monitor.model.traffic import Run, Traffic
 
 MODEL = "model"
 """What the timeline calls a request to the model API."""
@@ -105,9 +105,8 @@ class EventHistory:
             if (via := get("via")) in _PROXIED:
                 host.ruled = rule != "local-address"
             request = f"{get('method', '')} {path}" if (path := get("path")) else ""
-            self.traffic.decided(
-                time, get("connection"), host, verdict, rule, request, reason, count
-            )
+            connection = None if "count" in line else get("connection")
+            self.traffic.decided(time, connection, host, verdict, rule, request, reason, count)
             what, subject = MODEL if via == "broker" else "net", host.destination
         elif kind == "tool":
             verdict = _VERDICTS[line["verdict"]]
@@ -135,10 +134,17 @@ class EventHistory:
         failed = bool(reason) and not received and reason != _SESSION_ENDED
         if is_model and (status := int(get("status", 0))) >= _FIRST_ERROR:
             failed, reason = True, reason or f"the model API answered {status}"
-        run = self.traffic.ended(time, int(line["connection"]), sent, received, reason, failed)
-        if run and failed:
-            what = MODEL if is_model else "net"
-            self._unfolded.append((time, "egress_end", what, run.host.destination, None, reason, 1))
+        if "count" in line:
+            count = int(line["count"])
+            host = self.traffic.host(intern(line["host"]), int(line["port"]))
+            run: Run | None = self.traffic.summed_run(time, host)
+        else:
+            count, run = 1, self.traffic.close(int(line["connection"]))
+        if run:
+            self.traffic.ended(time, run, sent, received, reason, count * failed)
+            if failed:
+                what, subject = MODEL if is_model else "net", run.host.destination
+                self._unfolded.append((time, "egress_end", what, subject, None, reason, count))
 
 
 def _fold(moments: list[TimelineEntry], entries: list[_Entry]) -> None:
@@ -151,7 +157,7 @@ def _fold(moments: list[TimelineEntry], entries: list[_Entry]) -> None:
         ):
             last.time = time
             last.count += count
-        elif kind == "egress_end" and last and _is_one_allow(last, what, subject):
+        elif kind == "egress_end" and count == 1 and last and _is_one_allow(last, what, subject):
             last.kind, last.verdict, last.reason = Kind.EGRESS_END, None, reason
         else:
             moments.append(TimelineEntry(time, _KINDS[kind], what, subject, verdict, reason, count))

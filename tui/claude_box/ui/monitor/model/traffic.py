@@ -66,6 +66,7 @@ class Traffic:
         self.denied = 0
         self._hosts: dict[tuple[str, int], HostTraffic] = {}
         self._open: dict[int | None, Run] = {}
+        self._summed: dict[HostTraffic, Run] = {}
         self._start: float | None = None
         self._period = 1
 
@@ -93,7 +94,7 @@ class Traffic:
         earlier = self._open.get(connection)
         # A tunnel that is cut gets a denial too, but stays open until its end is logged.
         if earlier and earlier.verdict is _ASK:
-            self._close(connection)
+            self.close(connection)
         run = _fold(self.runs, time, host, verdict, rule, request, reason, count)
         if verdict is _DENY:
             _fold(self.denials, time, host, verdict, rule, request, reason, count)
@@ -108,13 +109,18 @@ class Traffic:
             self._open[connection] = run
             run.open += 1
             host.open += verdict is _ALLOW
+        elif verdict is _ALLOW:
+            self._summed[host] = run
+
+    def summed_run(self, time: float, host: HostTraffic) -> Run:
+        """Return the run that a sum of the host's ended connections is counted to."""
+        if host not in self._summed:  # Its connections were summed with those of other hosts.
+            self._summed[host] = _fold(self.runs, time, host, _ALLOW, "", "", "", 0)
+        return self._summed[host]
 
     def ended(
-        self, time: float, connection: int, sent: int, received: int, ending: str, failed: bool
-    ) -> Run | None:
-        run = self._close(connection)
-        if run is None:
-            return None
+        self, time: float, run: Run, sent: int, received: int, ending: str, failed: int
+    ) -> None:
         run.failed += failed
         run.host.failed += failed
         run.sent += sent
@@ -125,9 +131,8 @@ class Traffic:
         host.received += received
         period = self._period_of(time)
         host.by_period[period] = host.by_period.get(period, 0) + sent + received
-        return run
 
-    def _close(self, connection: int | None) -> Run | None:
+    def close(self, connection: int | None) -> Run | None:
         run = self._open.pop(connection, None)
         if run:
             run.open -= 1
