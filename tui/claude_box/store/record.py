@@ -1,11 +1,12 @@
 """A session's record: what `ls` and the TUI know about it, and its stored form."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
 from claude_box import codec
+from claude_box.frozen import Frozen
 from claude_box.policy.profile import AgentName
 from claude_box.policy.taint import Taint
 from claude_box.policy.usage import Usage
@@ -56,8 +57,7 @@ _END_WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class MountRecord:
+class MountRecord(Frozen):
     """A mount, as a session's record keeps it."""
 
     host: str
@@ -65,8 +65,7 @@ class MountRecord:
     writable: bool
 
 
-@dataclass(frozen=True)
-class FindingRecord:
+class FindingRecord(Frozen):
     """A secret-shaped file, as a session's record keeps it."""
 
     path: str
@@ -74,8 +73,7 @@ class FindingRecord:
     treatment: str
 
 
-@dataclass(frozen=True)
-class RuleRecord:
+class RuleRecord(Frozen):
     """A host rule that is in force in a session."""
 
     verdict: Verdict
@@ -93,8 +91,7 @@ class RuleRecord:
         return self.verdict is Verdict.ALLOW or not self.at_launch
 
 
-@dataclass(frozen=True)
-class ChangeCount:
+class ChangeCount(Frozen):
     """How much a session has changed, and in how many turns."""
 
     files: int = 0
@@ -103,8 +100,7 @@ class ChangeCount:
     turns: int = 0
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Frozen):
     """All that is stored about a session, apart from its log."""
 
     id: str
