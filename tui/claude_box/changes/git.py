@@ -27,6 +27,8 @@ bare = true
 compression = 1
 protectNTFS = false
 commitGraph = false
+fsync = none
+logAllRefUpdates = false
 bigFileThreshold = {LARGEST_TEXT}
 [pack]
 compression = 0

@@ -48,15 +48,22 @@ def is_repository(listing: Mapping[str, Entry]) -> bool:
     return "HEAD" in listing and all(is_folder(listing.get(name)) for name in ("objects", "refs"))
 
 
-def repositories(objects: Objects, top: bytes, folder: str = "") -> dict[str, RefState]:
-    """Finds every git folder in a tree, bare ones and those of submodules too."""
+def repositories(
+    objects: Objects, top: bytes, barren: set[bytes], folder: str = ""
+) -> dict[str, RefState]:
+    """Finds every git folder in a tree, bare ones and those of submodules too.
+
+    `barren` are the trees that are known to hold none. It adds to them.
+    """
     listing, found = trees.read(objects, top), {}
     if is_repository(listing):
         found[folder] = _read(objects, top, listing)
         listing = {name: entry for name, entry in listing.items() if name == "modules"}
     for name, entry in listing.items():
-        if entry.is_folder:
-            found |= repositories(objects, entry.id, join(folder, name))
+        if entry.is_folder and entry.id not in barren:
+            found |= repositories(objects, entry.id, barren, join(folder, name))
+    if not found:
+        barren.add(top)
     return found
 
 

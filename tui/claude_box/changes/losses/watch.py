@@ -33,6 +33,7 @@ class LossWatch:
         self._store, self._session = store, session
         self._reported: set[tuple[str, str]] = set()
         self._examined: frozenset[object] = frozenset()
+        self._barren: set[bytes] = set()
 
     def look(self) -> list[Event]:
         """Looks at the roots as they are now, in the middle of a turn."""
@@ -86,7 +87,7 @@ class LossWatch:
     ) -> Iterator[tuple[str, str]]:
         objects, root = interval.objects, interval.roots[number]
         states = (timeline.checkpoints[0].trees, interval.old, interval.new)
-        first, old, new = (history.repositories(objects, state[number]) for state in states)
+        first, old, new = (history.repositories(objects, x[number], self._barren) for x in states)
         written = [folder for each in interval.roots for folder in (each.source, each.tree)]
         git = Git(objects, self._store.folder, written)
         moved_here = [new[folder] for folder in new.keys() - old.keys()]

@@ -83,7 +83,7 @@ class Checkpoints:
         # The worker prunes last. That is mostly over at once, and otherwise needs nobody here.
         deadline = time.monotonic() + _EXIT_SECONDS
         while self._worker and self._worker.process.poll() is None and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.002)
         self._drop_worker()
         return outcome.summary
 

@@ -10,7 +10,7 @@ from claude_box.changes.losses.watch import LossWatch
 from claude_box.changes.review import Review
 from claude_box.changes.selection import Selection
 from claude_box.changes.store import SnapshotStore
-from claude_box.changes.timeline import Timeline
+from claude_box.changes.timeline import Ids, Timeline
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.launch.child_process import Parent
@@ -26,10 +26,13 @@ _BOX_ENDS_SECONDS = 0.5
 def run_jobs(parent: Parent, folders: Folders, workspace: str, session: str) -> None:
     """Answers each job with an outcome. After the last one it prunes, which nobody waits for."""
     store = SnapshotStore.of(folders, Path(workspace))
-    watch = LossWatch(store, session)
+    watch, listings = LossWatch(store, session), _Listings(store, session)
     for job in parent.requests():
         try:
-            outcome = _look(watch) if job is Job.LOOK else _checkpoint(store, session, watch, job)
+            if job is Job.LOOK:
+                outcome = Outcome(tuple(watch.look()))
+            else:
+                outcome = _checkpoint(store, session, watch, listings, job)
         except (ClaudeBoxError, OSError) as error:
             outcome = Outcome(failure=why_it_failed(error))
         with contextlib.suppress(OSError):
@@ -48,11 +51,25 @@ def _end_if_killed(store: SnapshotStore, record_folder: Path, session: str) -> N
             recorder.checkpoint(store, session, ended=True)
 
 
-def _look(watch: LossWatch) -> Outcome:
-    return Outcome(tuple(watch.look()))
+class _Listings:
+    """Lists a session's changes, anew only if they differ. Its end seldom adds to its last turn."""
+
+    def __init__(self, store: SnapshotStore, session: str) -> None:
+        self._store, self._session = store, session
+        self._last: tuple[Ids, Listing] | None = None
+
+    def of(self, timeline: Timeline) -> Listing:
+        present = timeline.checkpoints[-1].trees
+        if self._last is None or self._last[0] != present:
+            with self._store.objects() as objects:
+                review = Review(self._store, objects, self._session, timeline, ())
+                self._last = present, listing.listing(review, Selection())
+        return self._last[1]
 
 
-def _checkpoint(store: SnapshotStore, session: str, watch: LossWatch, job: Job) -> Outcome:
+def _checkpoint(
+    store: SnapshotStore, session: str, watch: LossWatch, listings: _Listings, job: Job
+) -> Outcome:
     before = store.timeline(session)
     timeline = recorder.checkpoint(store, session, ended=job is Job.END)
     if before is None or timeline is None:
@@ -61,8 +78,7 @@ def _checkpoint(store: SnapshotStore, session: str, watch: LossWatch, job: Job) 
     try:
         if timeline.checkpoints != before.checkpoints:
             losses = watch.after_checkpoint(timeline)
-        with store.objects() as objects:
-            listed = listing.listing(Review(store, objects, session, timeline, ()), Selection())
+        listed = listings.of(timeline)
     except (ClaudeBoxError, OSError) as error:
         problem = f"the changes are recorded, but cannot be counted: {why_it_failed(error)}"
         return Outcome(tuple(losses), summary=(problem,))
