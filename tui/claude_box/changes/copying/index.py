@@ -9,9 +9,9 @@ import struct
 from collections.abc import Mapping
 
 _HEADER = struct.Struct(">4sII")
-_CHANGED = struct.Struct(">II12xI")
-_PAIR, _INODE = struct.Struct(">II"), struct.Struct(">I")
-_INODE_AT, _OWNER_AT, _ID_AT = 20, 28, 40
+_STATUS = struct.Struct(">II12sIIII")
+"""An entry's ctime in two parts, its mtime and device, its inode, mode, user and group."""
+_ID_AT = 40
 _EXTENDED = 0x40
 _SECOND = 1_000_000_000
 
@@ -37,12 +37,12 @@ def _refresh(body: bytearray, twins: Twins, owner: Owner, id_size: int) -> None:
         raise ValueError("not an index")
     at, own = _HEADER.size, (os.geteuid(), os.getegid())
     for _ in range(count):
-        seconds, nanoseconds, inode = _CHANGED.unpack_from(body, at)
+        seconds, nanoseconds, kept, inode, mode, user, group = _STATUS.unpack_from(body, at)
         if twin := twins.get((inode, seconds * _SECOND + nanoseconds)):
-            _PAIR.pack_into(body, at, *divmod(twin[1], _SECOND))
-            _INODE.pack_into(body, at + _INODE_AT, twin[0] & 0xFFFFFFFF)
-            if _PAIR.unpack_from(body, at + _OWNER_AT) == own:
-                _PAIR.pack_into(body, at + _OWNER_AT, *owner)
+            inode, (seconds, nanoseconds) = twin[0] & 0xFFFFFFFF, divmod(twin[1], _SECOND)
+            if (user, group) == own:
+                user, group = owner
+            _STATUS.pack_into(body, at, seconds, nanoseconds, kept, inode, mode, user, group)
         flags = at + _ID_AT + id_size
         name = flags + (4 if body[flags] & _EXTENDED else 2)
         if version == 4:  # A number comes before the name, and no padding after it.

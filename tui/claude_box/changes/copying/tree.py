@@ -1,6 +1,6 @@
 """Copies a folder tree that the host may be changing. It follows no symlink.
 
-Every worker walks the whole tree, and the one that makes a folder copies that folder's files.
+Every worker walks the tree, and the one that makes a folder copies that folder's files.
 Afterwards the folders that changed meanwhile are brought up to date. So an editor's temporary file
 does not stay, and neither a moved folder nor an object that git has just packed is missed.
 """
@@ -31,6 +31,8 @@ RESERVE = 64 << 20
 
 _CATCH_UPS = 3
 _FILES_PER_CHECK = 256
+_LINKS_OF_A_LEAF = 2
+"""The link count of a folder that holds no folder, on the file systems that keep one."""
 
 Choose = Callable[[str, Collection[str]], Collection[str]]
 """Given a folder's host path and the names in it, returns the names to copy."""
@@ -148,6 +150,8 @@ class TreeCopy:
                 os.mkdir(name, status.st_mode & 0o777 | stat.S_IRWXU, dir_fd=target_parent)
                 is_mine = True
             except FileExistsError:
+                if status.st_nlink == _LINKS_OF_A_LEAF:  # There is nothing below to help with.
+                    return None
                 is_mine = False
             target = os.open(name, nofollow.FOLDER, dir_fd=target_parent)
             try:

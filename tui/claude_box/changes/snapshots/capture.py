@@ -16,7 +16,7 @@ from claude_box.changes.snapshots.dependencies import could_be_dependencies, is_
 from claude_box.changes.snapshots.objects import Objects, object_id
 from claude_box.changes.snapshots.reading import read_all
 from claude_box.changes.snapshots.roots import Root
-from claude_box.changes.snapshots.statcache import StatCache
+from claude_box.changes.snapshots.statcache import StatCache, key_of
 from claude_box.changes.snapshots.trees import ENTRY, Entry, Omission, join
 from claude_box.errors import BoxError
 from claude_box.host.git.repository import Tracking
@@ -51,7 +51,8 @@ class _Folder:
     path: str
     mode: int
     packed: dict[str, bytes] = field(default_factory=dict)
-    unread: list[str] = field(default_factory=list)
+    unread: dict[str, int] = field(default_factory=dict)
+    """The size of each file that the stat cache does not know."""
     folders: dict[str, "_Folder"] = field(default_factory=dict)
 
 
@@ -119,9 +120,7 @@ class Capture:
                 status = entry.stat(follow_symlinks=False)
             except FileNotFoundError:
                 continue
-            # This is `key_of`, spelled out because a call would add a tenth to a repeat snapshot.
-            key = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            if found := known.get(key):
+            if found := known.get(key := key_of(status)):
                 packed[name] = seen[key] = found
             elif not (is_git and _is_passing(name)):
                 self._list_entry(descriptor, folder, name, status, is_git)
@@ -145,7 +144,7 @@ class Capture:
         elif status.st_size > LARGEST_FILE and not (is_git or folder.path.endswith("objects/pack")):
             self._omit(folder, name, large_entry(status))
         else:
-            folder.unread.append(name)
+            folder.unread[name] = status.st_size
             self._with_unread[folder.path] = folder
             self._unread_bytes += status.st_size
 
@@ -187,8 +186,8 @@ class Capture:
         return is_dependencies(self._root.tree, path, entries, self._tracking)
 
     def _read_all(self, top: int) -> None:
-        wanted = [(path, folder.unread) for path, folder in self._with_unread.items()]
-        known = self._files - sum(len(names) for _, names in wanted)
+        wanted = {path: folder.unread for path, folder in self._with_unread.items()}
+        known = self._files - sum(map(len, wanted.values()))
 
         def progress(done: int) -> None:
             self._progress(known + done, self._files)
@@ -197,10 +196,10 @@ class Capture:
             if isinstance(read, OSError):
                 self._failed(self._with_unread[path], name, read)
             else:
-                packed, key, read_at = read
+                packed, key = read
                 self._with_unread[path].packed[name] = packed
                 if key:
-                    self._cache.remember(key, packed, read_at)
+                    self._cache.remember(key, packed)
 
     def _store(self, folder: _Folder) -> bytes:
         for name, inner in folder.folders.items():

@@ -81,8 +81,11 @@ def handle_below(top: int, path: str) -> int:
     """Returns a descriptor that only names a folder. It lifts no mode."""
     handle = os.dup(top)
     for name in filter(None, path.split("/")):
-        with _Closing(handle) as above:
+        above = handle
+        try:
             handle = os.open(name, _HANDLE | os.O_DIRECTORY, dir_fd=above)
+        finally:
+            os.close(above)
     return handle
 
 

@@ -9,13 +9,15 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, TypeVar
 
 _Result = TypeVar("_Result")
 
 _MOST = 6
 """With more, they mostly wait for the file system's locks."""
+_MOST_TICKETS = 2048
+"""At two bytes each they fit into the smallest pipe."""
 
 
 class Workers:
@@ -42,6 +44,21 @@ class Workers:
         with contextlib.ExitStack() as children:
             replies = [self._fork(number, work, children) for number in range(1, self.count)]
             return [work(), *map(_received, replies)]
+
+    def share(self, tasks: int, work: Callable[[Iterator[int]], _Result]) -> list[_Result]:
+        """As `run`, but `work` is given task numbers. Each goes to the first worker that asks."""
+        tickets, writer = os.pipe()
+
+        def numbers() -> Iterator[int]:
+            while ticket := os.read(tickets, 2):
+                yield from range(int.from_bytes(ticket), tasks, _MOST_TICKETS)
+
+        try:
+            with open(writer, "wb") as pipe:
+                pipe.writelines(each.to_bytes(2) for each in range(min(tasks, _MOST_TICKETS)))
+            return self.run(lambda: work(numbers()))
+        finally:
+            os.close(tickets)
 
     def _fork(
         self, number: int, work: Callable[[], object], children: contextlib.ExitStack
