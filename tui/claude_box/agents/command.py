@@ -1,10 +1,14 @@
 """The workload of `--exec` and `--shell`: a plain command, in a box that is ready for the agent."""
 
+from typing import TYPE_CHECKING
+
 from claude_box.agents.interface import StartRefresh, Workload
-from claude_box.gateway.broker import Upstream
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.layout import File, Grant
+
+if TYPE_CHECKING:
+    from claude_box.gateway.broker import Upstream
 
 
 class CommandWorkload(Workload):
@@ -30,7 +34,7 @@ class CommandWorkload(Workload):
         return self._installed.briefing_files(briefing)
 
     @property
-    def upstream(self) -> Upstream | None:
+    def upstream(self) -> "Upstream | None":
         return self._installed.upstream
 
     @property

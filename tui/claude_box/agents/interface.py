@@ -9,12 +9,11 @@ import subprocess
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from claude_box.agents.health import HealthCheck
 from claude_box.agents.hooks import Hook
 from claude_box.folders import Folders
-from claude_box.gateway.broker import Upstream
 from claude_box.policy.choice import Choice
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
@@ -22,6 +21,9 @@ from claude_box.policy.layout import File, Grant
 from claude_box.policy.plan import Plan
 from claude_box.policy.verdict import Decision
 from claude_box.store.record import Activity
+
+if TYPE_CHECKING:
+    from claude_box.gateway.broker import Upstream
 
 REFRESH_TIMEOUT = 60.0
 """Seconds that the login box has to refresh a token."""
@@ -170,7 +172,7 @@ class Workload(Protocol):
         return ()
 
     @property
-    def upstream(self) -> Upstream | None:
+    def upstream(self) -> "Upstream | None":
         """Where the broker sends model requests. None if the box has no broker."""
         return None
 

@@ -20,6 +20,7 @@ from claude_box.errors import BoxError
 from claude_box.gateway.inspection.setup import inspected
 from claude_box.launch.assembly import assemble
 from claude_box.launch.blueprint import Blueprint
+from claude_box.launch.box_gateway import gateway_for
 from claude_box.launch.copying import copied
 from claude_box.launch.retry import with_retries
 from claude_box.policy.hosts import HostRule
@@ -70,7 +71,7 @@ async def _verify(blueprint: Blueprint, reach: Sequence[HostRule]) -> Verificati
         cleanup.callback(box.close)
         assembly.guard_set.confirm()
         assembly.guard_set.complete(box)
-        gateway = assembly.gateway(lambda questions: None)
+        gateway = gateway_for(assembly, lambda questions: None)
         cleanup.push_async_callback(gateway.close)
         await gateway.start(box.listeners, box.new_socket, box.redirect)
         box.release()

@@ -39,8 +39,13 @@ class Bubblewrap:
     name = "bubblewrap"
     uses_host_system = True
 
-    def __init__(self, untrusted: tuple[Path, ...] = (), limits: Limits | None = None) -> None:
-        self._untrusted, self._limits = untrusted, limits
+    def __init__(
+        self,
+        untrusted: tuple[Path, ...] = (),
+        limits: Limits | None = None,
+        during_check: Meanwhile = lambda: None,
+    ) -> None:
+        self._untrusted, self._limits, self._during_check = untrusted, limits, during_check
 
     @cached_property
     def _program(self) -> str:
@@ -75,7 +80,8 @@ class Bubblewrap:
     def _version(self) -> str:
         """bwrap's version, asked inside a trial box to show that one can be made."""
         trial = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
-        status, output = children.capture([self._program, *trial, self._program, "--version"])
+        command = [self._program, *trial, self._program, "--version"]
+        status, output = children.capture(command, self._during_check)
         if status != 0:
             raise explain(output)
         version = output.split()[-1]
@@ -139,11 +145,13 @@ class BubblewrapBox:
         self._cleanup.callback(self._namespaces.close)
         self._pauser.attach(self._processes[-1], self._namespaces.root)
         self.shortfalls += self._limiter.impose(inside)
-        if self._spec.limits.memory and all(s.name != "memory-limit" for s in self.shortfalls):
-            sysfs.show_memory_limit(self._namespaces, pid)
+        has_limit = self._spec.limits.memory and all(
+            s.name != "memory-limit" for s in self.shortfalls
+        )
+        shown = sysfs.memory_limit(pid) if has_limit else None
         # These are the host's own device files, and root owns them.
         devices = _DEVICES if os.getuid() == 0 else ()
-        self.listeners, redirected = self._namespaces.set_up(self._spec.ports, devices)
+        self.listeners, redirected = self._namespaces.set_up(self._spec.ports, devices, shown)
         for listener in (*self.listeners.values(), *redirected):
             self._cleanup.enter_context(listener)
         if redirected:

@@ -58,6 +58,8 @@ def options(spec: BoxSpec, *, disable_userns: bool) -> Options:
     if program := seccomp.program():
         words += ["--seccomp", descriptor(program)]
     placements, aliases = _with_system(spec)
+    folders = ("/proc", "/dev", "/sys", *(each.target for each in placements))
+    mounted = tuple(f"{folder.rstrip('/')}/" for folder in folders)
     for placement in _with_pins_beneath(placements):
         match placement:
             case Bind(source, target, writable):
@@ -66,6 +68,9 @@ def options(spec: BoxSpec, *, disable_userns: bool) -> Options:
                 # A copy, so that it can be replaced by rename as a mount point cannot.
                 mode = "0700" if placement.executable else "0600"
                 words += ["--perms", mode, "--file", descriptor(content), target]
+            case File(target, content, executable=False) if not target.startswith(mounted):
+                # The root is made read-only below, and a copy takes less time than a mount.
+                words += ["--perms", "0444", "--file", descriptor(content), target]
             case File(target):
                 source = spec.folder / str(len(files))
                 files[source] = placement

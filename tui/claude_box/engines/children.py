@@ -6,7 +6,7 @@ import fcntl
 import os
 import select
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _CATCHABLE = set(range(1, signal.SIGSYS + 1)) - {signal.SIGKILL, signal.SIGSTOP}
 
@@ -36,7 +36,9 @@ def start(command: Sequence[str], descriptors: Sequence[int]) -> int:
             os.close(copy)
 
 
-def capture(command: Sequence[str]) -> tuple[int, str]:
+def capture(
+    command: Sequence[str], meanwhile: Callable[[], object] = lambda: None
+) -> tuple[int, str]:
     """The exit status and all output of a short command."""
     reader, writer = os.pipe()
     with open(reader, errors="replace") as output, open(os.devnull) as nothing:
@@ -44,8 +46,11 @@ def capture(command: Sequence[str]) -> tuple[int, str]:
             pid = start(command, (nothing.fileno(), writer, writer))
         finally:
             os.close(writer)
-        text = output.read()
-    return shell_status(os.waitpid(pid, 0)[1]), text.strip()
+        try:
+            meanwhile()
+        finally:
+            text, status = output.read(), os.waitpid(pid, 0)[1]
+    return shell_status(status), text.strip()
 
 
 def reset_signals() -> None:

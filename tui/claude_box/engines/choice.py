@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.engines.diagnosis import OutOfDescriptors, naming_a_full_table
-from claude_box.engines.interface import Engine
+from claude_box.engines.interface import Engine, Meanwhile
 from claude_box.errors import BoxError, UsageError
 from claude_box.policy.plan import Plan
 from claude_box.policy.profile import EngineName
@@ -40,8 +40,11 @@ class EngineStatus(NamedTuple):
     """Why it does not work, and the fix, on one line. None if it works."""
 
 
-def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
-    """The engine that will run the plan, and what to tell the user about the choice."""
+def choose(plan: Plan, meanwhile: Meanwhile = lambda: None) -> tuple[Engine, tuple[str, ...]]:
+    """The engine that will run the plan, and what to tell the user about the choice.
+
+    `meanwhile` may be called while a trial box is being made.
+    """
     if plan.engine is EngineName.BUBBLEWRAP and plan.image:
         raise UsageError("bubblewrap runs no image", "Use --image with --engine podman or docker.")
     untrusted = tuple(mount.source for mount in plan.mounts)
@@ -52,7 +55,7 @@ def choose(plan: Plan) -> tuple[Engine, tuple[str, ...]]:
             passed_over.append(f"{name}: it runs no image")
             continue
         try:
-            return _ready(name, plan, untrusted), _notes(name, passed_over)
+            return _ready(name, plan, untrusted, meanwhile), _notes(name, passed_over)
         except BoxError as error:
             if plan.engine is name or isinstance(error, OutOfDescriptors):
                 raise
@@ -109,9 +112,11 @@ def _status(name: EngineName, untrusted: tuple[Path, ...]) -> EngineStatus:
 
 
 @naming_a_full_table()
-def _ready(name: EngineName, plan: Plan, untrusted: tuple[Path, ...]) -> Engine:
+def _ready(
+    name: EngineName, plan: Plan, untrusted: tuple[Path, ...], meanwhile: Meanwhile
+) -> Engine:
     if name is EngineName.BUBBLEWRAP:
-        engine = _bubblewrap(untrusted, plan)
+        engine = _bubblewrap(untrusted, plan, meanwhile)
         engine.check()
         return engine
     container = _container(name, untrusted, plan)
@@ -121,10 +126,12 @@ def _ready(name: EngineName, plan: Plan, untrusted: tuple[Path, ...]) -> Engine:
     return container
 
 
-def _bubblewrap(untrusted: tuple[Path, ...], plan: Plan | None = None) -> Engine:
+def _bubblewrap(
+    untrusted: tuple[Path, ...], plan: Plan | None = None, meanwhile: Meanwhile = lambda: None
+) -> Engine:
     from claude_box.engines.bubblewrap import Bubblewrap
 
-    return Bubblewrap(untrusted, plan.limits if plan else None)
+    return Bubblewrap(untrusted, plan.limits if plan else None, meanwhile)
 
 
 def _container(

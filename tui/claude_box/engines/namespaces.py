@@ -15,6 +15,7 @@ from pathlib import Path
 from claude_box.engines import redirect
 from claude_box.engines.interface import LASTING_GUARDS, Shortfall
 from claude_box.errors import BoxError
+from claude_box.policy.layout import Bind
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -115,10 +116,11 @@ class Namespaces:
                 user = wanted
 
     def set_up(
-        self, ports: Sequence[int], devices: Sequence[str]
+        self, ports: Sequence[int], devices: Sequence[str], shown: Bind | None = None
     ) -> tuple[dict[int, socket.socket], list[socket.socket]]:
         """Listen on these ports, redirect the network and make devices read-only, in one fork.
 
+        `shown` is mounted as by `cover`, if the kernel can do that.
         Returns the listeners, and the sockets of `redirect.set_up`.
         """
 
@@ -131,7 +133,13 @@ class Namespaces:
             with contextlib.suppress(OSError):  # As in a container, a dev server may use port 80.
                 Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_bytes(b"0")
             redirected = [each.detach() for each in redirect.set_up()]
+            tree = None
+            with contextlib.suppress(OSError):  # Before Linux 5.12.
+                tree = _read_only_copy(shown.source) if shown else None
             self._remount(devices)
+            if shown and tree is not None:
+                with contextlib.suppress(OSError):
+                    _attach(tree, shown.target)
             return listeners + redirected
 
         made = [socket.socket(fileno=each) for each in in_child(work, "set the box up")]
@@ -158,17 +166,10 @@ class Namespaces:
         """Bind a resolved host path read-only over a path in the box. Needs Linux 5.12."""
 
         def mount() -> list[int]:
-            # A mount can only be copied in a namespace that one has the rights over.
             self.join("owner")
-            checked(libc.unshare(_CLONE_NEWNS))
-            flags = _OPEN_TREE_CLONE
-            tree = checked(libc.syscall(_OPEN_TREE, _AT_FDCWD, _open_path(source), flags))
-            wanted = (ctypes.c_uint64 * 4)(_READ_ONLY | _NO_SUID | _NO_DEVICES)
-            size = ctypes.c_size_t(ctypes.sizeof(wanted))
-            checked(libc.syscall(_MOUNT_SETATTR, tree, b"", _AT_EMPTY_PATH, wanted, size))
+            tree = _read_only_copy(source)
             self.join("mnt")
-            place = _handle(target)
-            checked(libc.syscall(_MOVE_MOUNT, tree, b"", place, b"", _MOVE_MOUNT_EMPTY_PATHS))
+            _attach(tree, target)
             return []
 
         in_child(mount, f"mount over {target}")
@@ -185,6 +186,21 @@ class Namespaces:
             flags = ctypes.c_ulong(_MS_REMOUNT | _MS_BIND | _READ_ONLY | kept)
             checked(libc.mount(None, os.fsencode(device), None, flags, None))
         return []
+
+
+def _read_only_copy(source: Path) -> int:
+    """Return a mount of a host path that is attached nowhere. Call it in a child process."""
+    # A mount can only be copied in a namespace that one has the rights over.
+    checked(libc.unshare(_CLONE_NEWNS))
+    tree = checked(libc.syscall(_OPEN_TREE, _AT_FDCWD, _open_path(source), _OPEN_TREE_CLONE))
+    wanted = (ctypes.c_uint64 * 4)(_READ_ONLY | _NO_SUID | _NO_DEVICES)
+    size = ctypes.c_size_t(ctypes.sizeof(wanted))
+    checked(libc.syscall(_MOUNT_SETATTR, tree, b"", _AT_EMPTY_PATH, wanted, size))
+    return tree
+
+
+def _attach(tree: int, target: str) -> None:
+    checked(libc.syscall(_MOVE_MOUNT, tree, b"", _handle(target), b"", _MOVE_MOUNT_EMPTY_PATHS))
 
 
 def _handle(path: str | Path) -> int:

@@ -1,12 +1,10 @@
 """The parts of /sys that a bubblewrap box gets, from which programs learn its CPUs and memory."""
 
-import contextlib
 import os
 from pathlib import Path
 
 from claude_box.engines.cgroups import memory_cgroup
-from claude_box.engines.namespaces import Namespaces
-from claude_box.errors import BoxError
+from claude_box.policy.layout import Bind
 
 _CPUS = "/sys/devices/system/cpu"
 _CGROUPS = "/sys/fs/cgroup"
@@ -23,11 +21,10 @@ def options() -> list[str]:
     return words
 
 
-def show_memory_limit(namespaces: Namespaces, pid: int) -> None:
-    """Mount the cgroup that limits this process, read-only. The limit holds even if that fails."""
-    if cgroup := memory_cgroup(pid):
-        with contextlib.suppress(BoxError):  # Before Linux 5.12.
-            namespaces.cover(cgroup.resolve(), _memory_target())
+def memory_limit(pid: int) -> Bind | None:
+    """The mount that shows a box the cgroup that limits this process."""
+    cgroup = memory_cgroup(pid)
+    return Bind(cgroup.resolve(), _memory_target()) if cgroup else None
 
 
 def _memory_target() -> str:

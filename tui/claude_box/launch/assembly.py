@@ -4,10 +4,18 @@ import contextlib
 import errno
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from claude_box.agents.briefing import briefing
-from claude_box.engines.interface import LASTING_GUARDS, Box, BoxSpec, Engine, Stdio, with_defaults
+from claude_box.engines.interface import (
+    LASTING_GUARDS,
+    Box,
+    BoxSpec,
+    Engine,
+    Meanwhile,
+    Stdio,
+    with_defaults,
+)
 from claude_box.errors import BoxError
 from claude_box.folders import is_noexec, private_folder
 from claude_box.gateway.grant import ports
@@ -19,11 +27,7 @@ from claude_box.policy.events import Emit
 from claude_box.policy.layout import File, Grant
 from claude_box.policy.plan import HOOK_PORT
 from claude_box.policy.taint import OnTaint
-from claude_box.policy.verdict import Question
 from claude_box.store.folder_lock import LockedFolder, delete_folder
-
-if TYPE_CHECKING:
-    from claude_box.gateway.gateway import Gateway
 
 _REMEDIES = {
     errno.EMFILE: "This process may open no more files: raise the limit with `ulimit -n`.",
@@ -37,13 +41,6 @@ _REMEDIES = {
         "Check that the folder exists and is writable.",
     ),
 }
-
-
-def _load_gateway() -> type["Gateway"]:
-    """Import the gateway. That takes about as long as making a box, so the two overlap."""
-    from claude_box.gateway.gateway import Gateway
-
-    return Gateway
 
 
 @contextlib.contextmanager
@@ -70,7 +67,7 @@ class Assembly(NamedTuple):
     notes: tuple[str, ...]
     inspection: Inspection
 
-    def start(self, stdio: Stdio) -> Box:
+    def start(self, stdio: Stdio, meanwhile: Meanwhile = lambda: None) -> Box:
         """Make the box. Its command is held until `Box.release`."""
         for mount in self.blueprint.plan.mounts:
             if mount.tree.resolve() != mount.tree or not mount.tree.is_dir():
@@ -85,26 +82,11 @@ class Assembly(NamedTuple):
 
                 mount_points.make(inside)
             try:
-                box = self.blueprint.engine.start(self.spec, stdio, meanwhile=_load_gateway)
+                box = self.blueprint.engine.start(self.spec, stdio, meanwhile)
             except (BoxError, OSError):
                 self.guard_set.confirm()  # The cause may be a file that the host replaced.
                 raise
         return with_defaults(box)
-
-    def gateway(self, on_questions: Callable[[tuple[Question, ...]], None]) -> "Gateway":
-        workload = self.blueprint.workload
-        has_screen = workload.is_agent and not self.blueprint.plan.claude.print
-        return _load_gateway()(
-            self.blueprint.plan.network,
-            self.emit,
-            self.blueprint.environ,
-            upstream=workload.upstream,
-            direct=workload.direct,
-            startup_hosts=workload.agent.startup_hosts if has_screen else (),
-            before_send=self.guard_set.drain,
-            on_questions=on_questions,
-            inspection=self.inspection.with_secrets(),
-        )
 
 
 @contextlib.contextmanager

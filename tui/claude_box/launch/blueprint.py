@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 from claude_box.agents.choice import choose_workload
 from claude_box.agents.interface import Workload
+from claude_box.agents.table import load_agent
 from claude_box.engines.choice import choose
 from claude_box.engines.interface import Engine
 from claude_box.folders import Folders
@@ -84,7 +85,7 @@ def prepare(
     environ: Mapping[str, str],
     progress: Callable[[int], None] | None = None,
 ) -> Blueprint:
-    engine, engine_notes = choose(plan)
+    engine, engine_notes = choose(plan, meanwhile=lambda: load_agent(plan.agent))
     surveyed = survey(plan, folders, progress)
     workload = choose_workload(plan, folders, environ)
     project: tuple[Grant, ...] = ()

@@ -5,13 +5,13 @@ import contextlib
 import gc
 import signal
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from claude_box.engines.interface import Box, Process, Stdio, shortfalls_of
+from claude_box.engines.interface import Box, shortfalls_of
 from claude_box.errors import EXIT_NO_BOX, BoxError
-from claude_box.gateway.hooks import HookServer
 from claude_box.guards.guard_set import GuardSet
 from claude_box.launch.assembly import Assembly, as_box_error, assemble
 from claude_box.launch.blueprint import Blueprint
@@ -20,22 +20,14 @@ from claude_box.launch.handover import taking_over
 from claude_box.launch.pinning import pin_code
 from claude_box.launch.retry import with_retries
 from claude_box.policy.events import Event, Kind
-from claude_box.policy.plan import HOOK_PORT
-from claude_box.policy.taint import Taint
-from claude_box.policy.verdict import Answer, Question
 from claude_box.progress import Progress, silent, throttled
 from claude_box.session import workspace_caches
-from claude_box.session.clients.server import ControlServer
 from claude_box.session.faults import Faults
-from claude_box.session.host_rules import HostRules
 from claude_box.session.journal import Journal
-from claude_box.session.prompting import Prompter
 from claude_box.session.registration import register
 from claude_box.session.shutdown import Shutdown
 from claude_box.session.stdio.frontends import Frontend, take_frontend
 from claude_box.session.suspension import STOP_SIGNALS, suspend
-from claude_box.session.token_count import count_tokens, describe_usage
-from claude_box.session.tool_policy import ToolPolicy
 from claude_box.session.watchdog import Watchdog
 from claude_box.store import eventlog, launch_file
 from claude_box.store.folder_lock import delete_folder
@@ -46,6 +38,7 @@ from claude_box.text import tilde
 if TYPE_CHECKING:
     from claude_box.session.changes.checkpoints import Checkpoints
     from claude_box.session.notifier import Notifier
+    from claude_box.session.services import Services
 
 Started = Callable[[Record, Sequence[str]], None]
 """Called with the record and the launch's notes, just before the command runs."""
@@ -96,10 +89,7 @@ def run(
 
 
 class Supervisor:
-    """Connects a box to its gateway, guards, log and user, and takes them down in order.
-
-    The control socket calls the public methods other than `take_snapshot` and `run`.
-    """
+    """Connects a box to its services, guards, log and user, and takes them down in order."""
 
     def __init__(
         self,
@@ -133,31 +123,24 @@ class Supervisor:
             self._open_journal(session)
             self._shutdown = Shutdown(self._plan, self._workload, self._journal)
             faults = Faults(self._record.faults, self._shutdown.on_fault)
-            self._tool_policy = ToolPolicy(self._blueprint, self._journal)
-            console, activity = self._frontend.console, self._tool_policy.activity
-            self._prompter = Prompter(console, activity, self._journal)
-            if console:
-                console.on_typed = activity.see_keys
-                activity.quiet_seconds = lambda: console.quiet_seconds
             assembly = session.enter_context(
                 assemble(
                     self._blueprint,
                     self._record.id,
                     self._journal.emit,
-                    self._tool_policy.taint,
+                    lambda *taint: self._services.tool_policy.taint(*taint),
                     self._shutdown.on_guard_lost,
                 )
             )
-            control = ControlServer(self._record, self, console)
-            session.push_async_callback(control.close)
             status = EXIT_NO_BOX
             try:
                 async with contextlib.AsyncExitStack() as running:
                     running.enter_context(faults.catching())
                     await self._set_up(assembly, running)
+                    session.push_async_callback(self._services.control.close)
                     with as_box_error("open the control socket"):
-                        control.start()
-                    await self._handle_interruptions(assembly.guard_set, running)
+                        self._services.control.start()
+                    await self._handle_interruptions(assembly.guard_set, running, session)
                     shortfalls = (each.reason for each in shortfalls_of(self._box))
                     self._journal.save()
                     with taking_over(self._blueprint, self._record):
@@ -169,42 +152,20 @@ class Supervisor:
                 faults.report(error)  # A session that ran still gets its exit and its summary.
             return await self._finish(status, assembly.guard_set)
 
-    @property
-    def suspends_client(self) -> bool:
-        return self._workload.suspends_client
+    @cached_property
+    def _services(self) -> "Services":
+        from claude_box.session.services import Services
 
-    def stop(self) -> None:
-        self._shutdown.stop()
-
-    def rename(self, label: str) -> None:
-        self._journal.update(label=label)
-        self._journal.save()
-
-    async def prompt(self, text: str) -> None:
-        await self._prompter.send(text)
-
-    def untaint(self) -> tuple[Taint, ...]:
-        return self._tool_policy.untaint()
-
-    def answer(self, connection: int, answer: Answer) -> None:
-        self.rules.answer(connection, answer)
-
-    @contextlib.contextmanager
-    def room_for_exec(self) -> Iterator[None]:
-        if reason := self._gateway.exec_quota.take():
-            raise BoxError(f"no room for another `exec`, because {reason}", "End one first.")
-        try:
-            yield
-        finally:
-            self._gateway.exec_quota.give_back()
-
-    async def spawn(self, command: tuple[str, ...], stdio: Stdio) -> Process:
-        return await self._box.spawn(command, stdio)
+        return Services(self._blueprint, self._journal, self._frontend, self._shutdown)
 
     def _open_journal(self, session: contextlib.AsyncExitStack) -> None:
         with as_box_error("record the session"):
             self._frontend: Frontend = take_frontend(
-                self._plan, self._workload, self._record, self._detached, self.answer
+                self._plan,
+                self._workload,
+                self._record,
+                self._detached,
+                lambda *answer: self._services.answer(*answer),
             )
             self._journal = Journal(self._store, self._record, self._frontend.tell)
             session.callback(self._journal.close)
@@ -212,21 +173,10 @@ class Supervisor:
             self._journal.emit(Event(Kind.START, session=self._record.id, version=version))
 
     async def _set_up(self, assembly: Assembly, running: contextlib.AsyncExitStack) -> None:
-        self._box: Box = assembly.start(self._frontend.stdio)
+        self._box: Box = assembly.start(self._frontend.stdio, meanwhile=lambda: self._services)
         running.callback(self._box.close)
         self._shutdown.control(self._box)
-        self._gateway = assembly.gateway(self._on_questions)
-        running.push_async_callback(self._gateway.close)
-        self._gateway.budget = count_tokens(self._blueprint, self._journal)
-        self.rules = HostRules(self._blueprint, self._gateway, self._journal)
-        await self._gateway.start(self._box.listeners, self._box.new_socket, self._box.redirect)
-        hooks = HookServer(
-            self._tool_policy.answer, self._tool_policy.missed_a_hook, self._gateway.log
-        )
-        await hooks.start(self._box.listeners[HOOK_PORT])
-        running.callback(hooks.close)
-        floors = (self._gateway.raise_floor, self._gateway.lower_floor)
-        self._tool_policy.start(self._box.read_link, assembly.guard_set.drain, *floors)
+        await self._services.start(assembly, self._box, running)
         on_deletion = self._checkpoints.see_deletion if self._checkpoints else None
         assembly.guard_set.start(self._box, on_deletion)
         running.callback(assembly.guard_set.close)
@@ -234,11 +184,14 @@ class Supervisor:
         await self._workload.start(self._journal.note, self._start_refresh)
         # Stop the box before the guards' final scan, so that nothing changes after it.
         running.callback(self._box.kill)
-        if self._workload.is_agent and (problem := await self._gateway.check_upstream()):
+        if self._workload.is_agent and (problem := await self._services.gateway.check_upstream()):
             raise BoxError(problem)
 
     async def _handle_interruptions(
-        self, guard_set: GuardSet, running: contextlib.AsyncExitStack
+        self,
+        guard_set: GuardSet,
+        running: contextlib.AsyncExitStack,
+        session: contextlib.AsyncExitStack,
     ) -> None:
         """Start the watchdog, and take over the signals that would end or stop this process."""
         folders, loop = self._blueprint.folders, asyncio.get_running_loop()
@@ -246,6 +199,7 @@ class Supervisor:
         gc.freeze()  # Before the fork, so that a collection does not copy the shared pages.
         with as_box_error("start the watchdog process"):
             watchdog = Watchdog(self._box, temporary, guard_set, self._journal.alert)
+        session.callback(watchdog.reap)
         running.callback(watchdog.close)
         for number in (signal.SIGINT, signal.SIGQUIT):
             loop.add_signal_handler(number, self._shutdown.forward, number)
@@ -273,8 +227,8 @@ class Supervisor:
             self._journal.after_save = self._notifier.look
         if self._checkpoints:
             self._checkpoints.start(self._journal)
-            self._tool_policy.on_hook = self._checkpoints.see
-            self._tool_policy.activity.on_interrupted = self._checkpoints.see_interruption
+            self._services.tool_policy.on_hook = self._checkpoints.see
+            self._services.tool_policy.activity.on_interrupted = self._checkpoints.see_interruption
         gc.set_threshold(700)  # The start-up put off collecting. A session may last for days.
         return await self._shutdown.wait(self._box)
 
@@ -282,21 +236,18 @@ class Supervisor:
         status, end_reason, explanation = self._shutdown.outcome(command_status)
         # Until the last checkpoint is taken the session counts as running, so `undo` waits for it.
         changes = await self._checkpoints.finish(guards.config_edits) if self._checkpoints else ()
-        self._tool_policy.topic.finish()
+        self._services.tool_policy.topic.finish()
         self._journal.record_exit(status, end_reason, explanation)
         if self._notifier:
             await self._notifier.finish()
         summary, record = self._journal.summary(), self._journal.record
         summary[-1:-1] = guards.summary
-        summary[-1:-1] = filter(None, (*changes, describe_usage(record), _way_back(record)))
+        summary[-1:-1] = filter(
+            None, (*changes, self._services.describe_usage(), _way_back(record))
+        )
         if end_reason is EndReason.SIGNAL and explanation:  # The other reasons raise an alert.
             summary.insert(0, explanation)
         return await self._frontend.finish(status, summary)
-
-    def _on_questions(self, questions: tuple[Question, ...]) -> None:
-        self._journal.update(questions=questions)
-        self._tool_policy.activity.hold(bool(questions))
-        self._frontend.ask(questions)
 
 
 def _way_back(record: Record) -> str | None:

@@ -79,8 +79,11 @@ class Watchdog:
             timer.cancel()
         self._loop.remove_reader(self._socket)
         os.kill(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
         self._socket.close()
+
+    def reap(self) -> None:
+        """Call it after `close`, and late: a fork of the supervisor takes a while to go."""
+        os.waitpid(self._pid, 0)
 
     def _beat_if_due(self) -> None:
         if time.monotonic() - self._last_beat > BEAT_SECONDS:

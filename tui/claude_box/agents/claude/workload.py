@@ -33,7 +33,6 @@ from claude_box.agents.health import Health, HealthCheck
 from claude_box.agents.interface import Agent, StartRefresh, Workload
 from claude_box.errors import BoxError, ClaudeBoxError, UsageError
 from claude_box.folders import Folders
-from claude_box.gateway.broker import Upstream
 from claude_box.gateway.grant import grant as gateway_grant
 from claude_box.policy.events import Emit
 from claude_box.policy.hosts import HostRule
@@ -47,6 +46,7 @@ from claude_box.text import tilde
 if TYPE_CHECKING:
     from claude_box.agents.claude.clouds.access import CloudAccess
     from claude_box.agents.claude.setup.selection import Selection
+    from claude_box.gateway.broker import Upstream
 
 
 class ClaudeWorkload(Workload):
@@ -162,7 +162,9 @@ class ClaudeWorkload(Workload):
         return tuple(notes)
 
     @property
-    def upstream(self) -> Upstream | None:
+    def upstream(self) -> "Upstream | None":
+        from claude_box.gateway.broker import Upstream  # It loads while the box is being made.
+
         if self._cloud:
             return self._cloud.upstream(self._may_search(), custom_headers(self._environ) or ())
         if self._plan.auth is Auth.INSIDE or not self._credential or not self._endpoint:

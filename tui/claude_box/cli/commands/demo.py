@@ -27,6 +27,8 @@ from claude_box.policy.request import Request
 from claude_box.session import daemon
 from claude_box.store.record import Record, State
 from claude_box.store.sessions import Store
+from claude_box.ui.app import ClaudeBoxApp, exit_on_signals
+from claude_box.ui.theme import first_theme
 
 _HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
 _STOP_SECONDS = 15
@@ -145,9 +147,6 @@ class _Docs(BaseHTTPRequestHandler):
 def demo() -> int:
     if not has_terminal():
         raise UsageError("the demo opens the TUI, so it needs a terminal")
-    from claude_box.ui.app import ClaudeBoxApp, exit_on_signals
-    from claude_box.ui.theme import first_theme
-
     exit_on_signals()
     theme = first_theme(Folders.of_user())
     with tempfile.TemporaryDirectory(prefix="box-demo-") as root, staged(Path(root)) as stage:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
+from claude_box.host.indexes import toml
 from claude_box.host.indexes.tool import Setup
 from claude_box.policy.hosts import LOOPBACK_NAMES, HostRule, canonical_host
 from claude_box.policy.injection import Credential, placeholder
@@ -75,9 +76,7 @@ def _in_npmrc(setup: Setup) -> Iterator[Login]:
 def _in_uv_variables(setup: Setup) -> Iterator[Login]:
     if not any(name.startswith("UV_INDEX_") for name in setup.env):
         return
-    import tomllib
-
-    tables = tomllib.loads(setup.config).get("index", [])
+    tables = toml.parse(setup.config).get("index", [])
     indexes = [(str(each.get("name")), str(each.get("url"))) for each in tables]
     for variable in ("UV_DEFAULT_INDEX", "UV_INDEX"):
         indexes += _NAMED_URL.findall(setup.env.get(variable, ""))

@@ -11,9 +11,13 @@ from claude_box.host.indexes.tool import without_logins
 
 def read(file: Path) -> dict[str, Any]:
     """Raises OSError or ValueError."""
+    return parse(file.read_text("utf-8-sig"))
+
+
+def parse(text: str) -> dict[str, Any]:
     import tomllib
 
-    return tomllib.loads(file.read_text("utf-8-sig"))
+    return tomllib.loads(text)
 
 
 def spelled(tables: Mapping[tuple[str, ...], Mapping[str, Any]], *, logins: bool) -> str:
