@@ -3,9 +3,9 @@
 import errno
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from claude_box.frozen import Frozen
 from claude_box.guards.scan import untracked
 from claude_box.guards.scan.signatures import CONFIRM_BYTES, DOTENV, as_utf8, signatures_for
 from claude_box.guards.scan.walk import OnFilesSeen, Sightings, Walk
@@ -22,8 +22,7 @@ _DEEPEST_UNREADABLE = 64
 ancestor at this depth."""
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Frozen):
     """A secret-shaped file that a scan found."""
 
     path: str
@@ -35,8 +34,7 @@ class Finding:
     """Only a deep scan says where in the file."""
 
 
-@dataclass(frozen=True)
-class ScanReport:
+class ScanReport(Frozen):
     """The result of a scan of the mounts."""
 
     findings: tuple[Finding, ...]
