@@ -1,23 +1,38 @@
-"""The secret scan against `find`, which looks for the same names and reads no content."""
+"""The secret scan's walk against `fd`, and the deep scan against detect-secrets."""
 
+import shutil
 from functools import partial
+from pathlib import Path
 
-from claude_box.guards.scan.signatures import SIGNATURES
+import textual
+
 from tests.bench.figures import Figure, interleaved
 from tests.bench.processes import cost, program
-from tests.bench.projects import large_project
+from tests.bench.projects import DOTENV, large_project
 
 _FOUND_SOME = 1
 
 
-def against_find(machine, rounds):
+def against_fd(machine, rounds):
+    """fd looks for one name and reads no file, so its time is that of a bare walk."""
     project = large_project(machine, 200_000)
-    names = {name.rpartition("/")[2] for each in SIGNATURES for name in each.names.split()} - {"*"}
-    tests = [word for name in sorted(names) for word in ("-o", "-name", name)][1:]
+    fd = [program("fdfind"), "--hidden", "--no-ignore", "--case-sensitive", r"^\.env$"]
     (ours, _), (theirs, _) = interleaved(
         rounds,
         partial(cost, machine, [*machine.program, "scan", "--all"], project, _FOUND_SOME),
-        # Matching is fastest in the C locale, and with case.
-        partial(cost, machine, [program("find"), ".", *tests], project, env={"LC_ALL": "C"}),
+        partial(cost, machine, fd, project),
     )
-    yield Figure("scan --all, 200,000 files", ours, "ms", 0.8, "find", theirs)
+    yield Figure("scan --all, 200,000 files", ours, "ms", 1.5, "fd", theirs)
+
+
+def against_detect_secrets(machine, rounds):
+    project = machine.folder("textual", {".env": DOTENV})
+    source = Path(textual.__file__).parent
+    shutil.copytree(source, project / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    peer = [program("detect-secrets"), "scan", "--all-files", "--no-verify"]
+    (ours, _), (theirs, _) = interleaved(
+        min(rounds, 3),
+        partial(cost, machine, [*machine.program, "scan", "--deep"], project, _FOUND_SOME),
+        partial(cost, machine, peer, project),
+    )
+    yield Figure("scan --deep, Textual's source", ours, "ms", 0.2, "detect-secrets", theirs)

@@ -41,8 +41,10 @@ def test_a_file_that_is_written_and_kept_open_is_examined(one_machine, exists):
 
 STALLED_SCAN = """
 scan = mount_watcher.Walk.scan_folder
-mount_watcher.Walk.scan_folder = lambda walk, folder: (
-    [folder] if folder.endswith("/endless") and not time.sleep(0.005) else scan(walk, folder)
+mount_watcher.Walk.scan_folder = lambda walk, folder, earlier: (
+    [folder]
+    if folder.endswith("/endless") and not time.sleep(0.005)
+    else scan(walk, folder, earlier)
 )
 """
 NO_RESCAN = "mount_watcher._SHORTEST_RESCAN_SECONDS = 3600\n"

@@ -9,7 +9,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,7 +99,6 @@ def _is_in_git(path: str, kind: CopyKind, tracking: Tracking, hidden_files: Hidd
     return blob_id(content, len(entry.object_id)) == entry.object_id
 
 
-@dataclass
 class _Use:
     held_by_host: bool = False
     by_host: float = -HOST_SECONDS

@@ -17,6 +17,7 @@ from claude_box.guards.hidden_files import HiddenFiles
 from claude_box.guards.masks import Masks, dotenv_files
 from claude_box.guards.own_git import OwnGit
 from claude_box.guards.scan.findings import Finding, ScanReport, report
+from claude_box.guards.scan.listings import Listings
 from claude_box.guards.scan.walk import OnFilesSeen, Walk
 from claude_box.host.git.repository import Tracking
 from claude_box.policy import paths
@@ -74,6 +75,7 @@ class Survey(NamedTuple):
     editors_files: frozenset[str]
     """Editors' files beside a hidden or labelled one, whether or not they got a guard."""
     runtime: Path
+    listings: Listings
     began: int = 0
     """When the walk began, in nanoseconds."""
     copied: tuple[str, ...] = ()
@@ -142,7 +144,7 @@ def survey(
     leave_out = {*own, *git_folders}
     states = paths.starting_states(mounts, plan.paths)
     states |= {host: each | states.get(host, NOWHERE) for host, each in inherited.states.items()}
-    walk = Walk(mounts, states, leave_out=leave_out)
+    walk = Walk(mounts, states, leave_out=leave_out, keep=(listings := Listings()))
     seen = walk.run(progress)
     seen.candidates = [path for path in seen.candidates if path not in inherited.left_out]
     seen.others = [path for path in seen.others if path not in inherited.left_out]
@@ -230,6 +232,7 @@ def survey(
         hidden_files=hidden_files,
         editors_files=editors_files,
         runtime=folders.runtime,
+        listings=listings,
         began=began,
         copied=copied,
         left_out=inherited.left_out,

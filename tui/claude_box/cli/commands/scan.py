@@ -7,6 +7,7 @@ from dataclasses import asdict
 from claude_box.folders import Folders
 from claude_box.guards.scan import deep
 from claude_box.guards.scan import findings as scanner
+from claude_box.guards.scan.parallel import ParallelWalk
 from claude_box.launch.planning import make_plan
 from claude_box.policy.request import Request
 from claude_box.text import counted, plain, say, tilde
@@ -14,7 +15,10 @@ from claude_box.text import counted, plain, say, tilde
 
 def scan(request: Request, everything: bool, is_deep: bool, as_json: bool) -> int:
     plan = make_plan(request, Folders.of_user(), os.environ, terminal=False)
-    report = (deep.scan if is_deep else scanner.scan)(plan.mounts, everything=everything)
+    if is_deep:
+        report = deep.scan(plan.mounts, everything=everything)
+    else:
+        report = scanner.scan(plan.mounts, everything=everything, walk=ParallelWalk)
     if as_json:
         _print_json(report)
     else:

@@ -10,8 +10,8 @@ from pathlib import Path
 from claude_box.guards.scan.content import secrets_in_file
 from claude_box.guards.scan.file_types import BINARY, ending_of, is_sample
 from claude_box.guards.scan.findings import Finding, ScanReport, report
+from claude_box.guards.scan.parallel import ParallelWalk
 from claude_box.guards.scan.untracked import read_text
-from claude_box.guards.scan.walk import Walk
 from claude_box.host.git.repository import Tracking
 from claude_box.policy.mounts import Mount, routes
 
@@ -22,7 +22,7 @@ MOST_LINES = 100
 
 def scan(mounts: Sequence[Mount], *, everything: bool = False) -> ScanReport:
     """Unless `everything` is set, only private keys and known tokens count in a sample."""
-    seen, tracking = Walk(mounts, everything=everything, every_file=True).run(), Tracking()
+    seen, tracking = ParallelWalk(mounts, everything=everything, every_file=True).run(), Tracking()
     files, seen.others = seen.others, []
     by_name = report(mounts, seen, tracking)
     kinds = {str(finding.host_path): finding.kind for finding in by_name.findings}

@@ -54,9 +54,13 @@ class ScanReport(Frozen):
 
 
 def scan(
-    mounts: Sequence[Mount], *, everything: bool = False, progress: OnFilesSeen | None = None
+    mounts: Sequence[Mount],
+    *,
+    everything: bool = False,
+    progress: OnFilesSeen | None = None,
+    walk: type[Walk] = Walk,
 ) -> ScanReport:
-    return report(mounts, Walk(mounts, everything=everything).run(progress), Tracking())
+    return report(mounts, walk(mounts, everything=everything).run(progress), Tracking())
 
 
 def report(

@@ -121,7 +121,10 @@ class Signature(NamedTuple):
     """A stable id."""
     confirm: Callable[[bytes], bool]
     names: str
-    """File names, separated by spaces: `name`, `start*` or `*end`, perhaps after `folder/`."""
+    """File names, separated by spaces: `name`, `start*` or `*end`, perhaps after `folder/`.
+
+    A start or an end has at least three characters, which the walk goes by.
+    """
 
 
 SIGNATURES = (

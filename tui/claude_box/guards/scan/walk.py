@@ -4,10 +4,10 @@ import itertools
 import os
 import stat
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from claude_box.guards.scan.file_types import BUILD_FOLDERS, NOT_SETTINGS, SETTINGS_IN_SOURCE
-from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS
+from claude_box.guards.scan.listings import Listings
+from claude_box.guards.scan.signatures import ENDS, KEY_FOLDERS, NAMES, STARTS, is_candidate
 from claude_box.host.untrusted import follow
 from claude_box.policy import patterns
 from claude_box.policy.mounts import Mount
@@ -35,27 +35,35 @@ OnFilesSeen = Callable[[int], None]
 _PROGRESS_FOLDERS = 100
 _GENERATED = DEPENDENCY_FOLDERS | BUILD_FOLDERS
 _NOTABLE = NAMES | {name.lower() for name in LANDMARKS}
+_FIRST_THREE = frozenset(start[:3] for start in (*STARTS, *SETTINGS_IN_SOURCE))
+_LAST_THREE = frozenset(name[-3:] for name in (*_NOTABLE, *ENDS))
+"""Nearly every name is in neither of these, and so needs no closer look."""
 
 
-@dataclass(eq=False, repr=False)
 class Sightings:
     """The host paths that a walk found."""
 
-    files: int = 0
-    folders: list[str] = field(default_factory=list)
-    """The folders that were scanned."""
-    unreadable: list[str] = field(default_factory=list)
-    candidates: list[str] = field(default_factory=list)
-    """The files whose names suggest a secret."""
-    others: list[str] = field(default_factory=list)
-    """The files whose content could be settings or notes, whatever their names suggest."""
-    sockets: list[str] = field(default_factory=list)
-    landmarks: list[str] = field(default_factory=list)
-    matches: dict[str, bool] = field(default_factory=dict)
-    """Each path that a path rule matches, and whether it is a folder."""
-    links: dict[str, str] = field(default_factory=dict)
-    """Symlinks that a rule or a signature names, and where they lead."""
-    used_rules: set[PathRule] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.files = 0
+        self.folders: list[str] = []
+        """The folders that were scanned."""
+        self.unreadable: list[str] = []
+        self.candidates: list[str] = []
+        """The files whose names suggest a secret."""
+        self.others: list[str] = []
+        """The files whose content could be settings or notes, whatever their names suggest."""
+        self.sockets: list[str] = []
+        self.landmarks: list[str] = []
+        self.matches: dict[str, bool] = {}
+        """Each path that a path rule matches, and whether it is a folder."""
+        self.links: dict[str, str] = {}
+        """Symlinks that a rule or a signature names, and where they lead."""
+        self.used_rules: set[PathRule] = set()
+
+    def add(self, other: "Sightings") -> None:
+        for name, more in vars(other).items():
+            own = getattr(self, name)
+            setattr(self, name, own | more if isinstance(own, dict | set) else own + more)
 
 
 class Walk:
@@ -67,8 +75,13 @@ class Walk:
         everything: bool = False,
         leave_out: Container[str] = (),
         every_file: bool = False,
+        keep: Listings | None = None,
     ) -> None:
-        """With `every_file`, source code and what builds have made are among the `others`."""
+        """With `every_file`, source code and what builds have made are among the `others`.
+
+        `keep` is filled with the folders' listings, for `scan_folder` in a later walk.
+        """
+        self._keep = keep
         self.seen = Sightings()
         self._every_file = every_file
         self.states = dict(states or {})
@@ -80,41 +93,47 @@ class Walk:
         longer_in_box = (_size(mount.target) - _size(str(mount.tree)) for mount in mounts)
         self._longest = LONGEST_FOLDER_PATH - max([0, *longer_in_box])
         self._scanned_roots: set[str] = set()
+        self._generated: dict[str, bool] = {}
         self._pending: list[tuple[str, MatchState, bool]] = []
         self._linked: list[tuple[str, MatchState]] = []
 
     def run(self, progress: OnFilesSeen | None = None) -> Sightings:
-        count = itertools.count()
         for root in sorted(self._roots):  # Outer ones first, which pass through the inner ones.
             if root in self._scanned_roots:
                 continue
             self._scanned_roots.add(root)
             self._reach(root, self.states.get(root, NOWHERE), is_folder=True, scanned=True)
-            while self._pending:
-                if progress and next(count) % _PROGRESS_FOLDERS == 0:
-                    progress(self.seen.files)
-                self._read(*self._pending.pop())
+            self._read_pending(progress)
         while self._linked:
             path, state = self._linked.pop()
             self._reach(path, state, os.path.isdir(path), scanned=False)
-            while self._pending:
-                self._read(*self._pending.pop())
+            self._read_pending(None)
         return self.seen
 
-    def scan_folder(self, folder: str) -> list[str]:
+    def scan_folder(self, folder: str, earlier: Listings) -> list[str]:
         """Scan one folder's entries, and return the subfolders that need scanning too."""
-        self._read(folder, NOWHERE, scanned=True)
+        self._read(folder, NOWHERE, True, earlier)
         below, self._pending = self._pending, []
         return [path for path, _, _ in below]
 
-    def _read(self, folder: str, state: MatchState, scanned: bool) -> None:
+    def _read_pending(self, progress: OnFilesSeen | None) -> None:
+        count = itertools.count()
+        while self._pending:
+            if progress and next(count) % _PROGRESS_FOLDERS == 0:
+                progress(self.seen.files)
+            self._read(*self._pending.pop())
+
+    def _read(
+        self, folder: str, state: MatchState, scanned: bool, earlier: Listings | None = None
+    ) -> None:
         # A character has at most four bytes, so most paths need no encoding.
         if len(folder) * 4 > self._longest and _size(folder) > self._longest:
             self.seen.unreadable.append(folder)
             return
         try:
-            with os.scandir(folder) as listing:
-                entries = list(listing)
+            if earlier is None or (entries := earlier.take(folder)) is None:
+                with os.scandir(folder) as listing:
+                    entries = list(listing)
             if scanned:
                 self._scan(folder, entries, state)
             if state:
@@ -126,36 +145,62 @@ class Walk:
             self.seen.unreadable.append(folder)
 
     def _scan(self, folder: str, entries: list[os.DirEntry[str]], state: MatchState) -> None:
-        seen, files = self.seen, 0
+        """This loop is most of a scan's time, so it calls as little as it can for each file."""
+        seen, files, notable = self.seen, len(entries), []
         seen.folders.append(folder)
         holds_keys = folder.endswith(KEY_FOLDERS)
-        has_others = self._every_file or not is_generated(self._roots, folder)
+        has_others = self._every_file or not self._is_generated(folder)
         passed_over = () if self._every_file else NOT_SETTINGS
         for entry in entries:
             if entry.is_file(follow_symlinks=False) or entry.is_symlink():
-                files += 1
-                # `is_candidate`, spelled out: a call for each file is a fifth of a scan's time.
                 name = entry.name.lower()
-                if name in _NOTABLE or name.endswith(ENDS) or name.startswith(STARTS) or holds_keys:
+                has_known_start = name[:3] in _FIRST_THREE
+                is_other = has_others and (
+                    name.rpartition(".")[2] not in passed_over
+                    or "." not in name
+                    or (has_known_start and name.startswith(SETTINGS_IN_SOURCE))
+                )
+                if holds_keys or (
+                    (has_known_start or name[-3:] in _LAST_THREE)
+                    and (name in _NOTABLE or is_candidate(name))
+                ):
                     seen.candidates.append(entry.path)
                     if entry.name in LANDMARKS:
                         seen.landmarks.append(entry.path)
-                if has_others and (
-                    name.rpartition(".")[2] not in passed_over
-                    or "." not in name
-                    or name.startswith(SETTINGS_IN_SOURCE)
-                ):
+                elif not is_other:
+                    continue
+                if is_other:
                     seen.others.append(entry.path)
-            elif entry.is_dir(follow_symlinks=False):
-                if entry.name in LANDMARKS:
-                    seen.landmarks.append(entry.path)
-                    if entry.name == ".git":
-                        seen.candidates.append(entry.path + "/config")
-                if not state:
-                    self._enter(entry, NOWHERE, scanned=True)
-            elif _is_socket(entry):
-                seen.sockets.append(entry.path)
+            else:
+                files -= 1
+                self._see_special(entry, state)
+            notable.append(entry)
         seen.files += files
+        if self._keep:
+            self._keep.entries[folder] = notable
+
+    def _see_special(self, entry: os.DirEntry[str], state: MatchState) -> None:
+        """Take in a folder, a socket, or anything else that is neither a file nor a symlink."""
+        if entry.is_dir(follow_symlinks=False):
+            if entry.name in LANDMARKS:
+                self.seen.landmarks.append(entry.path)
+                if entry.name == ".git":
+                    self.seen.candidates.append(entry.path + "/config")
+            if self._keep:
+                self._keep.inodes[entry.path] = entry.inode()
+            if not state:
+                self._enter(entry, NOWHERE, scanned=True)
+        elif _is_socket(entry):
+            self.seen.sockets.append(entry.path)
+
+    def _is_generated(self, folder: str) -> bool:
+        parent, _, name = folder.rpartition("/")
+        if folder in self._roots or parent not in self._generated:
+            answer = is_generated(self._roots, folder)
+        else:
+            answer = self._generated[parent] or name in _GENERATED
+        self._generated[folder] = answer
+        return answer
 
     def _match(self, entries: list[os.DirEntry[str]], before: MatchState, scanned: bool) -> None:
         for entry in entries:
@@ -174,7 +219,10 @@ class Walk:
             state |= self.states.get(path, NOWHERE)
             scanned = path not in self._scanned_roots
             self._scanned_roots.add(path)
-        self._reach(path, state, is_folder=True, scanned=scanned)
+        if state:
+            self._reach(path, state, is_folder=True, scanned=scanned)
+        elif scanned and path not in self._leave_out:
+            self._pending.append((path, state, True))
 
     def _reach(self, path: str, state: MatchState, is_folder: bool, scanned: bool) -> None:
         if state and (rules := patterns.matched(state, is_folder)):

@@ -56,7 +56,7 @@ class MountWatcher:
         self._on_deletion = on_deletion
         self._scanned_mask = _FOLDER_MASK | (inotify.LEFT if on_deletion else 0)
         self._audit, self._alert, self._before_reading = audit, alert, before_reading
-        self._mounts = survey.policy.mounts
+        self._mounts, self._listings = survey.policy.mounts, survey.listings
         folders = [guard for guard in survey.guards if guard.is_folder]
         self._leave_out = {
             *(str(guard.host_path) for guard in folders if guard.access is Access.HIDE),
@@ -149,7 +149,7 @@ class MountWatcher:
                 self._watches.add(
                     folder, self._scanned_mask, priority=folder in self._roots, scanned=True
                 )
-                self._queue(walk.scan_folder(folder), depth + 1)
+                self._queue(walk.scan_folder(folder, self._listings), depth + 1)
         self._examine(walk.seen)
 
     def _check(self) -> None:
