@@ -7,11 +7,13 @@
                                     then branches are moved
     done        neither             the session's history is replaced
 
-Only staging needs room on the disk, apart from new folders.
+Only staging needs room on the disk, apart from new folders. Ctrl-C rolls staging back. Later, and
+for SIGTERM or a closed terminal, the work is finished first, and the signal takes effect then.
 """
 
 import contextlib
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +29,8 @@ from claude_box.folders import private_folder
 from claude_box.text import tilde
 
 _STAGING, _COMMITTED, _NEXT_HISTORY = "staging.json", "committed.json", "next-history.json"
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+"""These end the process at once, with no chance to roll back."""
 
 
 class Edits(NamedTuple):
@@ -56,7 +60,7 @@ def carry_out(
 ) -> list[Path]:
     """Returns the paths that changed at the last moment, and so were left alone."""
     intent = intent._replace(name=f".claude-box-{os.urandom(4).hex()}")
-    with store.locked("transaction"):
+    with store.locked("transaction"), _put_off(*_ENDINGS):
         if is_unfinished(store) or store.history(intent.session) != before:
             raise ClaudeBoxError("another undo or apply came first", "Run this one again.")
         try:
@@ -68,14 +72,16 @@ def carry_out(
             for edits in intent.edits:
                 with _writer(objects, intent, edits) as writer:
                     writer.stage()
-            os.rename(store.folder / _STAGING, store.folder / _COMMITTED)
+            with _put_off(signal.SIGINT):
+                os.rename(store.folder / _STAGING, store.folder / _COMMITTED)
+                return _finish(store, objects, intent)
         except BaseException as error:
-            if (store.folder / _STAGING).exists():  # Ctrl-C can come just after the rename.
-                _roll_back(store, objects, intent)
+            if (store.folder / _STAGING).exists():
+                with _put_off(signal.SIGINT):
+                    _roll_back(store, objects, intent)
             if isinstance(error, OSError):
                 raise cannot_write(error) from error
             raise
-        return _finish(store, objects, intent)
 
 
 def is_unfinished(store: SnapshotStore) -> bool:
@@ -86,7 +92,7 @@ def recover(store: SnapshotStore, objects: Objects) -> str | None:
     """Finishes or rolls back what an earlier command left, and says which it did."""
     if not is_unfinished(store):
         return None
-    with store.locked("transaction"):
+    with store.locked("transaction"), _put_off(signal.SIGINT, *_ENDINGS):
         if intent := load(store.folder / _STAGING, Intent):
             _roll_back(store, objects, intent)
             return f"an interrupted undo or apply of session {intent.session} is rolled back"
@@ -100,6 +106,17 @@ def recover(store: SnapshotStore, objects: Objects) -> str | None:
 def cannot_write(error: OSError, outcome: str = "Nothing was changed.") -> ClaudeBoxError:
     place = tilde(error.filename or "to claude-box's state folder")
     return ClaudeBoxError(f"cannot write {place}: {error.strerror}", outcome)
+
+
+@contextlib.contextmanager
+def _put_off(*signals: signal.Signals) -> Iterator[None]:
+    """It holds for this thread alone, so the TUI, which has others, can still be ended at once."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _roll_back(store: SnapshotStore, objects: Objects, intent: Intent) -> None:
@@ -126,11 +143,11 @@ def _finish(
             _correct_history(store, objects, intent, left, bool(unmoved))
         with contextlib.suppress(FileNotFoundError):  # An earlier try got this far.
             os.replace(store.folder / _NEXT_HISTORY, store.history_path(intent.session))
+        (store.folder / _COMMITTED).unlink()
     except OSError as error:
         raise cannot_write(error, advice) from error
     except ClaudeBoxError as error:
         raise ClaudeBoxError(*error.lines, advice) from error
-    (store.folder / _COMMITTED).unlink()
     paths = (e.folder / path for e, each in zip(intent.edits, left, strict=True) for path in each)
     return [*paths, *(move.git_folder / "refs/heads" / move.branch for move in unmoved)]
 
