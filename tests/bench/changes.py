@@ -8,10 +8,11 @@ from tests.bench import projects
 from tests.bench.figures import Figure, interleaved
 from tests.bench.processes import cost, program, waiting
 
+_LARGE = 50_000
+
 
 def snapshots(files, machine, rounds):
     project = projects.repository(machine, files)
-    rounds = _fewer(rounds, files)
     plain = partial(_start, machine, project, "--no-snapshot")
     recorded = partial(_start, machine, project, "--snapshot")
 
@@ -22,9 +23,9 @@ def snapshots(files, machine, rounds):
     def status():
         return cost(machine, [program("git"), "status"], project)[0]
 
-    without, anew, again, cp, git = interleaved(
-        rounds, plain, first, recorded, partial(_cp, machine, project), status
-    )
+    anew, cp = _writing(machine, files, rounds, first, partial(_cp, machine, project))
+    rounds = min(rounds, 3) if files >= _LARGE else rounds
+    without, again, git = interleaved(rounds, plain, recorded, status)
     yield Figure(f"first snapshot, {files:,} files", anew - without, "ms", 0.5, "cp -a", cp)
     yield Figure("repeat snapshot", again - without, "ms", 3, "git status", git)
 
@@ -51,12 +52,23 @@ def copies(files, machine, rounds):
             _clear(machine)
             return _start(machine, project, "--copy")
 
-        ours, cp = interleaved(_fewer(rounds, files), copy, partial(_cp, machine, project))
+        ours, cp = _writing(machine, files, rounds, copy, partial(_cp, machine, project))
         yield Figure(f"--copy, {files:,} files, {measure}", ours, "ms", target, "cp -a", cp)
 
 
-def _fewer(rounds, files):
-    return min(rounds, 3 if files < 50_000 else 1)
+def _writing(machine, files, rounds, *trials):
+    """The medians of trials that each write the whole project, or for a large one a single try.
+
+    A project that was just made is in the page cache, so a small launch warms all the rest.
+    """
+    if files < _LARGE:
+        return interleaved(min(rounds, 3), *trials)
+    _start(machine, projects.small_project(machine), "--copy")
+    results = []
+    for trial in trials:
+        os.sync()  # Or the kernel would slow a trial down for what the one before it wrote.
+        results.append(trial())
+    return results
 
 
 def _start(machine, project, *options):

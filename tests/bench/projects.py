@@ -1,5 +1,6 @@
 """Projects of a given size, made of copies of the real packages that are installed here."""
 
+import functools
 import itertools
 import os
 import shutil
@@ -41,7 +42,7 @@ def repository(machine, files, dependencies=0, name="repository"):
     if dependencies:
         _write(python, project / ".venv/lib/site-packages", dependencies)
         machine.write(project / ".venv/pyvenv.cfg", "home = /usr/bin\n")
-    git = "git -c user.name=Ada -c user.email=ada@example.org -c gc.auto=0"
+    git = "git -c user.name=Ada -c user.email=ada@example.org -c gc.auto=0 -c pack.compression=1"
     # With this threshold, files go straight into one pack.
     script = f"git init -q; {git} -c core.bigFileThreshold=1 add -A; {git} commit -qm first"
     machine.shell(f"{script}; git repack -dq --window=0; git status", cwd=project, timeout=None)
@@ -49,8 +50,9 @@ def repository(machine, files, dependencies=0, name="repository"):
 
 
 def _write(files, target, count):
+    read = functools.cache(Path.read_bytes)
     for number, (path, file) in enumerate(_places(files, target, count)):
-        Path(path).write_bytes(file.read_bytes() + b"\n# %d\n" % number)
+        Path(path).write_bytes(read(file) + b"\n# %d\n" % number)
 
 
 def _copy(source, target):

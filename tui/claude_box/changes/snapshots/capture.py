@@ -8,7 +8,6 @@ import errno
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from claude_box.changes.snapshots import nofollow, trees
@@ -46,14 +45,15 @@ class Snapshot(NamedTuple):
     """What is left out, by path. The root's guarded paths are not listed."""
 
 
-@dataclass(slots=True)
 class _Folder:
-    path: str
-    mode: int
-    packed: dict[str, bytes] = field(default_factory=dict)
-    unread: dict[str, int] = field(default_factory=dict)
-    """The size of each file that the stat cache does not know."""
-    folders: dict[str, "_Folder"] = field(default_factory=dict)
+    __slots__ = ("folders", "mode", "packed", "path", "unread")
+
+    def __init__(self, path: str, mode: int) -> None:
+        self.path, self.mode = path, mode
+        self.packed: dict[str, bytes] = {}
+        self.folders: dict[str, _Folder] = {}
+        self.unread: dict[str, int] = {}
+        """The size of each file that the stat cache does not know."""
 
 
 def large_entry(status: os.stat_result) -> Entry:

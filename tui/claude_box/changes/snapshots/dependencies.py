@@ -39,14 +39,16 @@ def _has_marker(names: Container[str]) -> bool:
 
 
 def _is_ignored(top: Path, path: str) -> bool:
-    from pathspec import GitIgnoreSpec  # It is slow to import, and few launches get here.
-
     parts, name = path.split("/"), os.path.basename(path)
     for depth in reversed(range(len(parts))):
         content = read_start(os.path.join(top, *parts[:depth], ".gitignore"), _MOST_IGNORE_BYTES)
         lines = (content or b"").decode("utf-8-sig", errors="replace").splitlines()
+        if not (naming := [line for line in lines if name in line]):
+            continue
+        from pathspec import GitIgnoreSpec  # It is slow to import, and few launches get here.
+
         try:
-            spec = GitIgnoreSpec.from_lines(line for line in lines if name in line)
+            spec = GitIgnoreSpec.from_lines(naming)
         except ValueError:
             continue
         if (verdict := spec.check_file("/".join(parts[depth:]) + "/").include) is not None:
