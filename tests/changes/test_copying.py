@@ -16,7 +16,10 @@ from claude_box.changes.copying.tree import Rules
 from claude_box.changes.copying.workspace import WorkspaceCopy
 from claude_box.changes.snapshots import trees
 from claude_box.changes.snapshots.roots import Root
+from claude_box.changes.snapshots.statcache import is_settled
+from claude_box.changes.snapshots.workers import Workers
 from claude_box.changes.store import SnapshotStore
+from tests.support.servers import wait_for
 from tests.support.trees import account, edit, edits
 from tests.support.workspaces import repository
 
@@ -51,7 +54,7 @@ def test_a_copy_is_the_same_tree_with_the_same_snapshot(steps):
 
 
 def test_a_large_tree_is_copied_and_recorded_whole_by_the_workers(tmp_path):
-    edit_list = [("write", f"d{n % 40}/e{n % 3}/{n}", b"%d" % n) for n in range(1500)]
+    edit_list = [("write", f"d{n % 40}/e{n % 3}/{n}", b"%d" % n) for n in range(2500)]
     (source := tmp_path / "project").mkdir()
     edit(source, edit_list)
     tree, apart = copy_of(source), SnapshotStore(tmp_path / "apart")
@@ -62,6 +65,26 @@ def test_a_large_tree_is_copied_and_recorded_whole_by_the_workers(tmp_path):
             files = [each for each in trees.compare(objects, None, recorded) if each.new.is_file]
             held = {("write", each.path, objects.read(each.new.id)) for each in files}
         assert held == set(edit_list)
+
+
+def test_each_shared_task_is_done_once_however_many_there_are():
+    for tasks in (0, 1, 2048, 5000):
+        done = Workers().share(tasks, list)
+        assert sorted(number for numbers in done for number in numbers) == list(range(tasks))
+
+
+def test_a_file_whose_time_is_out_of_the_stat_caches_range_is_read_every_time(tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:  # ext4 would clamp the time.
+        top, store = Path(folder), SnapshotStore(tmp_path)
+        for content in (b"old", b"new"):
+            for name in ("a", "b"):
+                (top / name).write_bytes(content + name.encode())
+                os.utime(top / name, (1 << 40, 1 << 40))
+            wait_for(lambda: is_settled((top / "b").stat().st_ctime_ns, time.time_ns()))
+            recorded = snapshot(store, top)
+            with store.objects() as objects:
+                held = [objects.read(each.id) for each in trees.read(objects, recorded).values()]
+            assert held == [content + b"a", content + b"b"]
 
 
 def test_what_the_host_moves_or_packs_meanwhile_is_neither_lost_nor_doubled(one_machine):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from claude_box.host.untrusted import read_start
@@ -22,10 +22,27 @@ class IndexEntry(NamedTuple):
     object_id: bytes
 
 
-_Entries = list[tuple[bytes, IndexEntry | None]]
+_Fields = tuple[int, int, bytes]
+_Entries = list[tuple[bytes, _Fields | None]]
 
 
-def read_index(git_folder: str, id_size: int = 20) -> dict[str, IndexEntry]:
+class _Index(Mapping[str, IndexEntry]):
+    """Decodes only the entries that are asked for. A launch asks for few, of very many."""
+
+    def __init__(self, entries: _Entries) -> None:
+        self._fields = {name: fields for name, fields in entries if fields and name}
+
+    def __getitem__(self, path: str) -> IndexEntry:
+        return IndexEntry(*self._fields[os.fsencode(path)])
+
+    def __iter__(self) -> Iterator[str]:
+        return map(os.fsdecode, self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+
+def read_index(git_folder: str, id_size: int = 20) -> Mapping[str, IndexEntry]:
     """Return the tracked files, by path. A missing or malformed index tracks nothing.
 
     Nor does `git add -N`, which stores no content. A folder that a sparse index has folded is
@@ -38,7 +55,7 @@ def read_index(git_folder: str, id_size: int = 20) -> dict[str, IndexEntry]:
             entries = _merge(_parse(shared, id_size)[0], entries, link[id_size:])
     except (struct.error, ValueError, IndexError):
         return {}
-    return {os.fsdecode(name): entry for name, entry in entries if entry and name}
+    return _Index(entries)
 
 
 def staged_content(index: bytes) -> object:
@@ -49,7 +66,7 @@ def staged_content(index: bytes) -> object:
     for id_size in (20, 32):
         with contextlib.suppress(struct.error, ValueError, IndexError):
             entries, link = _parse(index, id_size)
-            return [(name, entry and entry._replace(size=0)) for name, entry in entries], link
+            return [(name, entry and (entry[0], entry[2])) for name, entry in entries], link
     return None
 
 
@@ -84,9 +101,7 @@ def _parse(data: bytes | None, id_size: int) -> tuple[_Entries, bytes]:
             name, at = data[begin:end], at + ((end - at + 8) & ~7)
         if len(name) > _LONGEST_NAME:
             raise ValueError("name too long")
-        entries.append(
-            (name, None if more_flags & _INTENT_TO_ADD else IndexEntry(mode, size, object_id))
-        )
+        entries.append((name, None if more_flags & _INTENT_TO_ADD else (mode, size, object_id)))
     while at + 8 <= len(data) - id_size:
         extension, size = struct.unpack_from(">4sI", data, at)
         at += 8 + size

@@ -5,6 +5,7 @@ git obeys a repository's configuration, which a box may have written.
 
 import hashlib
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from claude_box.host.git import gitindex, repoconfig
@@ -79,7 +80,7 @@ class Tracking:
     def __init__(self) -> None:
         self._repositories: dict[str, Repository | None] = {}
         self._contents: dict[str, bytes] = {}
-        self._indexes: dict[str, dict[str, IndexEntry]] = {}
+        self._indexes: dict[str, Mapping[str, IndexEntry]] = {}
         self._searches = 0
 
     def repository(self, folder: str) -> Repository | None:
@@ -97,7 +98,7 @@ class Tracking:
         self._repositories.update(dict.fromkeys(climbed, self._repositories[folder]))
         return self._repositories[folder]
 
-    def index(self, git_folder: str) -> dict[str, IndexEntry]:
+    def index(self, git_folder: str) -> Mapping[str, IndexEntry]:
         if git_folder not in self._indexes:
             sha256 = settings_of(git_folder).get("extensions.objectformat") == "sha256"
             self._indexes[git_folder] = gitindex.read_index(git_folder, 32 if sha256 else 20)
