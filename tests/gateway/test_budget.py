@@ -80,7 +80,8 @@ async def start(rig, limit):
 async def answer(api):
     server = await api.arrivals.get()
     await server.message()
-    server.send(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(WHOLE), WHOLE))
+    server.send(f"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {len(WHOLE)}\r\n\r\n")
+    server.send(WHOLE)
 
 
 async def test_of_parallel_requests_only_one_goes_past_the_budget(rig):

@@ -109,6 +109,7 @@ class Model:
     def __init__(self, tls: ssl.SSLContext | None = None, port: int = 0) -> None:
         self.requests: list[ModelRequest] = []
         """Every request, side queries too."""
+        self.connections = 0
         self.routes: dict[str, Callable[[ModelRequest], tuple[int, object]]] = {}
         """Other endpoints by path, each giving a status and a JSON value. The rest are 404."""
         self.accepts: Callable[[ModelRequest], bool] = lambda request: True
@@ -253,6 +254,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: _Server
+
+    def setup(self) -> None:
+        super().setup()
+        self.server.model.connections += 1
 
     def do_POST(self) -> None:
         raw = self._body()

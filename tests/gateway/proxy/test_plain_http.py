@@ -32,7 +32,7 @@ async def test_request_is_sent_on_without_this_hops_headers_and_logged_without_i
     assert (await client.message()).body == b"hello"
     [seen] = web.requests
     assert seen.line == "GET /private?token=1 HTTP/1.1"
-    assert seen.headers == {"host": web.target, "x-kept": "1", "connection": "close"}
+    assert seen.headers == {"host": web.target, "x-kept": "1"}
     [end] = await rig.ends()
     assert (end.via, end.method, end.status) == ("http", "GET", 200)
     assert "private" not in repr(rig.events)

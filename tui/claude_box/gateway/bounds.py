@@ -27,6 +27,15 @@ class Bounds(NamedTuple):
     lookup_time: float = 15
     connect_time: float = 20
 
+    idle_connections: int = 8
+    """How many the broker keeps to the model API. A client of the proxy has one of its own."""
+    idle_time: float = 50
+    """Load balancers commonly close an idle connection after a minute."""
+    crossing_time: float = 2
+    """A server's close that comes this soon after a request may have crossed it on the wire."""
+    unacknowledged_time: float = 10
+    """After this, a kept connection on which the server acknowledges nothing counts as dead."""
+
     names: int = 16384
     """How many names the box's resolver remembers."""
 

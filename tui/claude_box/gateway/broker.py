@@ -1,9 +1,9 @@
 """The broker's rules: where model requests go, and which of them a box may make."""
 
 import re
-from dataclasses import dataclass
 
 from claude_box.errors import BoxError
+from claude_box.frozen import Frozen
 from claude_box.gateway.failures import Malformed
 from claude_box.gateway.http.targets import Url, parse_url
 from claude_box.gateway.providers.anthropic import Anthropic
@@ -41,8 +41,17 @@ def parse_base_url(text: str, variable: str) -> Url:
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Upstream:
+class _HeaderSigner(Signer):
+    """A credential that is one header, whatever the request."""
+
+    def __init__(self, credential: GetCredential) -> None:
+        self._credential = credential
+
+    async def authorise(self, call: ApiCall) -> Authorisation:
+        return Authorisation.by_header(*await self._credential())
+
+
+class Upstream(Frozen, eq=False, repr=False):
     """The model API that the broker sends a box's requests to."""
 
     base_url: str
@@ -63,15 +72,10 @@ class Upstream:
         name = name.lower()
         return self.provider.forwards_header(name) and not _CREDENTIAL_HEADER.search(name)
 
-    async def authorise(self, call: ApiCall) -> Authorisation:
-        """Raises ClaudeBoxError."""
-        if isinstance(self.credential, Signer):
-            return await self.credential.authorise(call)
-        return Authorisation.by_header(*await self.credential())
-
     @property
-    def signer(self) -> Signer | None:
-        return self.credential if isinstance(self.credential, Signer) else None
+    def signer(self) -> Signer:
+        credential = self.credential
+        return credential if isinstance(credential, Signer) else _HeaderSigner(credential)
 
     def judge(self, egress: Egress, url: Url, uses: frozenset[ServerUse]) -> Decision:
         """Decide on a model request, given what it asks the API's server to reach."""

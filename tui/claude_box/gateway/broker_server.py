@@ -18,7 +18,8 @@ from claude_box.gateway.failures import Malformed, Refused, Unreachable
 from claude_box.gateway.filtering.firewall import Firewall
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.http.connection import HttpConnection, header, serve_requests
-from claude_box.gateway.http.exchange import Exchange, open_server
+from claude_box.gateway.http.exchange import Exchange
+from claude_box.gateway.http.pool import Pool
 from claude_box.gateway.http.targets import Headers, Url
 from claude_box.gateway.metering import Meter
 from claude_box.gateway.net.dialer import Dialer, Route
@@ -45,10 +46,11 @@ class BrokerServer:
         self._budget = budget
         self._upstream = upstream
         self._provider = upstream.provider
+        self._signer = upstream.signer
         self._url = upstream.url
         self._firewall = firewall
         self._dialer = dialer
-        self._trust = trust
+        self._pool = Pool(dialer, trust, bounds, bounds.idle_connections)
         self._bounds = bounds
         self._buffered = 0
         self._has_worked = False
@@ -66,25 +68,34 @@ class BrokerServer:
 
         Raises ClaudeBoxError if a login for it does not work.
         """
-        if signer := self._upstream.signer:
-            await signer.check(self._url)
+        await self._signer.check(self._url)
         try:
             async with asyncio.timeout(_CHECK_TIME):
-                _, stream, _ = await self._open(self._url)
+                server = await self._pool.open(self._url, await self._route(self._url))
         except TimeoutError:
             return _unreachable(self._url, Unreachable(f"no answer in {_CHECK_TIME} s"))
         except Unreachable as error:
             return _unreachable(self._url, error)
-        stream.close()
+        self._note_contact()
+        # A local server without TLS costs no time to reach, and may serve one client at a time.
+        if self._url.tls:
+            self._pool.keep(server)
+        else:
+            server.stream.close()
         return None
 
-    async def _open(self, url: Url) -> tuple[Route, Stream, str]:
-        """Connect to the API. The user chose its address, so a local or private one is fine."""
-        route = await self._dialer.route(url.host, url.port, plain_http=not url.tls, checked=False)
-        stream, address = await open_server(self._dialer, route, url, self._trust, self._bounds)
+    def close(self) -> None:
+        self._pool.close()
+
+    async def _route(self, url: Url) -> Route:
+        """The user chose the API's address, so a local or private one is fine."""
+        return self._pool.route_to(url) or await self._dialer.route(
+            url.host, url.port, plain_http=not url.tls, checked=False
+        )
+
+    def _note_contact(self) -> None:
         self._has_worked = True
         self._alerted.discard("api-unreachable")
-        return route, stream, address
 
     async def _handle(self, client: HttpConnection, request: h11.Request) -> None:
         received, body = bytearray(), b""
@@ -136,26 +147,27 @@ class BrokerServer:
         is_free: bool,
     ) -> None:
         url, body = call.url, call.body
-        authorisation = await self._upstream.authorise(call)
-        route, stream, flow.address = await self._open(url)
-        with stream:
-            exchange = Exchange(flow, client, stream, route, url, self._bounds)
+        authorisation = await self._signer.authorise(call)
+        meter = Meter(self._provider, len(body))
+
+        async def converse(exchange: Exchange) -> None:
+            self._note_contact()
             try:
                 head = exchange.head(call.method, call.headers + authorisation.headers)
             except h11.LocalProtocolError:  # Its message would quote the credential.
                 raise ClaudeBoxError("the credential has characters that no header can") from None
             await exchange.send(head)
-            meter = Meter(self._provider, len(body))
             exchange.observe = meter.see
-            try:
-                await exchange.run(_upload(client, exchange, body), *authorisation.secrets)
-            finally:
-                if not is_free and (flow.status or flow.sent >= len(body)):
-                    self._budget.spend(meter.finish())
+            await exchange.run(client, _upload(client, exchange, body), *authorisation.secrets)
+
+        try:
+            await self._pool.request(flow, url, await self._route(url), converse, repeatable=True)
+        finally:
+            if not is_free and (flow.status or flow.sent >= len(body)):
+                self._budget.spend(meter.finish())
         # A role that may run a model often may not list them, which is no fault of the credential.
         if flow.status in self._provider.refusal_statuses and not (is_free and flow.status == 403):
-            if signer := self._upstream.signer:
-                signer.was_refused()
+            self._signer.was_refused()
             hint = self._upstream.refused_hint
             self._alert("credential-refused", f"the model API refused the credential. {hint}")
 
@@ -166,7 +178,6 @@ class BrokerServer:
         ]
         headers += [(key.encode(), text.encode()) for key, text in upstream.headers]
         headers += [(b"Accept-Encoding", b"identity")]  # So an echoed credential can be blanked.
-        headers += [(b"Connection", b"close")]
         if body:
             headers += [(b"Content-Type", b"application/json")]
             headers += [(b"Content-Length", b"%d" % len(body))]

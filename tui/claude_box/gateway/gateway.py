@@ -114,7 +114,7 @@ class Gateway:
             self._relay = Relay()
             services = list(self._services(listeners, new_socket, self._relay))
             quotas = [self.exec_quota, *(service.quota for service in services)]
-            share_descriptors(quotas, _FIXED_DESCRIPTORS)
+            share_descriptors(quotas, _FIXED_DESCRIPTORS + self._bounds.idle_connections)
         except BaseException:
             await self.close()
             raise
@@ -183,6 +183,8 @@ class Gateway:
             self._queries = None
         listeners, self._listeners = self._listeners, []
         await asyncio.gather(*(listener.close() for listener in listeners))
+        if "_broker" in vars(self):  # It is made at its first use.
+            self._broker.close()
         while self._published:
             self._published.popitem()[1].close()
         if self._relay:

@@ -23,6 +23,10 @@ class Url(NamedTuple):
     """With the query. It starts with a slash."""
 
     @property
+    def origin(self) -> "Url":
+        return Url(self.tls, self.host, self.port, b"/")
+
+    @property
     def authority(self) -> bytes:
         """The value of a Host header."""
         usual = ":443" if self.tls else ":80"

@@ -58,6 +58,12 @@ class Request:
         self._read_ahead = bytearray()
         self._ended = False
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Tell whether it only reads, and has no body that sending it would use up."""
+        has_body = self.header(b"transfer-encoding") or self.header(b"content-length").strip(b"0")
+        return self.line.method in ("GET", "HEAD", "OPTIONS") and not has_body
+
     def header(self, name: bytes) -> bytes:
         return b", ".join(value for key, value in self.headers if key.lower() == name)
 

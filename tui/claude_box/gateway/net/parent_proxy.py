@@ -4,16 +4,16 @@ import base64
 import contextlib
 import ipaddress
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from claude_box.errors import BoxError
+from claude_box.frozen import Frozen
 from claude_box.policy.hosts import canonical_host, is_address, join_host_port, split_host_port
 
 
-@dataclass(frozen=True)
-class ParentProxy:
+class ParentProxy(Frozen):
     """A proxy through which the host reaches the internet."""
 
     host: str

@@ -46,6 +46,19 @@ class Stream:
                 while await self.receive():
                     await asyncio.sleep(0)
 
+    def is_quiet(self) -> bool:
+        """Tell whether the peer has neither sent anything that is still unread nor closed."""
+        try:
+            self.socket.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def give_up_after(self, seconds: float | None) -> None:
+        """Fail with TimeoutError if what is sent is not acknowledged in this time."""
+        milliseconds = round(1000 * (seconds or 0))
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+
     def close(self) -> None:
         self.socket.close()
 

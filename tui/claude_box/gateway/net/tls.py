@@ -66,6 +66,20 @@ class TlsStream(Stream):
             self._tls.unwrap()
         await Stream(self.socket).send_final(self._outgoing.read())
 
+    def is_quiet(self) -> bool:
+        """TLS's own messages, such as session tickets, do not count. Any other data is lost."""
+        try:
+            if not super().is_quiet():
+                if not (data := self.socket.recv(CHUNK)):
+                    return False
+                self._incoming.write(data)
+            self._tls.read(1)
+        except ssl.SSLWantReadError:
+            return super().is_quiet()
+        except OSError:
+            pass
+        return False
+
     async def _shake_hands(self, deadline: float | None) -> None:
         while not self._advance_handshake():
             await self._flush()

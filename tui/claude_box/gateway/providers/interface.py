@@ -3,10 +3,10 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+from claude_box.frozen import Frozen
 from claude_box.gateway.http.targets import Headers, Url
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.usage import Usage
@@ -49,8 +49,7 @@ class ApiCall(NamedTuple):
     body: bytes
 
 
-@dataclass(frozen=True, repr=False)
-class Authorisation:
+class Authorisation(Frozen, repr=False):
     """What the broker adds to a request so that the model API accepts it."""
 
     headers: Headers
@@ -64,7 +63,7 @@ class Authorisation:
 
 
 class Signer(ABC):
-    """A credential that is more than one header, or that depends on the request."""
+    """Gives each request its credential, which may be several headers or depend on the request."""
 
     @abstractmethod
     async def authorise(self, call: ApiCall) -> Authorisation:

@@ -1,14 +1,12 @@
 """Serves HTTP requests: those that come with a whole URL, and those inside an inspected tunnel.
 
-Each request is a flow, and is judged on its own. To an inspected host, the connection out is kept
-for the client's next request.
+Each request is a flow, and is judged on its own. The connection out is kept for the same client's
+next request, and for no other's: some ways of logging in, such as NTLM, belong to a connection.
 """
 
 import contextlib
-import socket
 from functools import partial
 from http import HTTPStatus
-from typing import NamedTuple
 
 import h11
 
@@ -19,11 +17,11 @@ from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.filtering.router import Router
 from claude_box.gateway.http import websocket
 from claude_box.gateway.http.connection import HttpConnection, serve_requests
-from claude_box.gateway.http.exchange import WEBSOCKET, Exchange, open_server
+from claude_box.gateway.http.exchange import WEBSOCKET, Exchange
+from claude_box.gateway.http.pool import Pool
 from claude_box.gateway.http.targets import Url, parse_url
 from claude_box.gateway.inspection.inspector import Answered, Inspector
 from claude_box.gateway.inspection.request import Request, host_agrees
-from claude_box.gateway.net.dialer import Route
 from claude_box.gateway.net.stream import Stream
 from claude_box.gateway.proxy.responses import failure_response
 from claude_box.gateway.proxy.side_requests import SideRequests
@@ -32,34 +30,6 @@ from claude_box.policy.request_policy import Reply
 from claude_box.policy.verdict import Decision, Verdict
 
 _OTHER_HOST = Decision(Verdict.DENY, "host-header", "the Host header names another host")
-
-
-class _Server(NamedTuple):
-    """A connection out."""
-
-    origin: Url
-    route: Route
-    stream: Stream
-    address: str
-
-
-class _Kept:
-    """The connection out that a client's last request left open."""
-
-    def __init__(self) -> None:
-        self.server: _Server | None = None
-
-    def take(self, origin: Url) -> _Server | None:
-        """Return it if it leads there and is still quiet. Otherwise it is closed."""
-        if self.server and (self.server.origin != origin or not _is_quiet(self.server.stream)):
-            self.close()
-        server, self.server = self.server, None
-        return server
-
-    def close(self) -> None:
-        if self.server:
-            self.server.stream.close()
-            self.server = None
 
 
 class HttpRequests:
@@ -72,7 +42,6 @@ class HttpRequests:
         self._trust = trust
         self._inspector = inspector
         self._bounds = bounds
-        self._side_requests = SideRequests(router, trust, inspector, bounds)
 
     async def serve(
         self,
@@ -85,12 +54,12 @@ class HttpRequests:
         """Serve the requests that `data` starts. In a tunnel, `origin` is where it leads."""
         client = HttpConnection(box, self._bounds, is_box=True)
         client.http.receive_data(data)
-        with contextlib.closing(_Kept()) as kept:
-            handle = partial(self._handle, via, origin, kept)
+        with contextlib.closing(Pool(self._router.dialer, self._trust, self._bounds, 1)) as pool:
+            handle = partial(self._handle, via, origin, pool)
             await serve_requests(client, deadline, handle, self._firewall.log, via, self._bounds)
 
     async def _handle(
-        self, via: str, origin: Url | None, kept: _Kept, client: HttpConnection, head: h11.Request
+        self, via: str, origin: Url | None, pool: Pool, client: HttpConnection, head: h11.Request
     ) -> None:
         # A server or a parent proxy would answer TRACE with the request, password and all.
         if head.method.upper() in (b"CONNECT", b"TRACE", b"TRACK"):
@@ -100,13 +69,14 @@ class HttpRequests:
         else:
             named = parse_url(head.target)
         url = origin._replace(path=named.path) if origin else named
-        request = Request(client, head, url, partial(self._side_requests.ask, via, client))
+        side_requests = SideRequests(self._router, self._inspector, pool, via, client)
+        request = Request(client, head, url, side_requests.ask)
         flow = None
         try:
             with self._firewall.flow(via, url.host, url.port, request=request.line) as flow:
                 if flow.inspected and not (named == url and host_agrees(head, url)):
                     raise Refused(_OTHER_HOST)
-                await self._forward(flow, client, request, kept)
+                await self._forward(flow, client, request, pool)
         except Answered as answered:
             await _answer(client, request, answered.reply)
         except (Refused, Unreachable) as error:
@@ -115,39 +85,26 @@ class HttpRequests:
             await client.stream.send_final(failure_response(error, url.host, url.port, flow))
 
     async def _forward(
-        self, flow: Flow, client: HttpConnection, request: Request, kept: _Kept
+        self, flow: Flow, client: HttpConnection, request: Request, pool: Pool
     ) -> None:
-        url, origin = request.url, request.url._replace(path=b"/")
-        known = kept.server.route if kept.server and kept.server.origin == origin else None
+        url, vet = request.url, partial(self._inspector.vet, request)
         route = await self._router.find_route(
-            flow, plain_http=not url.tls, known=known, vet=partial(self._inspector.vet, request)
+            flow, plain_http=not url.tls, known=pool.route_to(url), vet=vet
         )
         secrets = await self._inspector.add_credentials(flow, request, route)
-        if (server := kept.take(origin)) and server.route != route:
-            server.stream.close()  # One of its addresses has been denied since.
-            server = None
-        if server is None:
-            opened = await open_server(self._router.dialer, route, url, self._trust, self._bounds)
-            server = _Server(origin, route, *opened)
-        flow.address = server.address
-        with contextlib.ExitStack() as unless_kept:
-            stream = unless_kept.enter_context(server.stream)
-            exchange = Exchange(flow, client, stream, route, url, self._bounds, secrets)
-            headers = request.headers
-            # No other upgrade is passed on: over h2c the box could name another host.
-            if request.opens_websocket:
-                headers = headers + WEBSOCKET
-            elif not flow.inspected:
-                headers = [*headers, (b"Connection", b"close")]
+        # No other upgrade is passed on: over h2c the box could name another host.
+        headers = request.headers + (WEBSOCKET if request.opens_websocket else [])
+
+        async def converse(exchange: Exchange) -> None:
+            exchange.blank(secrets)
             await exchange.send(exchange.head(request.head.method, headers))
-            await exchange.run(_upload(client, request, exchange))
+            await exchange.run(client, _upload(client, request, exchange))
             if flow.status == 101:
                 await self._carry_websocket(flow, client, exchange, url)
             if exchange.has_blanked:
                 flow.notes += ("a secret in the response was blanked",)
-            if exchange.can_be_reused:
-                unless_kept.pop_all()
-                kept.server = server
+
+        await pool.request(flow, url, route, converse, repeatable=request.is_repeatable)
 
     async def _carry_websocket(
         self, flow: Flow, client: HttpConnection, exchange: Exchange, url: Url
@@ -168,8 +125,7 @@ async def _upload(client: HttpConnection, request: Request, exchange: Exchange) 
     if await exchange.send(h11.EndOfMessage()) and await client.hangs_up():
         if request.tls:  # It has no half-close.
             raise ConnectionResetError
-        with contextlib.suppress(OSError):
-            exchange.server.stream.socket.shutdown(socket.SHUT_WR)
+        exchange.half_close()
 
 
 async def _answer(client: HttpConnection, request: Request, reply: Reply) -> None:
@@ -183,12 +139,3 @@ async def _answer(client: HttpConnection, request: Request, reply: Reply) -> Non
     if request.head.method != b"HEAD":
         await client.send(h11.Data(reply.body))
     await client.send(h11.EndOfMessage())
-
-
-def _is_quiet(stream: Stream) -> bool:
-    """A server that has closed an idle connection, or sent what nobody asked for, is not."""
-    try:
-        stream.socket.recv(1, socket.MSG_PEEK)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
