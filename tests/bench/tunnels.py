@@ -3,7 +3,7 @@
 from tests.bench.figures import Figure
 from tests.bench.gateway import measure
 
-_TARGETS = {"MB/s": 1.3, "/s": 0.6}
+_TARGETS = {"MB/s": 1.3, "/s": 1}
 
 
 def against_squid(_, rounds):

@@ -72,6 +72,7 @@ def test_a_box_reaches_the_model_as_the_host_does_and_holds_no_credential(user, 
     denied = [(e["host"], e["rule"]) for e in user.events() if e.get("verdict") == "deny"]
     assert denied == [(host, "api-tunnel")]
     assert all(seen.credential for seen in cloud.seen)
+    assert 0 < cloud.tunnels.count(host) < len(cloud.model.requests)
     usage = user.sessions()[0]["usage"]
     assert usage["input_tokens"] == usage["output_tokens"] == 10 * len(cloud.model.requests)
     assert not list(user.state.glob("code/*/botocore"))

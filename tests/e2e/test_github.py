@@ -69,6 +69,9 @@ def test_push_reaches_only_other_branches_of_this_repository(hub):
     new = {f"refs/heads/{name}" for name in ("fix/cart", "shallow", "lfs")}
     assert after.keys() - before.keys() == new and before.items() <= after.items(), said
     assert not any("vault" in seen.path for seen in hub.seen)
+    asked = {seen.connection for seen in hub.seen if seen.headers["user-agent"] == "claude-box"}
+    pushes = [seen for seen in hub.seen if seen.path.endswith("/git-receive-pack")]
+    assert asked & {seen.connection for seen in pushes}, "a look-up shares its push's connection"
     assert list(hub.objects.values()) == [b"weights\n"] and said["lfs_back"].endswith("weights")
     denials = [each for each in hub.machine.events() if each.get("rule") == "github"]
     assert any("deletes no ref" in each["reason"] for each in denials)

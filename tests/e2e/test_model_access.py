@@ -1,5 +1,6 @@
 """Credentials, the broker and the web tools, as the real Claude Code meets them."""
 
+import contextlib
 import ssl
 
 import pytest
@@ -91,6 +92,18 @@ def test_auth_inside_reaches_a_model_on_loopback_by_a_host_port(one_machine, mod
 def test_launch_warns_that_remote_control_cannot_work_through_the_broker(one_machine, model):
     done = one_machine.run(one_machine.folder("shop"), "--rc", "-p", "go", env=model.env)
     assert "--rc cannot work through the broker" in done.stderr
+
+
+def test_a_job_makes_one_tls_connection_to_the_model(one_machine):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    ca_file = one_machine.write("ca.pem", authority.cert_pem.bytes())
+    with contextlib.closing(Model(tls)) as model:
+        model.script(*[bash("true")] * 3)
+        one_machine.run(one_machine.folder("shop"), "--ca-file", ca_file, "-p", "go", env=model.env)
+    ends = [event for event in one_machine.events() if event["kind"] == "egress_end"]
+    assert (len(model.turns), model.connections) == (4, 1)
+    assert [event["status"] for event in ends] == [200] * len(model.requests)
 
 
 def test_web_fetch_works_for_an_allowed_host_only(one_machine, model):

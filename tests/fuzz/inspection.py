@@ -3,11 +3,13 @@
 import contextlib
 import gzip
 import posixpath
+import re
 from urllib.parse import unquote
 
 import h11
 
 from claude_box.gateway.failures import Unreachable
+from claude_box.gateway.http import ranges
 from claude_box.gateway.http.content_coding import body_filter
 from claude_box.gateway.http.redaction import Redaction
 from claude_box.gateway.http.targets import Url
@@ -65,6 +67,41 @@ def check_body(data):
         assert passed == gzip.decompress(data).replace(VALUE, b"*" * len(VALUE))
 
 
+def check_range(data):
+    """A client gets the bytes that it asked for, blanked as in the whole file.
+
+    The first line is its Range. A second is the Content-Range of a server that answers otherwise.
+    """
+    asked, _, claimed = data.partition(b"\n")
+    headers, wanted = ranges.widen([(b"Range", asked)], len(VALUE))
+    if wanted is None:
+        assert not any(value.lower().startswith(b"bytes") for _, value in headers)
+        return
+    [(_, widened)] = headers
+    sent = range(len(_FILE))[_slice(widened)]
+    truthful = b"bytes %d-%d/%d" % (sent.start, sent.stop - 1, len(_FILE))
+    try:
+        head = h11.Response(status_code=206, headers=[("Content-Range", claimed or truthful)])
+        head, body = ranges.cut_back(head, body_filter(b"", Redaction(VALUE)), wanted)
+        passed = b"".join(out for at in sent for out in body.feed(_FILE[at : at + 1]))
+        passed += body.finish()
+    except (Unreachable, h11.LocalProtocolError):
+        assert claimed or not sent
+        return
+    assert len(passed) == int(dict(head.headers)[b"content-length"])
+    assert head.status_code == (206 if passed else 416)
+    assert claimed or passed == _FILE.replace(VALUE, b"*" * len(VALUE))[_slice(asked)]
+
+
+def _slice(value):
+    """A range of bytes, as RFC 9110 has a server read it."""
+    first, last = re.findall(rb"(\d*)-(\d*)", value)[0]
+    if not first:
+        return slice(max(len(_FILE) - int(last), 0), None)
+    return slice(int(first), int(last) + 1 if last else None)
+
+
+_FILE = VALUE + bytes(range(32)) + VALUE * 2 + b"-made-up-" + VALUE
 _PATH_WORDS = tuple(rb"/ .. %2e %2F %25 ; \ %EF%BC%8E ? #".split())
 _HEAD = b"GET /api/a?b HTTP/1.1\r\nHost: a.test\r\nAuthorization: Basic YTpi\r\nX: %s\r\n\r\n"
 ROWS = {
@@ -78,6 +115,11 @@ ROWS = {
         check_frames,
         (b"\x01\x04made\x89\x00\x80\x7e\x00\x0a-up-secret",),
         (VALUE, b"\x81\x0e", b"\x00\x00", b"\x82\x7f"),
+    ),
+    "ranges": (
+        check_range,
+        (b"bytes=3-50", b"Bytes=-9", b"bytes=60-", b"bytes=20-29\nbytes 6-43/*"),
+        (b"bytes=", b"-", b",", b"0", b"99", b"9" * 18, b"\nbytes 0-9/10", b"items="),
     ),
     "compressed-bodies": (
         check_body,

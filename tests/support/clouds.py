@@ -65,6 +65,8 @@ class Cloud:
         self.model = model
         self.seen = []
         """The requests to a model service."""
+        self.tunnels = []
+        """The host of each connection."""
         self.keys = {KEY_ID: (SECRET_KEY, None)}
         """The secret and the session token of each AWS key that is valid."""
         self.tokens = {TOKEN}
@@ -167,7 +169,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_CONNECT(self):
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.server.cloud.authority.issue_cert(self.path.partition(":")[0]).configure_cert(tls)
+        self.server.cloud.tunnels.append(host := self.path.partition(":")[0])
+        self.server.cloud.authority.issue_cert(host).configure_cert(tls)
         self.send_response(200)
         self.end_headers()
         self.close_connection = True

@@ -27,6 +27,7 @@ class Seen(NamedTuple):
     path: str
     headers: dict
     body: bytes
+    connection: object
 
 
 class GitHub(Site):
@@ -131,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body, login = self._body(), self.headers["authorization"]
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self.server.seen.append(Seen(self.command, self.path, headers, body))
+        self.server.seen.append(Seen(self.command, self.path, headers, body, self.connection))
         path, _, query = self.path.partition("?")
         if re.match(r"/alambic/|/storage/|.*/objects/\w+/verify", path):
             return self._storage(path, body) if login == _SIGNATURE else self._send(403)

@@ -94,7 +94,7 @@ def test_server_side_tools_are_judged_and_only_counting_is_free(provider, target
     fetching = body(tools=[{"type": "web_fetch_20250910"}])
     assert provider.server_uses(target.encode(), body()) == set()
     assert provider.server_uses(target.encode(), fetching) == {ServerUse.FETCH}
-    assert (provider.most_tokens(b"POST", target.encode(), body()) == 0) == is_free
+    assert provider.generates(target.encode()) != is_free
 
 
 @pytest.mark.parametrize(

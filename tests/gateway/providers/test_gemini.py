@@ -116,13 +116,13 @@ def test_only_the_model_endpoints_and_plain_headers_pass():
 def test_a_request_sets_aside_all_that_it_could_use():
     def beyond_its_size(body, target=GENERATE):
         sent = json.dumps(body).encode()
-        return API.most_tokens(b"POST", target, sent) - len(sent)
+        return API.most_tokens(target, sent) - len(sent)
 
     short = {"generation_config": {"max_output_tokens": 10, "candidateCount": 3}}
     assert beyond_its_size(short) == 30
     assert beyond_its_size({"generationConfig": {"candidateCount": "8"}}) >= 8 * 65_536
     assert beyond_its_size(short | saying(BY_URI)) > 1_000_000
-    assert API.most_tokens(b"POST", MODEL + b":countTokens", b"{}") == 0
+    assert API.generates(GENERATE) and not API.generates(MODEL + b":countTokens")
 
 
 def metered(*events):

@@ -162,9 +162,9 @@ def test_no_answer_breaks_the_count(answer):
 
 
 def test_a_request_sets_aside_more_when_the_server_adds_input():
-    def most(body, target=RESPONSES):
-        return OPENAI.most_tokens(b"POST", target, json.dumps(body).encode())
+    def most(body):
+        return OPENAI.most_tokens(RESPONSES, json.dumps(body).encode())
 
     limit = {"max_output_tokens": 50}
     assert 50 < most(limit) < 100 < most({}) < most({**limit, "previous_response_id": "resp_1"})
-    assert most({}, b"/v1/responses/input_tokens") == 0
+    assert OPENAI.generates(RESPONSES) and not OPENAI.generates(b"/v1/responses/input_tokens")

@@ -45,8 +45,3 @@ class Bounds(NamedTuple):
     model_request_size: int = 32 << 20
     model_requests_size: int = 128 << 20
     """Of all that the broker holds at one time."""
-
-    denial_burst: int = 500
-    """So many denials get an event each, and after those one a second."""
-    folded_hosts: int = 10
-    fold_time: float = 5

@@ -112,14 +112,17 @@ class BrokerServer:
                 flow.method = request.method.decode()
                 uses = self._server_uses(request, body)
                 flow.model_only = not uses
-                most = self._provider.most_tokens(request.method, request.target, body)
+                is_free = request.method != b"POST" or not self._provider.generates(request.target)
+                # The estimate parses the body again, so it is made only where it can matter.
+                is_limited = self._budget.has_limit and not is_free
+                most = self._provider.most_tokens(request.target, body) if is_limited else 0
                 async with self._budget.reserve(most):
                     decision, _ = await self._firewall.admit(
                         flow, lambda e: self._upstream.judge(e, url, uses)
                     )
                     self._firewall.let_through(flow, decision)
                     call = ApiCall(request.method, url, self._headers(request, body), body)
-                    await self._forward(flow, client, call, is_free=not most)
+                    await self._forward(flow, client, call, is_free=is_free)
         except (Refused, Unreachable, ClaudeBoxError) as error:
             if not client.unanswered:
                 raise

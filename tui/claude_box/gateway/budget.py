@@ -28,6 +28,10 @@ class Budget:
         self._used = self._set_aside = 0
         self._settled = asyncio.Event()
 
+    @property
+    def has_limit(self) -> bool:
+        return bool(self._limit)
+
     @contextlib.asynccontextmanager
     async def reserve(self, most: int) -> AsyncIterator[None]:
         """Wait until a request may go. Raises Refused if the budget is used up."""

@@ -77,7 +77,7 @@ class Gateway:
         self._bounds = bounds = bounds or Bounds()
         self._trust = Trust(network, environ)
         self._dialer = Dialer(network.hosts, read_proxy_settings(environ), bounds)
-        self.log = log = AccessLog(emit, bounds)
+        self.log = log = AccessLog(emit)
         approvals = Approvals(log, on_questions, bounds)
         egress = initial_egress(network, upstream, direct)
         self._inspection = inspection = inspection or Inspection()
@@ -190,7 +190,6 @@ class Gateway:
         if self._relay:
             self._relay.close()
             self._relay = None
-        self.log.flush()
 
     def _services(
         self, listeners: Mapping[int, socket.socket], new_socket: NewSocket, relay: Relay

@@ -135,12 +135,9 @@ class Anthropic(Provider):
         return frozenset(uses)
 
     def generates(self, target: bytes) -> bool:
-        """Tell whether a POST to this endpoint runs the model, and does not just count tokens."""
         return target.partition(b"?")[0] == b"/v1/messages"
 
-    def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
-        if method != b"POST" or not self.generates(target):
-            return 0
+    def most_tokens(self, target: bytes, body: bytes) -> int:
         request = json.loads(body)
         output = count(request.get("max_tokens")) or _LONGEST_OUTPUT
         # A token takes at least a byte, unless the server adds input of its own.

@@ -115,9 +115,10 @@ class Gemini(Provider):
     def server_uses(self, target: bytes, body: bytes) -> frozenset[ServerUse]:
         return frozenset(each for each in _walk(parse_object(body)) if isinstance(each, ServerUse))
 
-    def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
-        if method != b"POST" or target.endswith(b":countTokens"):
-            return 0
+    def generates(self, target: bytes) -> bool:
+        return not target.endswith(b":countTokens")
+
+    def most_tokens(self, target: bytes, body: bytes) -> int:
         request = parse_object(body)
         settings = _fields(_fields(request).get("generationconfig"))
         output = count(settings.get("maxoutputtokens")) or _LONGEST_OUTPUT

@@ -120,8 +120,11 @@ class Provider(Protocol):
     def server_uses(self, target: bytes, body: bytes) -> frozenset[ServerUse]:
         """Return what a request asks the server to reach. Raises Malformed."""
 
-    def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
-        """Return the most that a request which `server_uses` has read may use. 0 if it is free."""
+    def generates(self, target: bytes) -> bool:
+        """Tell whether a POST to this endpoint runs the model, and does not just count tokens."""
+
+    def most_tokens(self, target: bytes, body: bytes) -> int:
+        """Return the most that a request may use, which generates and `server_uses` has read."""
 
     def used(self, document: object) -> Report:
         """Read a whole answer, or one event of a streamed one, parsed from JSON."""

@@ -145,9 +145,10 @@ class OpenAI(Provider):
                 uses.add(ServerUse.FETCH)
         return frozenset(uses)
 
-    def most_tokens(self, method: bytes, target: bytes, body: bytes) -> int:
-        if method != b"POST" or target.startswith((_COUNT_PATH, _SEARCH_PATH)):
-            return 0
+    def generates(self, target: bytes) -> bool:
+        return not target.startswith((_COUNT_PATH, _SEARCH_PATH))
+
+    def most_tokens(self, target: bytes, body: bytes) -> int:
         output = count(_given(parse_object(body)).get("max_output_tokens")) or _LONGEST_OUTPUT
         # A token takes at least a byte, unless it is of media or the server adds input of its own.
         has_more = re.search(rb'"input_(image|file|audio)"', body) or self.server_uses(target, body)

@@ -27,7 +27,7 @@ class JsonObject(tuple[tuple[str, object], ...]):
 
 def parse_object(body: bytes) -> JsonObject:
     """Raises Malformed."""
-    if sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
+    if len(body) > MAX_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise Malformed("the request has too many JSON values", 413)
     try:
         parsed = json.loads(body.decode(), object_pairs_hook=JsonObject)
