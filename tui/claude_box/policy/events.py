@@ -44,7 +44,7 @@ class Event(Frozen):
     duration: float | None = None
     """Seconds."""
     count: int | None = None
-    """Set when this one event stands for several, in a flood."""
+    """Set on a sum, which stands for so many events of a flood. Its `connection` is 0."""
     tool: str | None = None
     path: str | None = None
     """A path in the box. For a request to an inspected host, its URL's path without the query."""
