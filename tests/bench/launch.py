@@ -14,7 +14,7 @@ _SETTLE_SECONDS = 1
 
 def small_project(machine, rounds):
     project = projects.small_project(machine)
-    yield _start("--exec true, small project", machine, project, rounds, _srt(machine), 0.6)
+    yield _start("--exec true, small project", machine, project, rounds, _srt(machine), 0.5)
 
 
 def large_project(machine, rounds):
@@ -27,7 +27,7 @@ def large_project(machine, rounds):
     sees_no_secret = "test -d api && ! grep -qs 8f3a91c0 .env api/.env web/.env"
     cost(machine, [*machine.program, "--exec", sees_no_secret], project)
     cost(machine, [*srt, "-c", sees_no_secret], project)
-    yield _start("--exec true, 100,000 files", machine, project, rounds, srt, 0.3)
+    yield _start("--exec true, 100,000 files", machine, project, rounds, srt, 0.25)
 
 
 def idle_memory(machine, rounds):

@@ -146,12 +146,26 @@ def test_a_plain_command_runs_without_the_heavy_imports(one_machine):
     modules = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     assert "claude_box.session.supervisor" in modules
     libraries = ("textual", "yaml", "h11", "bittty", "idna", "pickle", "blake3", "tomllib")
-    libraries += ("graphql",)
+    libraries += ("graphql", "cryptography", "platformdirs", "tempfile", "pkgutil", "pathspec")
     own = ("changes", "diagnostics", "ui", "control.messages", "engines.container")
     own += ("gateway.proxy", "session.changes", "session.console", "session.daemon")
     own += ("gateway.github", "launch.github", "policy.github")
+    own += ("host.masking", "policy.harmless", "host.indexes", "agents.claude.setup")
     heavy = tuple(f"{name}." for name in (*libraries, *(f"claude_box.{each}" for each in own)))
     assert [name for name in modules if f"{name}.".startswith(heavy)] == []
+    # Each module takes a third of a millisecond. Before raising this, see what can load later.
+    assert sum(name.startswith("claude_box") for name in set(modules)) <= 290
+
+
+def test_what_only_serves_a_running_box_is_imported_while_the_box_is_made():
+    script = "import sys, claude_box.cli.commands.run, claude_box.agents.claude.agent;"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{script}print(*sys.modules)"], text=True
+    )
+    later = ("session.services", "session.tool_policy", "session.clients", "control")
+    later += ("gateway.gateway", "gateway.broker", "gateway.filtering", "gateway.providers")
+    assert "claude_box.session.supervisor" in loaded.split()
+    assert {f"claude_box.{name}" for name in later} & set(loaded.split()) == set()
 
 
 def test_saving_again_with_another_profile_keeps_what_was_saved(capsys):

@@ -83,12 +83,16 @@ def system_placements(home: str) -> tuple[Placement, ...]:
 def _host_parts() -> list[Placement]:
     parts: list[Placement] = []
     for folder, patterns in _PARTS.items():
+        if not os.path.isdir(folder):
+            continue
+        real_folder = os.path.realpath(folder)
         for pattern in patterns.split():
             names = fnmatch.filter(os.listdir(folder), pattern) if "*" in pattern else [pattern]
             for path in filter(os.path.exists, (os.path.join(folder, name) for name in names)):
                 # A link stays one where it can: programs read the time zone's name from it.
-                real = os.path.realpath(path)
-                if os.path.islink(path) and any(is_within(real, each) for each in _SHOWN_WHOLE):
+                is_link = os.path.islink(path)
+                real = os.path.realpath(path) if is_link else real_folder + path[len(folder) :]
+                if is_link and any(is_within(real, each) for each in _SHOWN_WHOLE):
                     parts.append(Link(path, real))
                 else:
                     parts.append(Bind(Path(real), path))

@@ -14,7 +14,7 @@ from claude_box.policy.profile import PathRule
 _WILD = re.compile(r"(?:[^\\*?\[]|\\.)*[*?\[]", re.DOTALL)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PatternNode:
     """One step in the tree of path patterns."""
 

@@ -91,6 +91,9 @@ def relocated(mounts: Sequence[Mount], placements: Iterable[Placement]) -> Itera
     a mount point would be left behind in the user's folder.
     """
     moved = [mount for mount in mounts if mount.at_host_path]
+    if not moved:
+        yield from placements
+        return
     for each in placements:
         place = place_of(moved, each.target)
         if name_of(moved, place) != each.target:
