@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.workspaces import DOTENV, SECRET, alerts, attempts
+from tests.support.servers import wait_for
+from tests.support.workspaces import DOTENV, SECRET, LiveBox, alerts
 
 
 def descend(levels, name="d" * 200):
@@ -42,8 +43,11 @@ def test_a_secret_is_hidden_at_every_length_of_path(one_machine, longer):
 
 def test_a_deep_folder_made_in_a_session_raises_an_alert_and_is_hidden_next_time(one_machine):
     shop = one_machine.folder("shop")
-    plant = f"bash -ec '{descend(25)} echo {DOTENV.strip()} > .env'"
-    assert attempts(one_machine, [shop], plant)
+    box = LiveBox(one_machine, shop)
+    assert box.run(f"bash -ec '{descend(16)}'") == ""
+    wait_for(lambda: alerts(one_machine, "unreadable-folder"))
+    assert box.run(f"bash -ec '{descend(25)} echo {DOTENV.strip()} > .env'") == ""
+    box.finish()
     assert len(alerts(one_machine, "unreadable-folder")) == 1
     assert SECRET not in cat_all(one_machine, shop).stdout
 

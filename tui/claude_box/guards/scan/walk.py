@@ -116,6 +116,10 @@ class Walk:
         below, self._pending = self._pending, []
         return [path for path, _, _ in below]
 
+    def is_too_deep(self, folder: str) -> bool:
+        # A character has at most four bytes, so most paths need no encoding.
+        return len(folder) * 4 > self._longest and _size(folder) > self._longest
+
     def _read_pending(self, progress: OnFilesSeen | None) -> None:
         count = itertools.count()
         while self._pending:
@@ -126,8 +130,7 @@ class Walk:
     def _read(
         self, folder: str, state: MatchState, scanned: bool, earlier: Listings | None = None
     ) -> None:
-        # A character has at most four bytes, so most paths need no encoding.
-        if len(folder) * 4 > self._longest and _size(folder) > self._longest:
+        if self.is_too_deep(folder):
             self.seen.unreadable.append(folder)
             return
         try:

@@ -146,9 +146,9 @@ class MountWatcher:
             depth, folder = heapq.heappop(self._folder_queue)
             self._queued.remove(folder)
             if depth or real_path(folder) == folder:
-                self._watches.add(
-                    folder, self._scanned_mask, priority=folder in self._roots, scanned=True
-                )
+                if not walk.is_too_deep(folder):  # Or each new folder in it is reported too.
+                    is_root = folder in self._roots
+                    self._watches.add(folder, self._scanned_mask, priority=is_root, scanned=True)
                 self._queue(walk.scan_folder(folder, self._listings), depth + 1)
         self._examine(walk.seen)
 
