@@ -1,6 +1,7 @@
 """From the bytes of a log to rows."""
 
 import json
+from dataclasses import fields
 
 import pytest
 from hypothesis import given
@@ -140,7 +141,7 @@ def test_bad_line_costs_only_itself(history_of, bad):
 
 
 ODD = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just([{}])
-FIELDS = st.sampled_from([name for name in Event.__slots__ if name != "kind"])
+FIELDS = st.sampled_from([field.name for field in fields(Event) if field.name != "kind"])
 
 
 @given(kind=st.sampled_from(Kind), odd=st.dictionaries(FIELDS, ODD, max_size=2))

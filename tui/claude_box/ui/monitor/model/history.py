@@ -14,7 +14,7 @@ from typing import Any
 from claude_box.policy.events import Kind
 from claude_box.policy.verdict import Verdict
 from claude_box.ui.monitor.model.tail import Tail
-from claude_box.ui.monitor.model.traffic import Run, Traffic
+from claude_box.ui.monitor.model.traffic import HostTraffic, Run, Traffic
 
 MODEL = "model"
 """What the timeline calls a request to the model API."""
@@ -26,6 +26,8 @@ _SESSION_ENDED = "the session ended"
 _FIRST_ERROR = 400
 _Entry = tuple[float, str, str, str, Verdict | None, str, int]
 """The fields of a `TimelineEntry`."""
+_Route = tuple[HostTraffic, bool | None, str, str, str]
+"""What many verdicts share: the host, whether rules apply to it, `what`, rule and reason."""
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +55,7 @@ class EventHistory:
         self._tail = Tail(log)
         self._timeline: list[TimelineEntry] = []
         self._unfolded: list[_Entry] = []
+        self._routes: dict[tuple[object, ...], _Route] = {}
 
     @property
     def timeline(self) -> list[TimelineEntry]:
@@ -72,6 +75,11 @@ class EventHistory:
         try:
             return self._read()
         finally:
+            if (
+                self.behind
+            ):  # This puts the new rows among the old objects, which are seldom scanned.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
     def _read(self) -> bool:
@@ -81,70 +89,79 @@ class EventHistory:
         except OSError as error:
             self.problem = error.strerror
             lines = []
+        takers = {"egress": self._take_verdict, "egress_end": self._take_end}
+        taker_of, take_other, parse_time = takers.get, self._take_other, datetime.fromisoformat
         for line in lines:
             try:
-                self._take(line)
+                taker_of(line["kind"], take_other)(line, parse_time(line["time"]).timestamp())
             except (KeyError, TypeError, ValueError, OverflowError):
                 continue  # A foreign line.
         return bool(lines) or self.problem != before
 
-    def _take(self, line: Any) -> None:
-        """`intern` keeps one copy of each text, and refuses what is not text."""
-        kind, get = intern(line["kind"]), line.get
-        time = datetime.fromisoformat(line["time"]).timestamp()
-        reason = intern(get("reason", ""))
-        if kind == "egress_end":
-            self._take_end(line, time, reason)
-            return
-        count = int(get("count", 1))
-        verdict = None
-        if kind == "egress":
-            verdict = _VERDICTS[line["verdict"]]
-            host = self.traffic.host(intern(get("host", "")), int(get("port", 0)))
-            rule = intern(get("rule", ""))
-            if (via := get("via")) in _PROXIED:
-                host.ruled = rule != "local-address"
-            request = f"{get('method', '')} {path}" if (path := get("path")) else ""
-            connection = None if "count" in line else get("connection")
-            self.traffic.decided(time, connection, host, verdict, rule, request, reason, count)
-            what, subject = MODEL if via == "broker" else "net", host.destination
-        elif kind == "tool":
-            verdict = _VERDICTS[line["verdict"]]
-            what, subject = (
-                intern(line["tool"]),
-                intern(get("detail") or get("path", get("host", ""))),
-            )
-        elif kind == "taint":
-            what, subject = intern(line["taint"]), intern(get("source", ""))
-        elif kind == "exit":
-            what, subject = "exit", f"status {int(line['exit_code'])}"
-        elif kind in _KINDS:
-            what, subject = kind, intern(get("path", ""))
-        else:
-            return
-        entry = (time, kind, what, subject, verdict, reason, count)
-        self._unfolded.append(entry)
-        if kind == "alert":
-            _fold(self.alerts, [entry])
+    def _take_verdict(self, line: Any, time: float) -> None:
+        get = line.get
+        key = (get("host", ""), get("port", 0), get("via"), get("rule", ""), get("reason", ""))
+        host, ruled, what, rule, reason = self._routes.get(key) or self._new_route(*key)
+        verdict = _VERDICTS[line["verdict"]]
+        request = f"{get('method', '')} {line['path']}" if "path" in line else ""
+        count, connection = (
+            (int(line["count"]), None) if "count" in line else (1, get("connection"))
+        )
+        self.traffic.decided(time, connection, host, verdict, rule, request, reason, count)
+        if ruled is not None:
+            host.ruled = ruled
+        self._unfolded.append((time, "egress", what, host.destination, verdict, reason, count))
 
-    def _take_end(self, line: Any, time: float, reason: str) -> None:
+    def _new_route(self, name: str, port: int, via: str | None, rule: str, reason: str) -> _Route:
+        """`intern` keeps one copy of each text, and refuses what is not text."""
+        texts = intern(rule), intern(reason)
+        ruled = rule != "local-address" if via in _PROXIED else None
+        host = self.traffic.host(intern(name), int(port))
+        route = (host, ruled, MODEL if via == "broker" else "net", *texts)
+        self._routes[name, port, via, rule, reason] = route
+        return route
+
+    def _take_end(self, line: Any, time: float) -> None:
         get = line.get
         sent, received = int(get("sent", 0)), int(get("received", 0))
-        is_model = get("via") == "broker"
-        failed = bool(reason) and not received and reason != _SESSION_ENDED
-        if is_model and (status := int(get("status", 0))) >= _FIRST_ERROR:
-            failed, reason = True, reason or f"the model API answered {status}"
+        reason, failed, what = "", False, "net"
+        if "reason" in line:
+            reason = intern(line["reason"])
+            failed = bool(reason) and not received and reason != _SESSION_ENDED
+        if get("via") == "broker":
+            what = MODEL
+            if (status := int(get("status", 0))) >= _FIRST_ERROR:
+                failed, reason = True, reason or f"the model API answered {status}"
         if "count" in line:
             count = int(line["count"])
             host = self.traffic.host(intern(line["host"]), int(line["port"]))
             run: Run | None = self.traffic.summed_run(time, host)
         else:
-            count, run = 1, self.traffic.close(int(line["connection"]))
+            count, run = 1, self.traffic.close(line["connection"])
         if run:
-            self.traffic.ended(time, run, sent, received, reason, count * failed)
+            self.traffic.ended(time, run, sent, received, reason, count if failed else 0)
             if failed:
-                what, subject = MODEL if is_model else "net", run.host.destination
+                subject = run.host.destination
                 self._unfolded.append((time, "egress_end", what, subject, None, reason, count))
+
+    def _take_other(self, line: Any, time: float) -> None:
+        kind, get, verdict = intern(line["kind"]), line.get, None
+        if kind == "tool":
+            verdict = _VERDICTS[line["verdict"]]
+            what, subject = line["tool"], get("detail") or get("path") or get("host", "")
+        elif kind == "taint":
+            what, subject = line["taint"], get("source", "")
+        elif kind == "exit":
+            what, subject = "exit", f"status {int(line['exit_code'])}"
+        elif kind in _KINDS:
+            what, subject = kind, get("path", "")
+        else:
+            return
+        reason, count = intern(get("reason", "")), int(line["count"]) if "count" in line else 1
+        entry = (time, kind, intern(what), intern(subject), verdict, reason, count)
+        self._unfolded.append(entry)
+        if kind == "alert":
+            _fold(self.alerts, [entry])
 
 
 def _fold(moments: list[TimelineEntry], entries: list[_Entry]) -> None:

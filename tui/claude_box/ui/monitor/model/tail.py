@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 CHUNK = 512 << 10
 """The most that one look reads, so that keys are answered while a long log is opened."""
@@ -16,7 +17,7 @@ class Tail:
         self.behind = True
         """There may be more to read at once."""
 
-    def read(self) -> list[object]:
+    def read(self) -> list[Any]:
         """The JSON value of each new whole line. Raises OSError."""
         self.behind = False
         if os.stat(self._path).st_size <= self._offset:
@@ -28,14 +29,15 @@ class Tail:
         self.behind = len(chunk) == CHUNK
         whole, _, unfinished = (self._unfinished + chunk).rpartition(b"\n")
         self._unfinished = unfinished[-CHUNK:]
-        return _decode(whole.split(b"\n"))
+        return _decode(whole)
 
 
-def _decode(lines: list[bytes]) -> list[object]:
+def _decode(lines: bytes) -> list[object]:
     """One call for all the lines is twice as fast as one each. Halving finds a torn line."""
     try:
-        values: list[object] = json.loads(b"[" + b",".join(lines) + b"]")
+        values: list[object] = json.loads(b"[%b]" % lines.replace(b"\n", b","))
     except (ValueError, RecursionError):
-        half = len(lines) // 2
-        return _decode(lines[:half]) + _decode(lines[half:]) if half else []
+        each = lines.split(b"\n")
+        half = len(each) // 2
+        return _decode(b"\n".join(each[:half])) + _decode(b"\n".join(each[half:])) if half else []
     return values

@@ -59,8 +59,6 @@ class Traffic:
     def __init__(self, session: str) -> None:
         self._session = session
         self.runs: list[Run] = []
-        self.denials: list[Run] = []
-        """Folded among themselves, whatever was allowed in between."""
         self.hosts: list[HostTraffic] = []
         self.allowed = 0
         self.denied = 0
@@ -69,6 +67,16 @@ class Traffic:
         self._summed: dict[HostTraffic, Run] = {}
         self._start: float | None = None
         self._period = 1
+        self._denials: list[Run] = []
+        self._unfolded: list[tuple[float, Run, int]] = []
+
+    @property
+    def denials(self) -> list[Run]:
+        """Folded among themselves, whatever was allowed in between, when they are looked at."""
+        for time, run, count in self._unfolded:
+            _fold(self._denials, time, run.host, _DENY, run.rule, run.request, run.reason, count)
+        self._unfolded.clear()
+        return self._denials
 
     def host(self, name: str, port: int) -> HostTraffic:
         host = self._hosts.get((name, port))
@@ -97,7 +105,7 @@ class Traffic:
             self.close(connection)
         run = _fold(self.runs, time, host, verdict, rule, request, reason, count)
         if verdict is _DENY:
-            _fold(self.denials, time, host, verdict, rule, request, reason, count)
+            self._unfolded.append((time, run, count))
             host.denied += count
             self.denied += count
             return
@@ -140,7 +148,7 @@ class Traffic:
         return run
 
     def _period_of(self, time: float) -> int:
-        elapsed = max(0, int(time - (self._start or time)))
+        elapsed = int(time - self._start) if self._start and time > self._start else 0
         while elapsed >= PERIODS * self._period:
             self._period *= 2
             for host in self.hosts:
@@ -161,11 +169,12 @@ def _fold(
     reason: str,
     count: int,
 ) -> Run:
-    run = runs[-1] if runs else None
-    is_alike = run and run.host is host and run.verdict is verdict and run.reason == reason
-    if not (run and is_alike and run.request == request):
-        run = Run(time, host, verdict, rule, request, reason)
-        runs.append(run)
-    run.time = time
-    run.count += count
+    if runs:
+        run = runs[-1]
+        is_alike = run.host is host and run.verdict is verdict
+        if is_alike and run.reason == reason and run.request == request:
+            run.time = time
+            run.count += count
+            return run
+    runs.append(run := Run(time, host, verdict, rule, request, reason, count))
     return run
