@@ -43,9 +43,8 @@ class Faults:
     def report(self, error: BaseException) -> None:
         if isinstance(error, ClaudeBoxError):
             self._end_box(f"the session is ended, because {'. '.join(error.lines)}")
-        else:
-            name = type(error).__name__
-            self._end_box(f"the supervisor failed with {name}: see {self._log}")
+            return  # It was foreseen, so a traceback would add nothing.
+        self._end_box(f"the supervisor failed with {type(error).__name__}: see {self._log}")
         self._count += 1
         if self._count <= MAX_TRACEBACKS:
             with contextlib.suppress(OSError), self._log.open("a") as file:
