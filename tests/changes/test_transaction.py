@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import signal
+from functools import partial
 
 import pytest
 
@@ -26,11 +27,16 @@ def ready_to_apply(folder):
 
 
 def interrupt(at, action):
-    """Runs `action` in place of the at-th call that changes the file system."""
+    """Runs `action` before the at-th call that changes the file system."""
     calls = itertools.count()
 
     def counted(real):
-        return lambda *args, **keywords: action() if next(calls) == at else real(*args, **keywords)
+        def call(*args, **keywords):
+            if next(calls) == at:
+                action()
+            return real(*args, **keywords)
+
+        return call
 
     for name in WRITING:
         setattr(os, name, counted(getattr(os, name)))
@@ -88,3 +94,23 @@ def test_finishing_leaves_alone_what_the_user_has_changed_since(tmp_path, monkey
         assert review.notes[0].endswith(f"changed since: {session.source}/a")
     assert account(session.source, ["a"]) == account(session.tree, ["a"])
     assert (session.source / "a").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_that_can_wait_leaves_nothing_for_the_next_command(tmp_path, number):
+    outcomes = set()
+    for at in itertools.count(0, 7):
+        session = ready_to_apply(tmp_path / str(at))
+        old, new = account(session.source), account(session.tree)
+        if (child := os.fork()) == 0:
+            try:
+                interrupt(at, partial(signal.raise_signal, number))
+                session.apply()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        if os.waitpid(child, 0)[1] == 0:
+            break
+        assert account(session.source) in (old, new)
+        outcomes.add(account(session.source) == new)
+    assert True in outcomes

@@ -61,7 +61,7 @@ class HttpServer(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def _serving(tls=None):
+def serving(tls=None):
     with HttpServer() as server:
         if tls:
             server.socket = tls.wrap_socket(
@@ -74,7 +74,7 @@ def _serving(tls=None):
 
 @pytest.fixture
 def http_server():
-    with _serving() as server:
+    with serving() as server:
         yield server
 
 
@@ -83,7 +83,7 @@ def site():
     """The same over TLS, which WebFetch insists on. `options(machine)` let a box reach it."""
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("shop.test").configure_cert(tls)
-    with _serving(tls) as server:
+    with serving(tls) as server:
         server.url = f"https://shop.test:{server.port}/"
         server.options = lambda machine: (
             *server.allowed,

@@ -1,0 +1,1 @@
+"""Signals, full disks and a long flood, against the installed program. See scripts/faults."""
