@@ -75,7 +75,8 @@ pip() {
 
 # prepare [EXTRA]
 prepare() {
-    [ -x "$venv/bin/python" ] || require_linux
+    command -v bwrap >/dev/null && is_current "install-$1" && return
+    require_linux
     command -v bwrap >/dev/null || install_package bubblewrap
     is_current "install-$1" && return
     echo "claude-box: setting up $venv" >&2
