@@ -4,10 +4,11 @@ Every entry point is in this package, so the system is checked here, before any 
 a module that only Linux has. This file uses nothing that differs between systems.
 """
 
+import gc
 import os
 import sys
 
-from claude_box import __version__
+from claude_box import __version__, importer
 from claude_box.errors import EXIT_NO_BOX
 
 _ON_WINDOWS = "Install it in a WSL2 distribution, and run it there."
@@ -46,3 +47,7 @@ def _explain(system: str, advice: str) -> int:
 
 if _unsupported := _unsupported_system():
     sys.exit(_explain(*_unsupported))
+
+# Imports are most of a command's time, so both of these come before the rest.
+importer.install()
+gc.set_threshold(100_000)  # At the usual 700, collecting takes a sixth of the start-up.
