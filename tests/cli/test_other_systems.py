@@ -47,6 +47,8 @@ def run(platform, release, way_in, *arguments):
 def test_every_way_in_names_the_system_and_what_to_do(platform, uname, name, advice, tmp_path):
     system, release = uname.split()
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    for file in ("pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / file, tmp_path)
     (tmp_path / "uname").write_text(f'#!/bin/sh\n[ "$1" = -s ] && echo {system} || echo {uname}\n')
     (tmp_path / "uname").chmod(0o755)
     path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
