@@ -12,7 +12,7 @@ import pytest
 from claude_box.control.messages import Exited, Stdout
 from claude_box.control.server_connection import ServerConnection
 from claude_box.session.console.console import Console
-from claude_box.terminal.local import write_all
+from claude_box.terminal.descriptors import write_all
 
 
 @pytest.fixture

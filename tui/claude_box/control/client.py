@@ -14,8 +14,9 @@ from claude_box.folders import Folders
 from claude_box.store.folder_lock import signal_holder
 from claude_box.store.last_screen import load_last_screen
 from claude_box.store.record import Record, State
+from claude_box.terminal.descriptors import has_terminal
 from claude_box.terminal.escape_filter import EscapeFilter, only_styles
-from claude_box.terminal.local import LocalTerminal, has_terminal
+from claude_box.terminal.local import LocalTerminal
 from claude_box.terminal.size import terminal_size
 from claude_box.text import say
 

@@ -10,8 +10,9 @@ from typing import NoReturn
 
 from claude_box.control.client_connection import ClientConnection, NotRunning
 from claude_box.control.messages import AttachEnd, Detached, Exited, Resize, Stderr, Stdin, Stdout
+from claude_box.terminal.descriptors import write_all
 from claude_box.terminal.escape_filter import EscapeFilter, for_replay
-from claude_box.terminal.local import LocalTerminal, write_all
+from claude_box.terminal.local import LocalTerminal
 from claude_box.terminal.size import terminal_size
 
 _READ = 64 << 10

@@ -7,7 +7,7 @@ import termios
 import time
 import tty
 
-from claude_box.terminal.local import has_terminal, write_all
+from claude_box.terminal.descriptors import has_terminal, write_all
 
 # Every terminal answers the second query, so one that ignores the first causes no wait.
 _QUERY = b"\x1b]11;?\x1b\\\x1b[c"

@@ -8,26 +8,13 @@ import time
 import tty
 from types import TracebackType
 
+from claude_box.terminal.descriptors import write_all
 from claude_box.terminal.escape_filter import EscapeFilter, has_query, is_styled_text
 from claude_box.terminal.modes import Modes
 from claude_box.terminal.size import terminal_size
 
 _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
 _ANSWER_TIME, _QUIET = 1.0, 0.15
-
-
-def has_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1)
-
-
-def write_all(fd: int, data: bytes) -> None:
-    """Write all of the data, even if another program left the descriptor non-blocking."""
-    rest = memoryview(data)
-    while rest:
-        try:
-            rest = rest[os.write(fd, rest) :]
-        except BlockingIOError:
-            select.select([], [fd], [])
 
 
 class LocalTerminal:

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Iterable
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -25,6 +25,9 @@ from claude_box.ui.monitor.announcements import Announcer
 from claude_box.ui.monitor.held import PREFIX, Held
 from claude_box.ui.monitor.model.feed import Feed
 from claude_box.ui.monitor.model.session_list import SessionList
+
+if TYPE_CHECKING:
+    from claude_box.ui.monitor.screen import MonitorScreen
 
 
 class ClaudeBoxApp(BaseApp):
@@ -73,6 +76,7 @@ class ClaudeBoxApp(BaseApp):
         self.folders = folders
         self._request = request
         self._session, self._tour = session, tour
+        self._monitor: MonitorScreen | None = None
         self.feed = Feed(folders)
         self.held = Held(self, self.feed.session_list)
         self._announcer = Announcer(self, self._write)
@@ -113,23 +117,25 @@ class ClaudeBoxApp(BaseApp):
 
         if not self.is_screen_installed("launcher"):
             self.install_screen(LauncherScreen(self._request, self.folders), "launcher")
+        self._monitor = None  # It holds the events of the sessions that it showed.
         self._show(self.get_screen("launcher"))
 
     def open_monitor(self, session_id: str | None = None) -> None:
         from claude_box.ui.monitor.screen import MonitorScreen
 
-        self._show(MonitorScreen(self.folders, self.feed, self.held, session_id, tour=self._tour))
+        self._monitor = MonitorScreen(
+            self.folders, self.feed, self.held, session_id, tour=self._tour
+        )
+        self._show(self._monitor)
 
     def on_new_session(self) -> None:
         self.open_launcher()
 
     def action_next_in_need(self) -> None:
-        from claude_box.ui.monitor.screen import MonitorScreen
-
         waiting = [each.id for each in self.feed.session_list.records if needs_you(each)]
         if not waiting:
             self.notify("No session needs you.")
-        elif isinstance(monitor := self.screen, MonitorScreen):
+        elif (monitor := self._monitor) is not None and monitor is self.screen:
             here = monitor.record.id if monitor.record else None
             monitor.select(
                 waiting[(waiting.index(here) + 1) % len(waiting) if here in waiting else 0]

@@ -27,16 +27,15 @@ class BaseApp(App[None]):
 
     def attach(self, record: Record, notes: Iterable[str] = ()) -> None:
         """Give the terminal to the session until it ends or the user detaches."""
-        from claude_box.control import client
-        from claude_box.control.messages import Detached, Exited
+        from claude_box.control import client, messages
 
-        def say_and_attach() -> Exited | Detached:
+        def say_and_attach() -> messages.Exited | messages.Detached:
             for note in notes:
                 say(note)
             return client.attach(record)
 
         last = self.lend_terminal(say_and_attach, "Could not attach")
-        if isinstance(last, Exited):
+        if isinstance(last, messages.Exited):
             self.notify(plain(f"{record.name} ended with status {last.status}"), markup=False)
         elif last and last.reason:
             self.notify(plain(f"Detached from {record.name}: {last.reason}"), markup=False)

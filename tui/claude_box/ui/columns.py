@@ -1,16 +1,17 @@
 """Fits a table's cells to the width that there is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 from textual.content import Content
 
+from claude_box.frozen import Frozen
+
 GAP = "  "
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Frozen):
     title: str
     width: int
     """The least that it gets."""

@@ -6,7 +6,6 @@ that declares bindings names its section of help with `BINDING_GROUP_TITLE`.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from textual.content import Content
 from textual.dom import DOMNode
@@ -14,13 +13,13 @@ from textual.events import Click
 from textual.keys import _character_to_key, format_key
 from textual.style import Style
 
+from claude_box.frozen import Frozen
 from claude_box.ui.theme import KEY
 
 _NAMED_KEY = re.compile(r"\b[Pp]ress (esc|enter|space|tab|\S)(?=[ .,;]|$)")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Frozen):
     title: str
     keys: tuple[tuple[str, str], ...]
     """Each entry is the keys, spelled for people, and what they do."""

@@ -21,7 +21,7 @@ from claude_box.store.ledger import used_today
 from claude_box.store.record import Record, State
 from claude_box.store.sessions import Store
 from claude_box.store.status import in_order
-from claude_box.terminal.local import has_terminal
+from claude_box.terminal.descriptors import has_terminal
 from claude_box.text import say
 
 

@@ -6,7 +6,7 @@ An edit only changes flags, so the command line that is shown always gives the s
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from claude_box.config.layers import Layers, load_layers
 from claude_box.config.lookup import names_a_file
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
+from claude_box.frozen import Frozen
 from claude_box.policy.patterns import literal
 from claude_box.policy.plan import WORKSPACE
 from claude_box.policy.profile import (
@@ -48,8 +49,7 @@ _NEXT = {"hidden": "shown", "shown": "watched", "watched": "masked", "masked": "
 _NEXT_IF_PLAIN = _NEXT | {"plain": "masked", "shown": "masked"}
 
 
-@dataclass(frozen=True)
-class MountEntry:
+class MountEntry(Frozen):
     """A directory that was asked for, whether or not it can be mounted."""
 
     target: str
@@ -61,8 +61,7 @@ class MountEntry:
         return os.path.realpath(self.mount.path)
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Frozen):
     given: Request
     layers: Layers
     """What the flags are laid over. Empty if the profile does not load."""

@@ -27,8 +27,6 @@ from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.chrome import KeyBar, Masthead
 from claude_box.ui.keys import hint
-from claude_box.ui.launcher.dialogs.editors import EDITORS, rename
-from claude_box.ui.launcher.dialogs.picker import FolderPicker
 from claude_box.ui.launcher.draft import Draft, MountEntry
 from claude_box.ui.launcher.keys import KEYS
 from claude_box.ui.launcher.panes import Panes
@@ -38,7 +36,6 @@ from claude_box.ui.launcher.preflight.report import Report, Stage
 from claude_box.ui.launcher.settings import SETTINGS
 from claude_box.ui.launcher.starting import (
     count_unoffered,
-    finder,
     first_draft,
     has_project,
     starting_at,
@@ -121,7 +118,7 @@ class LauncherScreen(Screen[None]):
         self._preflight = self.run_worker(partial(self._run_preflight, self.draft))
 
     def action_launch(self) -> None:
-        # Imported late, as is the next: the first frame does not wait for engines or YAML.
+        # Imported late, as the dialogs are: the first frame needs no engine, YAML or text field.
         from claude_box.ui.launcher.launch import launch
 
         if self._launch is None or self._launch.is_finished:
@@ -144,6 +141,8 @@ class LauncherScreen(Screen[None]):
         self.change(self.draft.removing(self.entry))
 
     async def action_rename(self) -> None:
+        from claude_box.ui.launcher.dialogs.editors import rename
+
         await self.app.push_screen(rename(self.draft, self.entry), self.change)
 
     def action_cycle(self) -> None:
@@ -151,6 +150,8 @@ class LauncherScreen(Screen[None]):
             self._edit(partial(self.draft.cycling, secret))
 
     async def action_set(self, index: int) -> None:
+        from claude_box.ui.launcher.dialogs.editors import EDITORS
+
         editor = EDITORS[SETTINGS[index].name](self.draft, self.folders)
         await self.app.push_screen(editor, self.change)
 
@@ -194,7 +195,7 @@ class LauncherScreen(Screen[None]):
         self._converse(partial(choose_setup, self.tui, self.draft))
 
     async def action_find(self) -> None:
-        await self.app.push_screen(finder(self.draft), self._found)
+        await self.app.push_screen(_finder(self.draft), self._found)
 
     def action_start_afresh(self) -> None:
         request = Request(overrides=Profile(workspace=self.draft.workspace))
@@ -267,7 +268,7 @@ class LauncherScreen(Screen[None]):
                 self.call_later(self.tui.open_monitor)
             self._found(place)
 
-        await self.app.push_screen(finder(self.draft), found)
+        await self.app.push_screen(_finder(self.draft), found)
 
     def _found(self, place: Place | None) -> None:
         if place is not None:
@@ -275,7 +276,7 @@ class LauncherScreen(Screen[None]):
             self.change(draft)
             self.panes.summary.origin = origin
             if not has_project(draft):  # A profile, which now needs a folder.
-                self.app.push_screen(finder(draft, folders_only=True), self._found_folder)
+                self.app.push_screen(_finder(draft, folders_only=True), self._found_folder)
 
     def _found_folder(self, place: Place | None) -> None:
         if place and place.folder:
@@ -293,6 +294,8 @@ class LauncherScreen(Screen[None]):
             self.notify("\n".join(map(plain, error.lines)), severity="warning", markup=False)
 
     async def _pick(self, title: str, edit: Callable[[Path], Draft]) -> None:
+        from claude_box.ui.launcher.dialogs.picker import FolderPicker
+
         def picked(path: Path | None) -> None:
             if path is not None:
                 before = self.draft.entries
@@ -326,3 +329,10 @@ class LauncherScreen(Screen[None]):
             if await asyncio.to_thread(session_list.refresh):
                 self._masthead.show(state_counts(session_list.records) + _TO_SESSIONS)
             await asyncio.sleep(2)
+
+
+def _finder(draft: Draft, *, folders_only: bool = False) -> Screen[Place | None]:
+    from claude_box.ui.launcher.dialogs.finder import Finder
+
+    title = f"The project for {draft.given.profile}" if folders_only else "Start a session"
+    return Finder(title, draft.folders, draft.here, profiles=not folders_only)

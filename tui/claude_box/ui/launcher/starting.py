@@ -10,7 +10,6 @@ from claude_box.folders import Folders
 from claude_box.launch.last_launch import last_launch
 from claude_box.policy.profile import Profile
 from claude_box.policy.request import Request
-from claude_box.ui.launcher.dialogs.finder import Finder
 from claude_box.ui.launcher.draft import Draft
 from claude_box.ui.launcher.places import Place, is_project
 
@@ -44,11 +43,6 @@ def first_draft(folders: Folders, here: Path) -> tuple[Draft, str]:
 def has_project(draft: Draft) -> bool:
     is_named = draft.flags.workspace or draft.base.workspace
     return bool(is_named) or is_project(draft.here, draft.folders)
-
-
-def finder(draft: Draft, *, folders_only: bool = False) -> Finder:
-    title = f"The project for {draft.given.profile}" if folders_only else "Start a session"
-    return Finder(title, draft.folders, draft.here, profiles=not folders_only)
 
 
 def starting_at(place: Place, draft: Draft) -> tuple[Draft, str]:

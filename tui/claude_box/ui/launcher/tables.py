@@ -1,12 +1,12 @@
 """The launcher's three tables: mounts, secret-shaped files and settings."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from claude_box.frozen import Frozen
 from claude_box.policy.layout import is_within
 from claude_box.policy.plan import WORKSPACE
 from claude_box.text import plain, tilde
@@ -21,8 +21,7 @@ from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
 _NOTHING = Content.styled("-", MUTED)
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Frozen):
     subject: Hashable
     """The cursor stays on it when the rows change."""
     cells: tuple[Content, ...]

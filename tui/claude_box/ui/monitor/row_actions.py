@@ -6,6 +6,7 @@ from functools import partial
 from claude_box.config import values
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.launch.planning import SHELL
 from claude_box.session import actions
 from claude_box.session.changes import copies
 from claude_box.store.record import Record
@@ -79,8 +80,6 @@ def resume(app: BaseApp, record: Record) -> None:
 
 
 def open_shell(app: BaseApp, record: Record) -> None:
-    from claude_box.launch.planning import SHELL
-
     def work() -> int:
         say(f"a shell in {record.name}. Type exit to go back.")
         return client.exec_in(record, SHELL, terminal=True)

@@ -10,6 +10,7 @@ from textual.content import Content
 from claude_box.agents.installed import installed_agents
 from claude_box.agents.table import load_agent
 from claude_box.config import values
+from claude_box.engines.choice import survey_engines
 from claude_box.errors import UsageError
 from claude_box.folders import Folders
 from claude_box.policy.profile import AgentName, EngineName, GitHub, Layout, NetworkMode, Snapshot
@@ -124,8 +125,6 @@ def _engine(draft: Draft, _: Folders) -> Dialog[Draft]:
         return Choice(draft.with_flags(engine=None if inherited else name), name, detail, current)
 
     def menu() -> Menu[Draft]:
-        from claude_box.engines.choice import survey_engines
-
         found = survey_engines(tuple(entry.mount.path.resolve() for entry in draft.entries))
         return Menu(
             [

@@ -1,9 +1,9 @@
 """What is known so far about the box that a request would get."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from claude_box.config.layers import Layers
+from claude_box.frozen import Frozen
 from claude_box.policy.plan import Plan
 
 LOG_IN, BUILD, RENAME, PICK, RECHECK = REMEDIES = (
@@ -23,8 +23,7 @@ class Stage(Enum):
     DONE = auto()
 
 
-@dataclass(frozen=True)
-class Secret:
+class Secret(Frozen):
     path: str
     kind: str
     treatment: str
@@ -41,15 +40,13 @@ class Secret:
         return self.treatment in ("hidden", "masked")
 
 
-@dataclass(frozen=True)
-class MountResult:
+class MountResult(Frozen):
     target: str
     writable: bool
     as_planned: bool
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Frozen):
     stage: Stage = Stage.SCANNING
     layers: Layers | None = None
     """The request's settings, as they are on disk now."""

@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 
 from claude_box.folders import Folders
+from claude_box.frozen import Frozen
 from claude_box.policy.hosts import canonical_host, join_host_port, parse_rule
 from claude_box.policy.verdict import Question, Verdict
 from claude_box.store.record import Record, State
@@ -25,8 +26,7 @@ class Choice(StrEnum):
 KEYS = {"y": Choice.ONCE, "a": Choice.SESSION, "r": Choice.READ, "A": Choice.KEEP, "x": Choice.DENY}
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Frozen):
     record: Record = field(compare=False)
     session: str
     rule: str
