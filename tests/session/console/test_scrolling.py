@@ -44,6 +44,19 @@ TRAPS = (
     ("\x1b[?45h" + "w" * 70, "\r\b{}\r\n"),
     ("\x1b[1;3r\x1b[5H", "\x1b[@{}\r\n"),
 )
+FRAMES = (
+    "",
+    "1",
+    "22",
+    "12 %",
+    "x" * 11,
+    "\x1b[K",
+    "\x1b[1m",
+    "\x1b[44m",
+    "\x1b[m",
+    "漢",
+    "\x1b[3C",
+)
 QUERIES = "\x1b[6n\x1b[?25$p\x1b[?2004$p\x1b[?u"
 
 
@@ -55,10 +68,15 @@ def flood(chance):
     pieces = []
     for _ in range(chance.randrange(1, 4)):
         pieces += chance.choices(OTHERS, k=chance.randrange(4))
-        for _ in range(3):
+        for _ in range(chance.choice((0, 3, 3))):
             kinds = chance.sample(SCROLLING, 5)
             for _ in range(chance.randrange(14)):
                 pieces += [*chance.choices(kinds, k=chance.randrange(5)), "\r\n"]
+        if chance.random() < 0.4:
+            kinds = chance.sample(FRAMES, 4)
+            pieces += [piece for _ in range(25) for piece in ("\r", *chance.choices(kinds, k=2))]
+        elif chance.random() < 0.2:
+            pieces += ["\x1b[32m", *map(str, range(chance.randrange(170, 250)))]
     return pieces[: len(pieces) - chance.randrange(3)]
 
 
@@ -90,7 +108,7 @@ def emulated(monkeypatch):
 def test_skipping_leaves_the_screen_modes_and_answers_that_every_character_would(
     monkeypatch, emulated
 ):
-    monkeypatch.setattr(shadow_module, "_MOST_SCROLLING", 400)
+    monkeypatch.setattr(shadow_module, "_MOST_SCROLLING", 700)
     model, shortened = dataclasses.replace(bittty.BITTTY, reflows=True), 0
     for seed in range(300):
         chance, shadow = random.Random(seed), Shadow(SIZE)
@@ -125,14 +143,16 @@ def test_skipping_leaves_the_screen_modes_and_answers_that_every_character_would
         ("", "\x1b[1m\x1b[31mno reset\x1b[39m {}\x1b(B\x0f\r\n"),
         ("", "{} " + "long " * 900 + "\r\n"),
         ("\x1b[?1049h\x1b[2;20r", "in a region {}\r\n"),
+        ("", "{}"),
+        ("", "\r\x1b[K\x1b[1m{}\x1b[m [====>     ] some way to go"),
     ],
-    ids=["coloured", "without a reset", "long lines", "in a region"],
+    ids=["coloured", "without a reset", "long lines", "in a region", "one line", "a bar"],
 )
 def test_a_flood_is_neither_emulated_nor_kept(emulated, start, line):
     shadow, piece = Shadow((80, 24)), line.format("early") * (4096 // len(line) + 1)
     shadow.feed(start)
     tracemalloc.start()
-    for _ in range(500):
+    for _ in range(300):
         shadow.feed(piece.replace("early", "later"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

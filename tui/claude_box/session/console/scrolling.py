@@ -2,10 +2,11 @@
 
 Scrolling output acts only on the cursor's row, and moves the cursor only sideways or down. Its
 first screenful takes the cursor to the bottom, and its last screenful pushes all else off the top.
-Of what lies between, only the colours and a few settings last.
+Of what lies between, only the colours and a few settings last. The same goes for the middle of one
+very long line, and for what a progress bar writes over.
 
-This holds on a screen that wraps lines forwards only, has no side margins, and has the cursor in
-or above its scroll region. Until `may_confine` finds something, a screen is like that.
+This holds on a screen that overwrites, wraps lines forwards only, has no side margins, and has the
+cursor in or above its scroll region. Until `may_confine` finds something, a screen is like that.
 """
 
 import re
@@ -21,7 +22,9 @@ _SHIFTS = "\x0e\x0f"
 _STYLE = re.compile(r"\x1b\[[0-9;:]*m")
 _PLAIN_STYLES = ("\x1b[0m", "\x1b[m")
 _NOT_SCROLLING = re.compile(rf"\x1b(?!\[[0-9;:]*[mKGCDXP@]|{_SETTING})")
-_CONFINING = re.compile(r"\x1b\[(?:[0-9;]+r|\?(?:7l|45h|69h))")
+_CONFINING = re.compile(r"\x1b\[(?:[0-9;]+r|4h|\?(?:7l|45h|69h))")
+_LONGEST_STYLE = 131
+_ERASE = "\x1b[K"
 
 
 def split_scrolling(output: str) -> tuple[str, str, str]:
@@ -39,8 +42,51 @@ def may_confine(output: str) -> bool:
 
 
 def shortened(scrolling: str, size: Size) -> str:
-    """Return output that has the same effect, without the lines that scroll out of sight."""
+    """Return output that has the same effect, without what scrolls away or is written over."""
     columns, rows = size
+    lines = _without_middle_lines(scrolling, columns, rows).split("\n")
+    return "\n".join(
+        _without_overwritten(_without_middle_rows(line, columns, rows), columns)
+        if len(line) > columns * rows
+        else line
+        for line in lines
+    )
+
+
+def _without_middle_rows(line: str, columns: int, rows: int) -> str:
+    """Take whole rows out of each long stretch of ASCII, which leaves the cursor in its column."""
+    # A stretch may start with the rest of a sequence.
+    screenful = (rows + 1) * columns + _LONGEST_STYLE
+
+    def cut(stretch: re.Match[str]) -> str:
+        spare_rows = (len(stretch[0]) - 2 * screenful) // columns
+        return stretch[0][:screenful] + stretch[0][screenful + spare_rows * columns :]
+
+    return re.sub(rf"(?<![ -~])[ -~]{{{2 * screenful},}}", cut, line)
+
+
+def _without_overwritten(line: str, columns: int) -> str:
+    """Of a progress bar's frames, keep those that reach further than every later one."""
+    first, *frames = line.split("\r")
+    kept: list[str] = []
+    covered: list[str] = []
+    reach = -1
+    for frame in reversed(frames):
+        text = without_styles(frame) if "m" in frame else frame
+        cells = text.replace(_ERASE, "")
+        if not (len(cells) < columns and cells.isascii() and cells.isprintable()):
+            reach = -1  # It may leave the row, so it covers nothing.
+        elif (width := columns if cells != text else len(cells)) > reach:
+            reach = width
+        else:
+            covered.append(frame)
+            continue
+        kept.append(frame + _lasting("".join(reversed(covered))) if covered else frame)
+        covered = []
+    return "\r".join([first + _lasting("".join(reversed(covered))), *reversed(kept)])
+
+
+def _without_middle_lines(scrolling: str, columns: int, rows: int) -> str:
     first = scrolling.split("\n", rows)[:-1]
     *last, unfinished = scrolling.rsplit("\n", rows + 1)[1:] or [""]
     head = _screenful(first, columns, rows)

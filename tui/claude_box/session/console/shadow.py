@@ -199,9 +199,9 @@ class Shadow:
 
         def is_free(board: Any) -> bool:
             modes = board.modes
-            if modes.reverse_wraparound or modes.left_right_margin_mode or not modes.auto_wrap:
+            if modes.insert_mode or modes.reverse_wraparound or modes.left_right_margin_mode:
                 return False
-            return bool(board.cursor.y <= board.blitter.scroll_bottom)
+            return bool(modes.auto_wrap and board.cursor.y <= board.blitter.scroll_bottom)
 
         if self._board is None and not may_confine(self._queue):
             return True
