@@ -8,7 +8,21 @@ from functools import partial
 from pathlib import Path
 
 import claude_box
-from tests.bench import changes, growth, hook, idle, inspection, launch, scan, tui, tunnels
+from tests.bench import (
+    changes,
+    growth,
+    hook,
+    idle,
+    inspection,
+    job,
+    launch,
+    model,
+    scan,
+    sessions,
+    terminal,
+    tui,
+    tunnels,
+)
 from tests.bench.figures import HEADING
 from tests.support.isolation import enter_loopback_only_network
 from tests.support.machine import Machine
@@ -17,9 +31,14 @@ ROWS = {
     "start": launch.small_project,
     "start-large": launch.large_project,
     "memory": launch.idle_memory,
+    "job": job.five_calls,
+    "flood": terminal.flood,
+    "keys": terminal.keys,
+    "model": model.against_direct,
     "gateway": tunnels.against_squid,
     "inspection": inspection.against_mitmproxy,
-    "scan": scan.against_find,
+    "scan": scan.against_fd,
+    "scan-deep": scan.against_detect_secrets,
     "snapshot": partial(changes.snapshots, 10_000),
     "snapshot-large": partial(changes.snapshots, 100_000),
     "copy": partial(changes.copies, 10_000),
@@ -29,6 +48,7 @@ ROWS = {
     "row": tui.row_latency,
     "hook": hook.verdict_latency,
     "growth": growth.ten_times,
+    "sessions": sessions.at_default_limits,
     "idle": idle.processor_use,
 }
 
