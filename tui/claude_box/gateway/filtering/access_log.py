@@ -5,7 +5,6 @@ import time
 import traceback
 from pathlib import Path
 
-from claude_box.gateway.bounds import Bounds
 from claude_box.gateway.failures import Refused
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.policy.events import Emit, Event, Kind
@@ -15,7 +14,7 @@ UNWRITABLE = Decision(Verdict.DENY, "log-unwritable", "the session's log cannot 
 
 
 class AccessLog:
-    def __init__(self, emit: Emit, bounds: Bounds | None = None) -> None:
+    def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._numbers = itertools.count(1)
         self._faults: set[str] = set()
@@ -73,9 +72,6 @@ class AccessLog:
             self._faults.add(fault)
             reason = f"a connection ({via}) was closed by a bug in claude-box: {fault}"
             self.alert("gateway-failed", reason)
-
-    def flush(self) -> None:
-        """Do nothing: every event is handed on at once."""
 
     def _write(self, event: Event) -> bool:
         try:
