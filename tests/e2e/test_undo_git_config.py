@@ -10,6 +10,11 @@ def test_undo_takes_back_saved_remotes_and_upstreams_unless_the_user_went_on(one
     script = f"git remote add origin {URL}; git switch -qc topic --track main"
     machine.run(shop, "--snapshot", "--label", "it", "--exec", script)
     saved = on_host(machine, shop)
+    [history] = machine.state.glob("workspaces/*/snapshots/histories")
+    (obstacle := history.with_name("next-history.json")).mkdir()  # So staging fails.
+    assert "Nothing was changed" in machine.run("undo", "it", "--yes").stderr
+    assert on_host(machine, shop) == saved
+    obstacle.rmdir()
     assert "remove the remote origin" in machine.run("undo", "it", "--yes").stderr
     assert (shop / ".git/config").read_bytes() == before
     assert machine.run("undo", "it", "--redo", "--yes").returncode == 0

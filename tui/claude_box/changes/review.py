@@ -197,7 +197,7 @@ class Review:
 
     def carry_out(self, proposal: Proposal) -> list[Path]:
         """Returns the paths that changed at the last moment, and so were left alone."""
-        config_edits.carry_out(proposal.config_edits)
+        edit_configs = partial(config_edits.carry_out, proposal.config_edits)
         written = (
             trees.write_changes(self.objects, fit.written or fit.steps) for fit in proposal.fits
         )
@@ -206,7 +206,7 @@ class Review:
             self._session, edits, proposal.moves, self.base, self.present, self.untrusted
         )
         left = transaction.carry_out(
-            self._store, self.objects, intent, self.history, proposal.history
+            self._store, self.objects, intent, self.history, proposal.history, edit_configs
         )
         self.history = self._store.history(self._session)
         return left

@@ -14,7 +14,7 @@ for SIGTERM or a closed terminal, the work is finished first, and the signal tak
 import contextlib
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,9 +56,17 @@ class Intent(NamedTuple):
 
 
 def carry_out(
-    store: SnapshotStore, objects: Objects, intent: Intent, before: History, after: History
+    store: SnapshotStore,
+    objects: Objects,
+    intent: Intent,
+    before: History,
+    after: History,
+    once_staged: Callable[[], None],
 ) -> list[Path]:
-    """Returns the paths that changed at the last moment, and so were left alone."""
+    """Returns the paths that changed at the last moment, and so were left alone.
+
+    `once_staged` makes a change that cannot be staged. If it fails, nothing else is changed.
+    """
     intent = intent._replace(name=f".claude-box-{os.urandom(4).hex()}")
     with store.locked("transaction"), _put_off(*_ENDINGS):
         if is_unfinished(store) or store.history(intent.session) != before:
@@ -73,6 +81,7 @@ def carry_out(
                 with _writer(objects, intent, edits) as writer:
                     writer.stage()
             with _put_off(signal.SIGINT):
+                once_staged()
                 os.rename(store.folder / _STAGING, store.folder / _COMMITTED)
                 return _finish(store, objects, intent)
         except BaseException as error:
