@@ -98,7 +98,7 @@ class Session:
             self._undo_and_redo(session["id"], contents(host))
         else:
             host.run("--snapshot", "--exec", "true")
-            require(not any(self._state.glob("pending-copies/[!.]*")), "a half-made copy is left")
+            self._require_no_waste()
         require(not any(self._state.glob("run/[!.]*")), "a session's staged files are left")
         return not is_whole or "alert" in said
 
@@ -119,6 +119,15 @@ class Session:
                 require(session[total] == logged, f"{session[total]} {total}, {logged} logged")
             require(session["allowed"] >= len(self._server.requests), "a request passed unlogged")
         return session
+
+    def _require_no_waste(self):
+        """A launch and the end of its session clear away what earlier ones left."""
+        for pattern in ("pending-copies/[!.]*", "workspaces/*/snapshots/objects/*.draft"):
+            require(not any(self._state.glob(pattern)), f"{pattern} is left")
+        listed = self.host.machine.sessions()
+        require(self._folders() == {each["id"] for each in listed}, "a folder has no session")
+        copies = [path for path in self._state.glob("workspaces/*/copies/*") if path.is_dir()]
+        require(len(copies) == sum(bool(each["copy"]) for each in listed), "a copy has no session")
 
     def _undo_and_redo(self, session, left):
         self.host.run("undo", session, "--yes")

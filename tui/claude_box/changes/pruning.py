@@ -16,7 +16,12 @@ MOST_EXTRA_BYTES = 4 << 30
 
 
 def has_leftovers(store: SnapshotStore, exists: Callable[[str], bool]) -> bool:
-    """Says whether the store holds snapshots of a session that is gone, or never began."""
+    """Says whether the store holds snapshots of a session that is gone, or never began.
+
+    What a killed command was writing counts too. It looks the same as work that is under way.
+    """
+    if any(store.folder.glob("objects/*.draft")) or any(store.folder.glob("git-*")):
+        return True
     sessions = store.sessions()
     return not all(map(exists, sessions)) if sessions else store.size() > 0
 

@@ -16,6 +16,7 @@ from claude_box.launch.assembly import as_box_error
 from claude_box.launch.blueprint import Blueprint
 from claude_box.progress import Progress, silent
 from claude_box.store.folder_lock import LockedFolder, delete_folder, is_locked
+from claude_box.store.sessions import Store
 from claude_box.text import tilde
 
 _LINK = "copy"
@@ -68,7 +69,7 @@ def _settle(marker: Path, folders: Folders) -> None:
         if (marker / _LINK).is_symlink():
             tree = Path(os.readlink(marker / _LINK))
             store = store_of(tree)
-            sessions = (each for each in store.sessions() if (folders.sessions / each).exists())
+            sessions = filter(Store(folders).get, store.sessions())
             timelines = filter(None, map(store.timeline, sessions))
             if not any(root.tree == tree for timeline in timelines for root in timeline.roots):
                 remove(tree)

@@ -82,8 +82,11 @@ class Store:
         self.prune()
 
     def prune(self) -> None:
-        """Drop old sessions, and what killed supervisors left of their staged files."""
+        """Drop old sessions, and what killed launches and supervisors have left."""
         now = time.time()
+        for folder in _children(self._folders.sessions):
+            if folder.name[0] != "." and _never_began(folder):
+                delete_folder(folder)
         for parent, seconds in (
             (self._folders.sessions, KEEP_DAYS * 86400),
             (self._folders.running, 0),
@@ -111,6 +114,14 @@ class Store:
         if record.state is State.RUNNING and not alive:
             return completed(record, self.save)
         return record
+
+
+def _never_began(folder: Path) -> bool:
+    """Whether a launch made the folder and was killed before it had saved a record."""
+    if os.path.lexists(f"{folder}/{FILE_NAME}") or is_locked(folder):
+        return False
+    # The log is looked for after the lock, since the session may have run and ended meanwhile.
+    return not os.path.lexists(Record(folder.name, folder, folder).log)
 
 
 def _children(folder: Path) -> list[Path]:
