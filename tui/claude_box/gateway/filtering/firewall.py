@@ -10,6 +10,7 @@ from claude_box.gateway.failures import Refused, describe
 from claude_box.gateway.filtering.access_log import UNWRITABLE, AccessLog
 from claude_box.gateway.filtering.approvals import Approvals
 from claude_box.gateway.filtering.flow import Flow
+from claude_box.gateway.filtering.rule_cache import RuleCache
 from claude_box.policy.egress import AGENT_STARTUP, Egress
 from claude_box.policy.hosts import METHODS, WEBSOCKET, HostRule, RequestLine
 from claude_box.policy.injection import HTTPS_PORT
@@ -29,6 +30,7 @@ class Firewall:
     ) -> None:
         self.egress = egress
         self.log = log
+        self.ruling = RuleCache().ruling
         self._approvals = approvals
         self._before_send = before_send
         self._can_end_tls = can_end_tls
@@ -57,7 +59,8 @@ class Firewall:
         self._before_send()
         flow = Flow(self.log.next_number(), via, host, port, method, task, self._before_send)
         if request:
-            flow.request, flow.inspected = request, self._with_single_use().inspects(host, port)
+            flow.request = request
+            flow.inspected = self.ruling(self._with_single_use(), host, port).is_inspected
             flow.method = _logged_method(request.method, flow.inspected)
         self._flows.add(flow)
         rule = reason = None
@@ -85,8 +88,8 @@ class Firewall:
 
     def judges_requests(self, host: str, port: int) -> bool:
         """Tell whether a tunnel is inspected, and so needs no verdict of its own."""
-        egress = self._with_single_use()
-        return egress.inspects(host, port) and egress.decide(host, port).verdict is not Verdict.DENY
+        decision, is_inspected = self.ruling(self._with_single_use(), host, port)
+        return is_inspected and decision.verdict is not Verdict.DENY
 
     async def admit(
         self, flow: Flow, judge: Callable[[Egress], Decision]
@@ -118,7 +121,7 @@ class Firewall:
             decision = judge(egress)
         if decision.verdict is not Verdict.ALLOW:
             raise Refused(decision._replace(verdict=Verdict.DENY))
-        flow.inspected |= egress.inspects(flow.host, flow.port)
+        flow.inspected |= self.ruling(egress, flow.host, flow.port).is_inspected
         return decision, egress
 
     def let_through(self, flow: Flow, decision: Decision) -> None:

@@ -9,7 +9,8 @@ from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.net.dialer import Dialer, Route
 from claude_box.gateway.net.resolver import is_own
 from claude_box.policy.addresses import destination
-from claude_box.policy.egress import MODEL_API
+from claude_box.policy.egress import MODEL_API, Egress
+from claude_box.policy.verdict import Decision
 
 AdmitWithout = Callable[[str], Awaitable[None]]
 """Judges a flow again, leaving out the allow rules of one origin. Raises Refused."""
@@ -33,18 +34,19 @@ class Router(NamedTuple):
         Raises Refused or Unreachable.
         """
         firewall, host, port = self.firewall, flow.host, flow.port
-        decision, egress = await firewall.admit(
-            flow, lambda rules: rules.decide(host, port, flow.request)
-        )
+
+        def judge(rules: Egress) -> Decision:
+            if flow.request:
+                return rules.decide(host, port, flow.request)
+            return firewall.ruling(rules, host, port).decision
+
+        decision, egress = await firewall.admit(flow, judge)
         flow.model_only = decision is MODEL_API
 
         async def admit_without(origin: str) -> None:
             nonlocal decision
             if decision.reason == origin:  # Otherwise another rule, or the user, has allowed it.
-                decision, _ = await firewall.admit(
-                    flow,
-                    lambda rules: rules.without_origin(origin).decide(host, port, flow.request),
-                )
+                decision, _ = await firewall.admit(flow, lambda e: judge(e.without_origin(origin)))
 
         if vet:
             await vet(admit_without)

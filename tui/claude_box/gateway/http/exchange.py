@@ -136,12 +136,14 @@ class Exchange:
         self, client: HttpConnection, upload: Coroutine[None, None, None], *secrets: bytes
     ) -> None:
         """Stream the response to `client` while `upload` runs. If either fails, both end."""
-        tasks = asyncio.create_task(self._respond(client, secrets)), asyncio.create_task(upload)
+        uploading = asyncio.create_task(upload)
+        responding = asyncio.create_task(self._respond(client, secrets))
+        tasks = uploading, responding
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            if not tasks[0].done():
-                tasks[1].result()
-            await tasks[0]
+            if not responding.done():
+                uploading.result()
+            await responding
         finally:
             for task in tasks:
                 task.cancel()

@@ -40,6 +40,7 @@ class Pool:
         self._trust = trust
         self._bounds = bounds
         self._size = size
+        self._loop = asyncio.get_running_loop()
         self._idle: list[_Idle] = []
         """The oldest first."""
 
@@ -94,7 +95,8 @@ class Pool:
         return Server(url.origin, route, secure, address)
 
     def keep(self, server: Server) -> None:
-        timer = asyncio.get_running_loop().call_later(self._bounds.idle_time, self._drop, server)
+        timer = self._loop.call_later(self._bounds.idle_time, self._drop, server)
+        self._loop.add_reader(server.stream.socket.fileno(), self._drop_unless_quiet, server)
         self._idle.append(_Idle(server, _now(), timer))
         if len(self._idle) > self._size:
             self._drop(self._idle[0].server)
@@ -132,6 +134,12 @@ class Pool:
         [idle] = (each for each in self._idle if each.server is server)
         self._idle.remove(idle)
         idle.timer.cancel()
+        self._loop.remove_reader(server.stream.socket.fileno())
+
+    def _drop_unless_quiet(self, server: Server) -> None:
+        """A server that closes waits for this end to close too."""
+        if not server.stream.is_quiet():
+            self._drop(server)
 
     def _drop(self, server: Server) -> None:
         self._remove(server)

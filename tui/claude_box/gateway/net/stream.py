@@ -12,6 +12,7 @@ import time
 
 CHUNK = 64 << 10
 _LINGER_TIME = 2
+_NON_BLOCKING = socket.SOCK_STREAM | socket.SOCK_NONBLOCK
 
 
 class Stream:
@@ -79,24 +80,34 @@ class Stream:
 
 
 async def ready(sock: socket.socket, deadline: float | None, *, writing: bool = False) -> None:
+    """Wait until the socket can be read or written. Raises TimeoutError at the deadline."""
     loop, descriptor = asyncio.get_running_loop(), sock.fileno()
-    event = asyncio.Event()
-    (loop.add_writer if writing else loop.add_reader)(descriptor, event.set)
+    outcome: asyncio.Future[bool] = loop.create_future()
+    (loop.add_writer if writing else loop.add_reader)(descriptor, _settle, outcome, True)
+    timer = loop.call_at(deadline, _settle, outcome, False) if deadline else None
     try:
-        async with asyncio.timeout(deadline and deadline - time.monotonic()):
-            await event.wait()
+        if not await outcome:
+            raise TimeoutError
     finally:
         (loop.remove_writer if writing else loop.remove_reader)(descriptor)
+        if timer:
+            timer.cancel()
+
+
+def _settle(outcome: asyncio.Future[bool], is_ready: bool) -> None:
+    if not outcome.done():
+        outcome.set_result(is_ready)
 
 
 def new_socket(address: str) -> socket.socket:
-    return socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    return socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, _NON_BLOCKING)
 
 
 async def connect(sock: socket.socket, address: str, port: int, seconds: float) -> Stream:
     """Connect to an IP address. The socket is closed if that fails."""
     try:
-        sock.setblocking(False)
+        if sock.getblocking():
+            sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         with contextlib.suppress(BlockingIOError):

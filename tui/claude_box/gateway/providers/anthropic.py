@@ -23,9 +23,9 @@ from claude_box.gateway.providers.interface import (
     json_response,
 )
 from claude_box.gateway.providers.strict_json import (
-    URL,
     JsonObject,
     count,
+    is_url,
     parse_object,
     part,
     words,
@@ -130,7 +130,7 @@ class Anthropic(Provider):
                 inner = value.fields()
                 uses.update(_object_uses(key, inner))
                 pending += _instructions(inner)
-            elif isinstance(value, str) and key not in _TEXT_FIELDS and re.match(URL, value):
+            elif isinstance(value, str) and key not in _TEXT_FIELDS and is_url(value):
                 uses.add(ServerUse.FETCH)
         return frozenset(uses)
 

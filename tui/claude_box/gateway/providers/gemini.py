@@ -23,7 +23,7 @@ from claude_box.gateway.providers.interface import (
     ServerUse,
     json_response,
 )
-from claude_box.gateway.providers.strict_json import URL, JsonObject, count, parse_object, part
+from claude_box.gateway.providers.strict_json import JsonObject, count, is_url, parse_object, part
 from claude_box.policy.hosts import HostRule
 from claude_box.policy.usage import Usage
 
@@ -170,7 +170,7 @@ def _walk(request: JsonObject) -> Iterator[_Shape | ServerUse]:
             pending += ((listed.get(name, other), inner) for name, inner in _fields(value).items())
         elif holds is not _Shape.SETTINGS:
             yield _UNLISTED.get(holds, ServerUse.UNKNOWN_FIELD)
-        elif isinstance(value, str) and re.match(URL, value):
+        elif isinstance(value, str) and is_url(value):
             yield ServerUse.FETCH
 
 

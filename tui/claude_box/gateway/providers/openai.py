@@ -27,9 +27,9 @@ from claude_box.gateway.providers.interface import (
     json_response,
 )
 from claude_box.gateway.providers.strict_json import (
-    URL,
     JsonObject,
     count,
+    is_url,
     parse_object,
     part,
     words,
@@ -240,7 +240,7 @@ def _is_fetched(key: str, value: str) -> bool:
         return not re.fullmatch(_EARLIER_RESULT, value)
     if key == "url" or key.endswith("_url"):
         return not value.startswith("data:")
-    return key not in _TEXT_FIELDS and re.match(URL, value) is not None
+    return key not in _TEXT_FIELDS and is_url(value)
 
 
 def _given(value: object) -> _Fields:

@@ -5,13 +5,13 @@ libraries do.
 """
 
 import json
+import re
 
 from claude_box.gateway.failures import Malformed
 
 MAX_VALUES = 2_000_000
 """Parsed, a body of nothing but brackets and commas takes thirty times its size."""
-URL = r"\s*([A-Za-z][A-Za-z0-9+.-]{0,30}://|(?i:https?):)"
-"""Matches the start of a value that a server could take for an address."""
+_URL = r"\s*([A-Za-z][A-Za-z0-9+.-]{0,30}://|(?i:https?):)"
 
 
 class JsonObject(tuple[tuple[str, object], ...]):
@@ -36,6 +36,11 @@ def parse_object(body: bytes) -> JsonObject:
     if not isinstance(parsed, JsonObject):
         raise Malformed("the request's body is not a JSON object in UTF-8")
     return parsed
+
+
+def is_url(text: str) -> bool:
+    """Tell whether a server could take this value for an address."""
+    return ":" in text and re.match(_URL, text) is not None
 
 
 def part(value: object) -> dict[str, object]:

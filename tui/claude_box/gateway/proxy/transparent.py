@@ -30,14 +30,14 @@ _REQUEST_LINE = re.compile(rb"[A-Z]+ /\S* HTTP/1\.[01]\r\n")
 
 def original_destination(sock: socket.socket) -> tuple[str, int] | None:
     """Return where the client wanted to go, or None if it came to the gateway on purpose."""
-    level, size, address = _LAYOUTS[sock.family]
+    family = sock.family
+    level, size, address = _LAYOUTS[family]
     try:
         found = sock.getsockopt(level, _SO_ORIGINAL_DST, size)
     except OSError:
         return None
-    host = canonical_host(socket.inet_ntop(sock.family, found[address]))
-    wanted = host, int.from_bytes(found[2:4])
-    return None if wanted == sock.getsockname()[:2] else wanted
+    host, port = socket.inet_ntop(family, found[address]), int.from_bytes(found[2:4])
+    return None if (host, port) == sock.getsockname()[:2] else (canonical_host(host), port)
 
 
 class _NotOpened(Exception):
