@@ -40,6 +40,8 @@ class Services:
             console.on_typed = activity.see_keys
             activity.quiet_seconds = lambda: console.quiet_seconds
         self.control = ControlServer(journal.record, self, console)
+        if blueprint.workload.is_agent:  # The gateway would import it once the box is waiting.
+            import claude_box.gateway.broker_server  # noqa: F401
 
     async def start(self, assembly: Assembly, box: Box, running: contextlib.AsyncExitStack) -> None:
         """Serve the box's sockets until `running` is closed."""

@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from claude_box.engines.interface import Box, shortfalls_of
@@ -60,13 +60,20 @@ def run(
     blueprint.workload.require()
     own_notes: list[str] = []
     progress = throttled(progress)
-    try:
-        pin_code(blueprint.folders)
-    except OSError as error:
-        own_notes.append(
-            f"claude-box cannot copy its code to {tilde(blueprint.folders.code)} "
-            f"({error.strerror or error}), so upgrading it would break this session"
-        )
+
+    @cache
+    def pin() -> None:
+        try:
+            pin_code(blueprint.folders)
+        except OSError as error:
+            own_notes.append(
+                f"claude-box cannot copy its code to {tilde(blueprint.folders.code)} "
+                f"({error.strerror or error}), so upgrading it would break this session"
+            )
+
+    # These steps can take minutes. Without them the box comes next, and is made in the meantime.
+    if blueprint.plan.takes_snapshots or blueprint.plan.copies or blueprint.plan.host_caches:
+        pin()
 
     def announce(record: Record, notes: Sequence[str]) -> None:
         started(record, (*notes, *own_notes))
@@ -76,7 +83,7 @@ def run(
             own_notes.extend(notes)
             store = Store(ready.folders)
             record, folder_lock = register(ready, store)
-            supervisor = Supervisor(ready, store, record, start_refresh, detached)
+            supervisor = Supervisor(ready, store, record, start_refresh, detached, pin)
             with contextlib.closing(folder_lock):
                 try:
                     supervisor.take_snapshot(progress)
@@ -98,6 +105,7 @@ class Supervisor:
         record: Record,
         start_refresh: RefreshLauncher,
         detached: bool,
+        pin: Callable[[], None],
     ) -> None:
         self.released = False
         """The command has been started."""
@@ -105,6 +113,7 @@ class Supervisor:
         self._workload = blueprint.workload
         self._start_refresh = lambda: start_refresh(blueprint)
         self._store, self._record, self._detached = store, record, detached
+        self._pin = pin
         self._notes: tuple[str, ...] = ()
         self._checkpoints: Checkpoints | None = None
         self._notifier: Notifier | None = None
@@ -154,6 +163,7 @@ class Supervisor:
 
     @cached_property
     def _services(self) -> "Services":
+        self._pin()
         from claude_box.session.services import Services
 
         return Services(self._blueprint, self._journal, self._frontend, self._shutdown)
