@@ -1,7 +1,6 @@
 """The entry point: finds the command, checks its arguments, and turns errors into messages."""
 
 import atexit
-import gc
 import os
 import signal
 import sys
@@ -32,7 +31,6 @@ def run_program() -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # At the usual 700, collecting takes a sixth of the start-up.
     if sys.stdout is None:  # It was closed.
         sys.stdout = open(os.devnull, "r+")  # noqa: SIM115
     try:
