@@ -107,6 +107,17 @@ async def test_dead_connection_costs_no_request_and_a_second_sending_is_logged(
     assert (second.sent > first.sent, spent[1:]) == (crosses, spent[:1])
 
 
+@pytest.mark.parametrize("with_the_response", [False, True])
+async def test_connection_that_the_api_closes_is_closed_at_once(rig, api, with_the_response):
+    end = await api.kept()
+    if with_the_response:
+        await rig.post()
+        await end.message()
+        end.send(OK)
+    end.writer.close()
+    await asyncio.wait_for(end.writer.wait_closed(), 20)  # It waits for the broker's end.
+
+
 async def test_connection_that_a_router_has_forgotten_costs_no_request(rig, api):
     go_deaf(await api.kept(unacknowledged_time=0.1, crossing_time=0))
     await api.answer(await rig.post())

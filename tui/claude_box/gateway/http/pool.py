@@ -98,6 +98,7 @@ class Pool:
         timer = self._loop.call_later(self._bounds.idle_time, self._drop, server)
         self._loop.add_reader(server.stream.socket.fileno(), self._drop_unless_quiet, server)
         self._idle.append(_Idle(server, _now(), timer))
+        self._drop_unless_quiet(server)  # TLS's close may have been read with the response.
         if len(self._idle) > self._size:
             self._drop(self._idle[0].server)
 
