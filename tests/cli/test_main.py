@@ -146,7 +146,7 @@ def test_a_plain_command_runs_without_the_heavy_imports(one_machine):
     modules = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     assert "claude_box.session.supervisor" in modules
     libraries = ("textual", "yaml", "h11", "bittty", "idna", "pickle", "blake3", "tomllib")
-    libraries += ("graphql", "cryptography", "platformdirs", "tempfile", "pkgutil", "pathspec")
+    libraries += ("graphql", "cryptography", "pathspec")
     own = ("changes", "diagnostics", "ui", "control.messages", "engines.container")
     own += ("gateway.proxy", "session.changes", "session.console", "session.daemon")
     own += ("gateway.github", "launch.github", "policy.github")

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-import pwd
 from pathlib import Path
 from typing import NamedTuple
+
+import platformdirs
 
 SHIPPED = ("profiles", "container")
 """The data folders that a wheel has inside the package, and a checkout beside it."""
@@ -23,14 +24,14 @@ class Folders(NamedTuple):
 
     @classmethod
     def of_user(cls) -> "Folders":
-        state = _xdg_folder("XDG_STATE_HOME", ".local/state")
-        # The usual fallback is a guessable name in the shared /tmp.
+        state = platformdirs.user_state_path(_NAME)
+        # platformdirs would fall back to a guessable name in the shared /tmp.
         runtime = os.environ.get("XDG_RUNTIME_DIR", "")
         has_runtime = os.path.isabs(runtime) and os.access(runtime, os.W_OK)
         return cls(
-            config=_xdg_folder("XDG_CONFIG_HOME", ".config"),
+            config=platformdirs.user_config_path(_NAME),
             state=state,
-            cache=_xdg_folder("XDG_CACHE_HOME", ".cache"),
+            cache=platformdirs.user_cache_path(_NAME),
             runtime=Path(runtime, _NAME) if has_runtime else state / "run",
         )
 
@@ -62,18 +63,6 @@ class Folders(NamedTuple):
 
     def workspace_cache(self, workspace: Path) -> Path:
         return self.cache / "workspaces" / _workspace_key(workspace)
-
-
-def _xdg_folder(variable: str, in_home: str) -> Path:
-    """A relative path in the variable, or in HOME, counts as none."""
-    if os.path.isabs(base := os.environ.get(variable, "")):
-        return Path(base, _NAME)
-    if not os.path.isabs(home := os.environ.get("HOME", "")):
-        try:
-            home = pwd.getpwuid(os.getuid()).pw_dir
-        except KeyError:
-            raise FileNotFoundError("this user has no home folder: set HOME") from None
-    return Path(home, in_home, _NAME)
 
 
 def _workspace_key(workspace: Path) -> str:

@@ -4,7 +4,7 @@ Each command reads the flags to parse its arguments, but only a launch needs the
 which imports much of the gateway. So a row loads its agent on demand.
 """
 
-import importlib
+import pkgutil
 from typing import TYPE_CHECKING, NamedTuple
 
 from claude_box.agents.claude import flags as claude_flags
@@ -21,8 +21,7 @@ class AgentRow(NamedTuple):
     flags: Flags = COMMON_FLAGS
 
     def load(self) -> "Agent":
-        module, _, name = self.location.partition(":")
-        agent: Agent = getattr(importlib.import_module(f"{__package__}.{module}"), name)()
+        agent: Agent = pkgutil.resolve_name(f"{__package__}.{self.location}")()
         return agent
 
 

@@ -31,7 +31,6 @@ _TEST_FILE = r"(/tests?/|/_?(py|conf)?test)[^/]*$"
 _LOCK = "lock"
 _RUN_MODULE = (
     "import runpy, sys; home = sys.argv.pop(1); home in sys.path or sys.path.insert(0, home);"
-    "import claude_box.importer; claude_box.importer.install();"
     "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
 )
 

@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from claude_box.errors import UsageError
 from claude_box.folders import private_folder
-from claude_box.store.folder_lock import delete_folder
 from claude_box.text import tilde
 
 _LONGEST_NAME = 200
@@ -28,18 +28,13 @@ def copy_in(conversation: str, source: Path, kept: Path) -> None:
     Boxes write in `kept`, so the copy is made beside it, where none can, and then moved in.
     """
     transcript = f"{conversation}.jsonl"
-    draft = kept.with_name(f".import-{os.urandom(8).hex()}")
     try:
-        private_folder(kept)
-        try:
-            private_folder(draft)
+        with tempfile.TemporaryDirectory(dir=private_folder(kept).parent) as draft:
             shutil.copyfile(source / transcript, Path(draft, transcript))
             if (source / conversation).is_dir() and not os.path.lexists(kept / conversation):
                 shutil.copytree(source / conversation, Path(draft, conversation), symlinks=True)
                 os.rename(Path(draft, conversation), kept / conversation)
             os.link(Path(draft, transcript), kept / transcript)  # A rename would replace one.
-        finally:
-            delete_folder(draft)
     except FileExistsError:
         raise UsageError(
             f"the conversation {conversation} was imported before, and may have gone on since",
