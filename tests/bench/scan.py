@@ -25,9 +25,6 @@ def against_fd(machine, rounds):
     yield Figure("scan --all, 200,000 files", ours, "ms", 1.5, "fd", theirs)
 
 
-against_find = against_fd
-
-
 def against_detect_secrets(machine, rounds):
     project = machine.folder("textual", {".env": DOTENV})
     source = Path(textual.__file__).parent

@@ -43,6 +43,8 @@ class Subscription:
     def read(self, most: int | None = None) -> list[InotifyEvent]:
         """Return the events so far, or the first `most` of them, without waiting."""
         self.shared.sort_events()
+        if not self.queue:
+            return []
         count = min(len(self.queue), most or len(self.queue))
         return [InotifyEvent.of(self.queue.popleft()) for _ in range(count)]
 
@@ -120,6 +122,8 @@ class SharedInotify:
         with self._lock:
             data = b"".join((*self._unsorted, self._inotify.read_bytes()))
             self._unsorted.clear()
+        if not data:  # As it nearly always is before the gateway's sends.
+            return
         for event in inotify.unpack(data):
             watch, mask, _ = event
             if mask & OVERFLOW:
@@ -131,8 +135,7 @@ class SharedInotify:
                         subscription.put(event)
                 if mask & IGNORED:
                     del self._masks[watch]
-        if data:
-            self._call_soon()
+        self._call_soon()
 
     def close(self) -> None:
         if self._thread:

@@ -22,7 +22,8 @@ class GuardWatches:
         """Why a watch could not be added, if so. Events are incomplete from then on."""
 
     def read(self) -> list[inotify.InotifyEvent]:
-        events = self._subscription.read()
+        if not (events := self._subscription.read()):
+            return []
         changed = {each.watch for each in events}
         if any(each.mask & inotify.OVERFLOW for each in events):
             changed.update(self._listeners)

@@ -97,6 +97,8 @@ class Restorer:
     @property
     def failures(self) -> list[tuple[Guard, str]]:
         """The guards that could not be mounted, and why."""
+        if not self._unsettled:
+            return []
         entries = (self._paths[path] for path in sorted(self._unsettled & self._paths.keys()))
         return [(guard, e.failure) for e in entries if e.failure for guard in e.guards]
 
@@ -143,7 +145,7 @@ class Restorer:
 
     def drain(self, *, retry: bool = False) -> None:
         """Handle every event so far, and put back the guards that fell."""
-        failed = {p for p in self._unsettled if p in self._paths and self._paths[p].failure}
+        failed = self._failed(self._unsettled)
         down = (self._unsettled if retry else self._unsettled - failed) | self._take_events()
         deadline = time.monotonic() + _DRAIN_SECONDS
         while down:
@@ -159,10 +161,13 @@ class Restorer:
                 break
         self.is_behind = bool(down)
         self._gaps.judge()
-        self._unsettled = down | {p for p in failed if p in self._paths and self._paths[p].failure}
+        self._unsettled = down | self._failed(failed)
         for path in self._stale - self._unsettled if self._stale else ():
             self._stale.remove(path)
             self._refresh(path)
+
+    def _failed(self, paths: set[str]) -> set[str]:
+        return {p for p in paths if p in self._paths and self._paths[p].failure} if paths else set()
 
     def _add(self, host: str, is_folder: bool) -> GuardedPath:
         for path in ancestors(host):
