@@ -14,14 +14,19 @@ _FOUND_SOME = 1
 
 
 def against_fd(machine, rounds):
-    """fd looks for one name and reads no file, so its time is that of a bare walk."""
+    """fd looks for one name and reads no file, so its time is that of a bare walk.
+
+    On some machines it is faster with one thread, so the better of the two counts.
+    """
     project = large_project(machine, 200_000)
     fd = [program("fdfind"), "--hidden", "--no-ignore", "--case-sensitive", r"^\.env$"]
-    (ours, _), (theirs, _) = interleaved(
+    (ours, _), *fds = interleaved(
         rounds,
         partial(cost, machine, [*machine.program, "scan", "--all"], project, _FOUND_SOME),
         partial(cost, machine, fd, project),
+        partial(cost, machine, [*fd, "--threads=1"], project),
     )
+    theirs = min(time for time, _ in fds)
     yield Figure("scan --all, 200,000 files", ours, "ms", 1.5, "fd", theirs)
 
 

@@ -47,6 +47,7 @@ def test_every_name_in_the_tables_is_picked(tmp_path):
 @pytest.mark.parametrize("everything", [False, True])
 def test_several_processes_find_what_one_does(tmp_path, monkeypatch, everything):
     monkeypatch.setattr(parallel, "_FOLDERS_ALONE", 3)
+    monkeypatch.setattr(parallel, "_FOLDERS_OF_A_SUBTREE", 4)
     grow(tmp_path, random.Random(1), 200)
     (inner := tmp_path / "a/b/c/inner").mkdir(parents=True)
     grow(inner, random.Random(2), 20)

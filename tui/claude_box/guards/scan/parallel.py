@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from claude_box.changes.snapshots.workers import Workers
-from claude_box.guards.scan.walk import OnFilesSeen, Sightings, Walk
+from claude_box.guards.scan.walk import OnFilesSeen, Pending, Sightings, Walk
 
-_FOLDERS_ALONE = 500
-"""A tree of so many folders is walked in less time than it takes to share it out."""
+_FOLDERS_ALONE = 200
+"""So many folders are read in less time than it takes to share them out."""
+_FOLDERS_OF_A_SUBTREE = 500
+"""The rest of a larger subtree is shared out again, or one worker could be left with most."""
 
 
 class ParallelWalk(Walk):
@@ -15,22 +17,32 @@ class ParallelWalk(Walk):
     def _read_pending(self, progress: OnFilesSeen | None) -> None:
         if progress or self.states:
             super()._read_pending(progress)
-            return
-        # The top is read first, to leave many small subtrees and no large one.
-        for _ in range(_FOLDERS_ALONE):
+        while self._pending:
+            self._read_from_the_top(_FOLDERS_ALONE)
+            if self._pending:
+                self._share_pending()
+
+    def _read_from_the_top(self, most: int) -> None:
+        """Going level by level leaves many small subtrees pending, and few large ones."""
+        for _ in range(most):
             if not self._pending:
                 return
             self._read(*self._pending.pop(0))
-        subtrees, self._pending = self._pending, []
-        seen, self.seen = self.seen, Sightings()
 
-        def read(numbers: Iterator[int]) -> tuple[Sightings, set[str]]:
+    def _share_pending(self) -> None:
+        subtrees, seen, self.seen = self._pending, self.seen, Sightings()
+
+        def read(numbers: Iterator[int]) -> tuple[Sightings, set[str], list[Pending]]:
+            left = []
             for number in numbers:
-                self._pending.append(subtrees[number])
-                Walk._read_pending(self, None)
-            return self.seen, self._scanned_roots
+                self._pending = [subtrees[number]]
+                self._read_from_the_top(_FOLDERS_OF_A_SUBTREE)
+                left += self._pending
+            return self.seen, self._scanned_roots, left
 
-        for more, roots in Workers().share(len(subtrees), read):
+        results = Workers().share(len(subtrees), read)
+        self.seen, self._pending = seen, []
+        for more, roots, left in results:
             seen.add(more)
             self._scanned_roots |= roots
-        self.seen = seen
+            self._pending += left

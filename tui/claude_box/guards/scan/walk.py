@@ -31,6 +31,8 @@ for the prefix under which an engine assembles the box.
 
 OnFilesSeen = Callable[[int], None]
 """The walk calls this with the number of files seen so far. It may raise to end the walk."""
+Pending = tuple[str, MatchState, bool]
+"""A folder to read, the path rules' state there, and whether it is scanned too."""
 
 _PROGRESS_FOLDERS = 100
 _GENERATED = DEPENDENCY_FOLDERS | BUILD_FOLDERS
@@ -94,7 +96,7 @@ class Walk:
         self._longest = LONGEST_FOLDER_PATH - max([0, *longer_in_box])
         self._scanned_roots: set[str] = set()
         self._generated: dict[str, bool] = {}
-        self._pending: list[tuple[str, MatchState, bool]] = []
+        self._pending: list[Pending] = []
         self._linked: list[tuple[str, MatchState]] = []
 
     def run(self, progress: OnFilesSeen | None = None) -> Sightings:
