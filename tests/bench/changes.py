@@ -39,6 +39,7 @@ def snapshots(files, machine, rounds):
             status,
         )
     yield Figure("diff --stat of a running session", diff - bare, "ms", 3, "git status", git)
+    _delete_files(machine)
 
 
 def copies(files, machine, rounds):
@@ -54,6 +55,7 @@ def copies(files, machine, rounds):
 
         ours, cp = _writing(machine, files, rounds, copy, partial(_cp, machine, project))
         yield Figure(f"--copy, {files:,} files, {measure}", ours, "ms", target, "cp -a", cp)
+    _delete_files(machine)
 
 
 def _writing(machine, files, rounds, *trials):
@@ -89,6 +91,11 @@ def _clear(machine):
     for name in ("workspaces", "sessions"):
         if (machine.state / name).exists():
             (machine.state / name).rename(_unused_place(machine))
+
+
+def _delete_files(machine):
+    """Deletes many at once, since a disk that discards freed blocks makes each deletion wait."""
+    machine.shell("find . -type f -print0 | xargs -0 -P 32 -n 500 rm -f", timeout=None)
 
 
 def _unused_place(machine):
