@@ -9,6 +9,7 @@ from tests.bench.figures import Figure, interleaved
 from tests.bench.processes import cost, program, waiting
 
 _LARGE = 50_000
+_EACH_FILE = "find . -type f -print0 | xargs -0 -P 32 -n 500"
 
 
 def snapshots(files, machine, rounds):
@@ -23,7 +24,7 @@ def snapshots(files, machine, rounds):
     def status():
         return cost(machine, [program("git"), "status"], project)[0]
 
-    anew, cp = _writing(machine, files, rounds, first, partial(_cp, machine, project))
+    anew, cp = _writing(machine, project, files, rounds, first)
     rounds = min(rounds, 3) if files >= _LARGE else rounds
     without, again, git = interleaved(rounds, plain, recorded, status)
     yield Figure(f"first snapshot, {files:,} files", anew - without, "ms", 0.5, "cp -a", cp)
@@ -53,22 +54,24 @@ def copies(files, machine, rounds):
             _clear(machine)
             return _start(machine, project, "--copy")
 
-        ours, cp = _writing(machine, files, rounds, copy, partial(_cp, machine, project))
+        ours, cp = _writing(machine, project, files, rounds, copy)
         yield Figure(f"--copy, {files:,} files, {measure}", ours, "ms", target, "cp -a", cp)
     _delete_files(machine)
 
 
-def _writing(machine, files, rounds, *trials):
-    """The medians of trials that each write the whole project, or for a large one a single try.
+def _writing(machine, project, files, rounds, ours):
+    """The times of a launch that writes the whole project, and of `cp -a`.
 
-    A project that was just made is in the page cache, so a small launch warms all the rest.
+    A large project gets one try each. A small launch and a reading replace the warming round.
     """
+    trials = ours, partial(_cp, machine, project)
     if files < _LARGE:
         return interleaved(min(rounds, 3), *trials)
     _start(machine, projects.small_project(machine), "--copy")
     results = []
     for trial in trials:
         os.sync()  # Or the kernel would slow a trial down for what the one before it wrote.
+        machine.shell(f"{_EACH_FILE} cat >/dev/null", cwd=project, timeout=None)
         results.append(trial())
     return results
 
@@ -95,7 +98,7 @@ def _clear(machine):
 
 def _delete_files(machine):
     """Deletes many at once, since a disk that discards freed blocks makes each deletion wait."""
-    machine.shell("find . -type f -print0 | xargs -0 -P 32 -n 500 rm -f", timeout=None)
+    machine.shell(f"{_EACH_FILE} rm -f", timeout=None)
 
 
 def _unused_place(machine):
