@@ -51,15 +51,16 @@ class Reader:
         self._status.unlink()
         terminal.board.feed_host_data(b"\x1b[H\x1b[2J")
         terminal.type(f". {self._script}\r")
-        terminal.output, answered, left_by = b"", 0, None
+        terminal.output, seen, left_by = b"", 0, None
 
         def attend():
-            nonlocal answered, left_by
-            if len(terminal.output) > answered and _QUESTION.search(terminal.output):
-                answered = len(terminal.output)
-                terminal.type("y\r")
-            elif not left_by and (left_by := _way_out(command, terminal.text)):
-                terminal.type(left_by)
+            nonlocal seen, left_by
+            if len(terminal.output) > seen:
+                seen = len(terminal.output)
+                if _QUESTION.search(terminal.output):
+                    terminal.type("y\r")
+                elif not left_by and (left_by := _way_out(command, terminal.text)):
+                    terminal.type(left_by)
             return self._has_ended()
 
         attend.__qualname__ = f"end of {command}"  # For the message of a timeout.
