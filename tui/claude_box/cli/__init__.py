@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 
-from claude_box import __version__, importer
+from claude_box import __version__
 from claude_box.errors import EXIT_NO_BOX
 
 _ON_WINDOWS = "Install it in a WSL2 distribution, and run it there."
@@ -48,6 +48,5 @@ def _explain(system: str, advice: str) -> int:
 if _unsupported := _unsupported_system():
     sys.exit(_explain(*_unsupported))
 
-# Imports are most of a command's time, so both of these come before the rest.
-importer.install()
+# It is set here, before the imports that take most of a command's time.
 gc.set_threshold(100_000)  # At the usual 700, collecting takes a sixth of the start-up.
