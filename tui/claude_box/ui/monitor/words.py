@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 
@@ -14,9 +15,11 @@ from claude_box.store.record import Activity, EndReason, Record, State
 from claude_box.store.status import needs_you, state_word
 from claude_box.text import plain
 from claude_box.ui.keys import pressing
-from claude_box.ui.monitor.filter import Filtered
-from claude_box.ui.monitor.model.history import EventHistory
 from claude_box.ui.theme import BAD, GOOD, MUTED, WARNING
+
+if TYPE_CHECKING:  # The launcher's first frame needs this module, and no event log.
+    from claude_box.ui.monitor.filter import Filtered
+    from claude_box.ui.monitor.model.history import EventHistory
 
 ATTENTION = f"bold {WARNING}"
 ALARM = f"bold {BAD}"
@@ -176,7 +179,7 @@ def sparkline(values: Sequence[int]) -> Content:
 
 
 def no_rows(
-    record: Record | None, history: EventHistory | None, view: Filtered, otherwise: str
+    record: Record | None, history: "EventHistory | None", view: "Filtered", otherwise: str
 ) -> str | Content:
     """Why a table is empty. A log that is unread, unreadable or empty are different things."""
     if record is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from claude_box.folders import Folders
 from claude_box.frozen import Frozen
@@ -12,7 +13,9 @@ from claude_box.policy.hosts import canonical_host, join_host_port, parse_rule
 from claude_box.policy.verdict import Question, Verdict
 from claude_box.store.record import Record, State
 from claude_box.text import tilde
-from claude_box.ui.monitor.model.traffic import HostTraffic
+
+if TYPE_CHECKING:  # The launcher's first frame needs this module, and no event log.
+    from claude_box.ui.monitor.model.traffic import HostTraffic
 
 
 class Choice(StrEnum):
@@ -46,7 +49,7 @@ class Target(Frozen):
         return list(dict.fromkeys(targets))
 
     @classmethod
-    def selected(cls, record: Record, host: HostTraffic) -> "Target | None":
+    def selected(cls, record: Record, host: "HostTraffic") -> "Target | None":
         """None if no host rule applies. The box chose the name, and `*.com` must not be a rule."""
         try:
             if not (host.ruled and host.port and canonical_host(host.name) == host.name):
@@ -91,7 +94,7 @@ class Target(Frozen):
         return f"Allowed {rule} {'once ' if choice is Choice.ONCE else ''}in {record.name}"
 
 
-def has_user_allowed(record: Record, host: HostTraffic) -> bool:
+def has_user_allowed(record: Record, host: "HostTraffic") -> bool:
     """Whether the user's last word on the host in this session lets all of it through."""
     allowed = False
     for each in record.rules:
