@@ -4,7 +4,7 @@
 |---|---|
 | a `sh` block | Its commands are run in order, and each must exit 0. |
 | `exits N` in a command's comment | It must exit N. |
-| `docs test skips: REASON` in its comment | It cannot run in a test, and is only parsed. |
+| `<!-- not run: REASON -->` | The next `sh` block cannot run in a test, and is only parsed. |
 | a `text` block, next after a `sh` block | The commands must print these lines, in this order. |
 | `<!-- given: COMMAND -->` | What the page takes for granted is set up by this command. |
 """
@@ -34,15 +34,12 @@ _VARIES = {
 class Command(NamedTuple):
     text: str
     line: int
+    is_skipped: bool = False
 
     @property
     def status(self):
         stated = re.search(r"\s#.*\bexits (\d+)", self.text)
         return int(stated[1]) if stated else 0
-
-    @property
-    def is_skipped(self):
-        return bool(re.search(r"\s#.*\bdocs test skips: \w", self.text))
 
 
 class Example(NamedTuple):
@@ -61,26 +58,27 @@ def blocks(text, *languages):
 
 
 def examples(text):
-    found, awaits_output = [], False
+    found, awaits_output, is_skipped = [], False, False
     for token in MarkdownIt().parse(text):
         if token.type in ("html_block", "inline"):
             given = re.findall(r"<!-- given: (.*?) -->", token.content)
             found += [Example([Command(each, token.map[0] + 1)]) for each in given]
+            is_skipped = bool(re.search(r"<!-- not run: \w", token.content))
             if given:
                 awaits_output = False
         elif token.type == "fence":
             if token.info == "sh":
-                found.append(Example(list(_commands(token.content, token.map[0] + 2))))
+                found.append(Example(list(_commands(token.content, token.map[0] + 2, is_skipped))))
             elif token.info == "text":
                 assert awaits_output, f"line {token.map[0] + 1}: output that follows no `sh` block"
                 found[-1] = found[-1]._replace(shown=token.content)
-            awaits_output = token.info == "sh"
+            awaits_output, is_skipped = token.info == "sh", False
     return found
 
 
-def _commands(block, first_line):
+def _commands(block, first_line, is_skipped):
     for match in _COMMAND.finditer(block):
-        yield Command(match[0], first_line + block.count("\n", 0, match.start()))
+        yield Command(match[0], first_line + block.count("\n", 0, match.start()), is_skipped)
 
 
 def first_missing(shown, printed):

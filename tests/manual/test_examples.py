@@ -47,7 +47,7 @@ def test_a_page_does_what_it_says(page, follow):
 @pytest.mark.parametrize(
     ("page", "complaint"),
     [
-        ("```sh\nfalse # docs test skips: it fails\nfalse | cat\n```", "line 3: false . cat"),
+        ("<!-- not run: no -->\n```sh\nfalse\n```\n```sh\nfalse | cat\n```", "line 6: false . cat"),
         ("```sh\nfalse # exits 1\ntrue # exits 1\n```", "line 3: true"),
         ("<!-- given: n=1 -->\n```sh\necho $n; echo 2\n```\n```text\n2\n1\n```", "no '1'"),
     ],
