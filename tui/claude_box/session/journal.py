@@ -36,6 +36,7 @@ class Journal:
         self._store, self._tell = store, tell
         self._reserve = Reserve(record.reserve, _RESERVED + len(encode(record)))
         store.save(record)
+        self._saved = record
         self._log = BoundedLog(record.log)
         self._backlog = Backlog(self._log.emit)
         self._counts: Counter[Verdict | None] = Counter()
@@ -108,6 +109,7 @@ class Journal:
         self._copy_counts()
         with contextlib.suppress(OSError):
             self._reserve.spend_on(self.record.file, encode(self.record))
+            self._saved = self.record
         self._reserve.release()
         self.save()
 
@@ -135,7 +137,9 @@ class Journal:
         return lines
 
     def _save_record(self) -> None:
-        self._store.save(self.record)
+        if self.record != self._saved:
+            self._store.save(self.record)
+            self._saved = self.record
 
     def _describe_taint(self, taint: Taint) -> str:
         if taint.certain:
