@@ -15,6 +15,7 @@ import asyncio
 import contextlib
 import os
 import pickle
+import signal
 import socket
 import struct
 import subprocess
@@ -120,6 +121,8 @@ class Child(Generic[_Result]):
     def _no_result(self) -> NoResult:
         self._stderr.seek(0)
         lines = self._stderr.read().decode(errors="replace").splitlines()
+        if "KeyboardInterrupt" in lines:  # SIGINT came while Python was still starting.
+            lines = []
         return NoResult("a process of claude-box ended before it had finished", *lines)
 
 
@@ -197,6 +200,8 @@ def _main() -> None:
         outcome = "result", function(parent, *arguments)
     except ClaudeBoxError as error:
         outcome = "error", error
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
     with contextlib.suppress(OSError):  # The parent has gone, or already has its result.
         parent._send(*outcome)
 
