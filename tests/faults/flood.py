@@ -3,8 +3,8 @@
 import contextlib
 import json
 import os
+import signal
 import socket
-import subprocess
 import threading
 import time
 from collections import Counter
@@ -54,16 +54,15 @@ def _flood(host, model, port, count, figures):
     machine.write(
         host.project / "client.py", Path(__file__).with_name("flood_client.py").read_text()
     )
-    model.script(threading.Event().wait)  # The agent keeps its session open meanwhile.
     hosts = (f"--add-host={name}.test:127.0.0.1" for name in ("shop", "docs"))
     rules = (f"--allow=shop.test:{port}", f"--allow=GET docs.test:{port}/api/*")
-    session = machine.spawn(
-        *(*hosts, *rules, "--label=flood", "-p", "wait", host.project),
-        env=model.env,
-        stdin=subprocess.DEVNULL,
+    # Only an agent's session has a broker. This agent waits at its prompt throughout.
+    machine.run(
+        *hosts, *rules, "--label=flood", "--no-ask", "--detach", host.project, env=model.env
     )
-    wait_for(lambda: model.turns)
+    wait_for(lambda: "bypass permissions" in machine.run("logs", "flood", "--output").stdout, 300)
     [log] = machine.state.glob("sessions/*/events.jsonl")
+    supervisor = json.loads(log.with_name("session.json").read_text())["pid"]
     client = machine.spawn("exec", "flood", "python3", "client.py", port)
     before, samples = _totals(machine.events()), []
     for step in range(_STEPS):
@@ -71,21 +70,27 @@ def _flood(host, model, port, count, figures):
         if not (line := client.stdout.readline()):
             raise Fault(f"a request failed: {client.stderr.read()}")
         time.sleep(0.2)  # For the last connections to close.
-        samples.append((peak_memory(session.pid), len(os.listdir(f"/proc/{session.pid}/fd"))))
+        samples.append((peak_memory(supervisor), len(os.listdir(f"/proc/{supervisor}/fd"))))
         figures.append(
             f"{(step + 1) * count // _STEPS:9,}: {samples[-1][0]:5.1f} MB of memory, "
-            f"{samples[-1][1]} descriptors, {log.stat().st_size / 1e6:5.2f} MB of log"
+            f"{samples[-1][1]} descriptors, {log.stat().st_size / 1e6:5.2f} MB of log, "
+            f"{time.monotonic() - began:.0f} s"
         )
-    session.kill()
-    client.communicate()
-    host.finish(session)
+    os.kill(supervisor, signal.SIGKILL)
+    host.finish(client)
 
     require(samples[-1][0] < samples[0][0] + _MOST_GROWTH, "the memory grows")
     require(samples[-1][1] <= samples[0][1] + 7, "descriptors pile up")  # One for each client.
     sorts, hours = (Sort.CONNECTION, Sort.DENIED_CONNECTION), (time.monotonic() - began) / 3600
     most = sum(ALLOWANCES[sort] + hours * BYTES_AN_HOUR for sort in sorts)
     require(log.stat().st_size < most + 4096, "the log outgrows its bound")
-    _require_exact(machine, log, Counter(json.loads(line)), before, len(model.requests) - 1)
+    _require_exact(
+        machine,
+        log,
+        Counter(json.loads(line)),
+        before,
+        sum(each.method == "POST" for each in model.requests),
+    )
     figures.append(f"after a SIGKILL, ls, logs, usage and the monitor have {line.strip()}")
 
 
