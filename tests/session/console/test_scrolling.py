@@ -159,3 +159,21 @@ def test_a_flood_is_neither_emulated_nor_kept(emulated, start, line):
     shadow.feed("the end")
     assert "the end" in "".join(shadow.lines()) and not shadow.damaged
     assert sum(emulated) < 20_000 and peak < 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("start", "line"),
+    [("", "y\n"), ("\x1b[4h", "y\r\n"), ("\x1b[?7l", "y\r\n")],
+    ids=["no carriage return", "insert mode", "no wrapping"],
+)
+def test_lines_that_cannot_be_skipped_hold_the_box_back_and_do_not_pile_up(emulated, start, line):
+    shadow = Shadow((80, 24))
+    shadow.feed(start)
+    for _ in range(20):
+        while shadow.is_behind:
+            shadow.work()
+        shadow.feed(line * 1000)
+    shadow.feed("\rthe end")
+    emulated.clear()
+    assert "the end" in shadow.lines() and not shadow.damaged
+    assert sum(emulated) < 25_000

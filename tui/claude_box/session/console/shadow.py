@@ -17,10 +17,11 @@ from claude_box.terminal.size import Size
 
 # bittty takes 190 ms to import, so a little output can wait until the screen is wanted.
 _MOST_QUEUED = 16 << 10
-_MOST_SCROLLING = 64 << 10
+# What cannot be shortened must soon join the queue, or there is too much to emulate at once.
+_MOST_SCROLLING, _MOST_SCROLLING_LINES = 64 << 10, 2000
 _LONGEST_QUEUE = 256 << 10
 # Two bytes can cost the emulator a millisecond. The supervisor has guards and a gateway to serve.
-_MOST_CPU_SECONDS, _TURN_SECONDS, _STEP = 0.25, 0.0003, 64
+_LEAST_CPU_SECONDS, _MOST_CPU_SECONDS, _TURN_SECONDS, _STEP = 0.1, 0.25, 0.0003, 64
 _SECONDS_A_CHARACTER = 25e-6
 _Result = TypeVar("_Result")
 
@@ -58,7 +59,7 @@ class Shadow:
         self._queue = ""
         self._scrolling: list[str] = []
         """What came after the queue."""
-        self._scrolling_length = 0
+        self._scrolling_length = self._scrolling_lines = 0
         self._excess_seconds = 0.0
         """How much more the queue has lately cost than any real program's output does."""
         self._replies = _Replies()
@@ -181,16 +182,17 @@ class Shadow:
         if scrolling:
             self._scrolling.append(scrolling)
             self._scrolling_length += len(scrolling)
-        if self._scrolling_length > _MOST_SCROLLING:
+            self._scrolling_lines += scrolling.count("\n")
+        if _fullness(self._scrolling_length, self._scrolling_lines) > 1:
             rest = self._take_scrolling()
-            if len(rest) > _MOST_SCROLLING * 3 // 4:  # Too few lines end in it.
+            if _fullness(len(rest), rest.count("\n")) > 0.75:  # It could hardly be shortened.
                 self._enqueue(rest)
             else:
                 self._gather(rest)
 
     def _take_scrolling(self) -> str:
         whole = "".join(self._scrolling)
-        self._scrolling, self._scrolling_length = [], 0
+        self._scrolling, self._scrolling_length, self._scrolling_lines = [], 0, 0
         short = shortened(whole, self.size)
         return short if len(short) < len(whole) and self._scrolls_freely() else whole
 
@@ -219,7 +221,8 @@ class Shadow:
         self._empty_queue()
 
     def _empty_queue(self) -> None:
-        self._guarded(lambda board: self._emulate(_MOST_CPU_SECONDS), 0.0)
+        fair = max(_LEAST_CPU_SECONDS, len(self._queue) * _SECONDS_A_CHARACTER)
+        self._guarded(lambda board: self._emulate(min(fair, _MOST_CPU_SECONDS)), 0.0)
         if self._queue:
             self._drop_queue()
 
@@ -257,6 +260,10 @@ class Shadow:
         board = bittty.Board(width=self.size[0], height=self.size[1], model=model)
         board.host.attach(self._replies)
         return board
+
+
+def _fullness(length: int, lines: int) -> float:
+    return max(length / _MOST_SCROLLING, lines / _MOST_SCROLLING_LINES)
 
 
 def _rows(page: Any) -> list[str]:
