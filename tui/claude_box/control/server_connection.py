@@ -7,6 +7,7 @@ import socket
 from claude_box.control.messages import HEADER, Message, encode, parse_body, parse_header
 
 _MOST_UNSENT = 32 << 10
+_READ = 64 << 10
 
 
 class ServerConnection:
@@ -16,6 +17,8 @@ class ServerConnection:
         connection = writer.get_extra_info("socket")
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MOST_UNSENT)
         writer.transport.set_write_buffer_limits(_MOST_UNSENT)
+        # asyncio reads into 256 KiB, which malloc would map, shrink and unmap for every key.
+        writer.transport.max_size = _READ  # type: ignore[attr-defined]
 
     async def receive(self) -> Message | None:
         """Return the next message, or None once the client has gone. Raises BadMessage."""

@@ -49,16 +49,20 @@ class Pty:
     def write(self, data: bytes) -> None:
         """Queue input for the box. Past a limit it is dropped, so that the menu keeps working."""
         if data and not self._closed and len(self._unread) < MOST_UNREAD_INPUT:
+            is_waiting = bool(self._unread)
             self._unread += data
-            self._flush()
+            if not is_waiting and not self._write_some():
+                asyncio.get_running_loop().add_writer(self._master, self._flush)
 
     def _flush(self) -> None:
+        if self._write_some():
+            asyncio.get_running_loop().remove_writer(self._master)
+
+    def _write_some(self) -> bool:
+        """Return whether nothing is left."""
         with contextlib.suppress(BlockingIOError):
             del self._unread[: os.write(self._master, self._unread[:_READ])]
-        if self._unread:
-            asyncio.get_running_loop().add_writer(self._master, self._flush)
-        else:
-            asyncio.get_running_loop().remove_writer(self._master)
+        return not self._unread
 
     def close(self) -> None:
         """Close the pty, which hangs up on any process that still has it open."""
