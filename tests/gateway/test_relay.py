@@ -5,18 +5,21 @@ import hashlib
 import os
 import random
 import socket
+import threading
 
 import pytest
 
+from claude_box.gateway import relay
 from tests.support.gateway import until
 from tests.support.quick import sized
 
 MEGABYTE = bytes(1 << 20)
 
 
-@pytest.fixture
-async def pair(rig):
+@pytest.fixture(params=[1 << 30, 1], ids=["on the loop", "in bursts"])
+async def pair(rig, request, monkeypatch):
     """Makes the two ends of a new tunnel: the box's and the server's."""
+    monkeypatch.setattr(relay, "_BURST_SIZE", request.param)
     server = await rig.server("manual")
     await rig.start(server.target)
 
@@ -128,3 +131,35 @@ async def test_closing_the_gateway_ends_and_logs_what_is_open(rig, pair):
     await rig.gateway.close()
     assert [end.reason for end in rig.of_kind("egress_end")] == ["the session ended"]
     assert (await box.rest(), await server.rest()) == (b"", b"")
+
+
+@pytest.fixture
+async def burst(rig, monkeypatch):
+    """The box's and the server's end of a tunnel that a thread serves, and that thread."""
+    monkeypatch.setattr(relay, "_BURST_SIZE", 1)
+    monkeypatch.setattr("claude_box.gateway.burst._PAUSE_MS", 300)
+    server = await rig.server("manual")
+    await rig.start(server.target)
+    box, outside = await rig.tunnel(server.target), await server.arrivals.get()
+    before = set(threading.enumerate())
+    outside.send("first")
+    assert await box.read(5) == b"first"
+    [thread] = set(threading.enumerate()) - before
+    return box, outside, thread
+
+
+async def test_reset_during_a_burst_arrives_as_a_reset(burst):
+    box, server, _ = burst
+    server.reset()
+    with pytest.raises(ConnectionResetError):
+        await box.reader.read()
+
+
+async def test_cutting_a_tunnel_ends_its_burst_and_counts_what_that_moved(rig, burst):
+    box, server, thread = burst
+    server.send("second")
+    assert await box.read(6) == b"second"
+    await rig.gateway.close()
+    assert not thread.is_alive()
+    assert [end.received for end in rig.of_kind("egress_end")] == [11]
+    assert await box.rest() == b""

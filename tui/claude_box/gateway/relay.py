@@ -1,6 +1,7 @@
 """Moves bytes both ways between a box's socket and one outside, until both have finished.
 
-- Inward, bytes are spliced through a pipe and never enter this process.
+- Inward, bytes are spliced through a pipe and never enter this process. A `Burst` takes over
+  while they come fast.
 - Outward, they are always copied. A spliced page can still belong to the sender (`vmsplice`,
   `sendfile`), who could fill it with a secret after it has been cleared to leave.
 - A copy peeks, sends, and then discards as much as was sent. What a slow reader has not taken
@@ -16,6 +17,7 @@ import select
 import socket
 from collections.abc import Callable
 
+from claude_box.gateway.burst import PIPE_SIZE, Burst, splice
 from claude_box.gateway.filtering.flow import Flow
 from claude_box.gateway.net.stream import CHUNK, Stream
 
@@ -23,7 +25,8 @@ OpeningCheck = Callable[[bytes], bytes | None]
 """Takes a tunnel's first outward bytes piece by piece, and returns all once they may go."""
 
 _COPY_SIZE = 512 << 10
-_PIPE_SIZE = 1 << 20
+_BURST_SIZE = 256 << 10  # This much in one read shows that a download keeps the event loop busy.
+_IN_BURST = 1 << 30  # Neither EPOLLIN nor EPOLLOUT, and not finished.
 _PIPES = 4  # Pipe memory has a quota that all of a user's processes share.
 DESCRIPTORS = 1 + 2 * _PIPES
 """What a relay holds besides its tunnels' sockets: its epoll and its pipes."""
@@ -63,6 +66,7 @@ class Relay:
             tunnel.watch()
             await tunnel.finished
         finally:
+            inward.stop_burst()
             tunnel.unwatch()
             inward.return_pipe()
             flow.sent += outward.moved
@@ -92,7 +96,7 @@ class Relay:
                 return None
             self._idle_pipes.append(os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC))
             with contextlib.suppress(PermissionError):  # Over the quota: a small pipe will do.
-                fcntl.fcntl(self._idle_pipes[0][0], fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+                fcntl.fcntl(self._idle_pipes[0][0], fcntl.F_SETPIPE_SZ, PIPE_SIZE)
         self._lent_pipes += 1
         return self._idle_pipes.pop()
 
@@ -122,7 +126,7 @@ class _Direction:
         self.sink = sink
         self.moved = 0
         self.waits_for = select.EPOLLIN
-        """EPOLLIN on the source, EPOLLOUT on the sink, or 0 once it has finished."""
+        """EPOLLIN on the source, EPOLLOUT on the sink, _IN_BURST, or 0 once it has finished."""
         self.error: OSError | None = None
         """The sink takes no more. The other direction still delivers what it sent before."""
 
@@ -204,14 +208,17 @@ class _Outward(_Direction):
 class _Inward(_Direction):
     _pipe: tuple[int, int] | None = None
     _in_pipe = 0
+    _burst: Burst | None = None
+    is_fast = False
 
     def advance(self) -> None:
         pipe = self._pipe = self._pipe or self.relay.lend_pipe()
         if pipe and not self._in_pipe:
             with contextlib.suppress(BlockingIOError):
-                self._in_pipe = _splice(self.source.fileno(), pipe[1], _PIPE_SIZE)
+                self._in_pipe = splice(self.source.fileno(), pipe[1], PIPE_SIZE)
+                self.is_fast = self._in_pipe >= _BURST_SIZE
         if pipe and (size := self._in_pipe):
-            self._in_pipe -= self.write(size, lambda: _splice(pipe[0], self.sink.fileno(), size))
+            self._in_pipe -= self.write(size, lambda: splice(pipe[0], self.sink.fileno(), size))
         else:
             self.copy()  # No pipe is free, or this is the end, or urgent data stops the splice.
         if not self._in_pipe:
@@ -222,10 +229,41 @@ class _Inward(_Direction):
             self.relay.take_back(self._pipe, empty=not self._in_pipe)
             self._pipe = None
 
+    def start_burst(self, on_end: Callable[[], object]) -> None:
+        self.is_fast = False
+        if not self.waits_for:
+            return
+        if pipe := self._pipe or self.relay.lend_pipe():
+            burst = Burst(self.flow, self.source.fileno(), pipe, self.sink.fileno(), on_end)
+            self._pipe, burst.in_pipe = pipe, self._in_pipe
+            with contextlib.suppress(RuntimeError):  # At the limit on processes, the loop goes on.
+                burst.start()
+                self._burst, self.waits_for = burst, _IN_BURST
+
+    def stop_burst(self) -> OSError | None:
+        """Take the work back from the thread, and return the error that it met."""
+        burst, self._burst = self._burst, None
+        if not burst:
+            return None
+        burst.stop()
+        self._in_pipe = burst.in_pipe
+        self.moved += burst.moved
+        return burst.error
+
+    def resume(self) -> None:
+        error = self.stop_burst()
+        if not self._in_pipe:
+            self.waits_for = select.EPOLLIN
+            self.return_pipe()
+            if error:
+                raise error
+        else:
+            self.error, self.waits_for = error, 0 if error else select.EPOLLOUT
+
 
 class _Tunnel:
     def __init__(
-        self, relay: Relay, outward: _Direction, inward: _Direction, finished: asyncio.Future[None]
+        self, relay: Relay, outward: _Direction, inward: _Inward, finished: asyncio.Future[None]
     ) -> None:
         self._relay = relay
         self._outward = outward
@@ -237,7 +275,8 @@ class _Tunnel:
     def on_ready(self, descriptor: int, events: int) -> None:
         if self.finished.done():  # Cut, and its task has yet to run.
             return
-        reader, writer = self._outward, self._inward
+        reader: _Direction = self._outward
+        writer: _Direction = self._inward
         if descriptor != self._box:
             reader, writer = writer, reader
         try:
@@ -246,9 +285,20 @@ class _Tunnel:
                 reader.advance()
             if writer.waits_for == select.EPOLLOUT and events != select.EPOLLIN:
                 writer.advance()
+            if self._inward.is_fast:
+                loop = self.finished.get_loop()
+                self._inward.start_burst(lambda: loop.call_soon_threadsafe(self._resume))
             self.watch()
         except Exception as error:
             if not self.finished.done():
+                self.finished.set_exception(error)
+
+    def _resume(self) -> None:
+        if not self.finished.done():
+            try:
+                self._inward.resume()
+                self.watch()
+            except Exception as error:
                 self.finished.set_exception(error)
 
     def watch(self) -> None:
@@ -263,7 +313,3 @@ class _Tunnel:
     def unwatch(self) -> None:
         self._relay.watch(self._box, 0, self)
         self._relay.watch(self._outside, 0, self)
-
-
-def _splice(source: int, sink: int, size: int) -> int:
-    return os.splice(source, sink, size, flags=os.SPLICE_F_NONBLOCK)
