@@ -65,7 +65,10 @@ class Workers:
     ) -> BinaryIO:
         reader, writer = os.pipe()
         replies = children.enter_context(os.fdopen(reader, "rb"))
-        with open(writer, "wb") as reply:
+        # Ctrl-C just after the fork would show a traceback. Only the parent takes it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        with open(writer, "wb") as reply, contextlib.ExitStack() as forking:
+            forking.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
             if (pid := os.fork()) == 0:
                 try:
                     replies.close()
@@ -74,8 +77,8 @@ class Workers:
                     reply.flush()
                 finally:
                     os._exit(0)
-        children.callback(os.waitpid, pid, 0)
-        children.callback(os.kill, pid, signal.SIGKILL)
+            children.callback(os.waitpid, pid, 0)
+            children.callback(os.kill, pid, signal.SIGKILL)
         return replies
 
 
