@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from claude_box.cli.commands.logs import print_events
 from claude_box.cli.main import main
 from claude_box.control import client
 from claude_box.folders import Folders, private_folder
@@ -17,6 +18,7 @@ from claude_box.policy.verdict import Verdict
 from claude_box.store.eventlog import to_json
 from claude_box.store.record import Record, State
 from claude_box.store.sessions import Store
+from claude_box.store.sums import Sums, named
 
 ALLOW, ASK, DENY = Verdict.ALLOW, Verdict.ASK, Verdict.DENY
 GITHUB = {"connection": 1, "host": "github.com", "port": 443, "via": "connect"}
@@ -100,6 +102,17 @@ def test_a_torn_line_is_reported_and_the_rest_is_shown(record, capfd):
     out, err = capfd.readouterr()
     assert len(out.splitlines()) == len(EVENTS)
     assert "1 damaged line" in err
+
+
+def test_a_follower_gets_the_sums_of_a_session_that_is_killed_meanwhile(record, capfd):
+    Store(Folders.of_user()).save(running := replace(record, state=State.RUNNING))
+    sums, denial = Sums(record.log), Event(Kind.EGRESS, verdict=DENY, host="last.test")
+    for _ in range(2):
+        sums.add(named(denial), denial)
+    sums.close()
+    print_events(running, follow=True, format="json")
+    last = json.loads(capfd.readouterr().out.splitlines()[-1])
+    assert (last.get("host"), last.get("count")) == ("last.test", 2)
 
 
 def test_ls_shows_a_session_in_words_and_as_json(record, capfd):

@@ -10,10 +10,12 @@ from claude_box.cli.output.logformats import FORMATS
 from claude_box.control import client
 from claude_box.control.relay import output_to
 from claude_box.errors import ClaudeBoxError, UsageError
+from claude_box.folders import Folders
 from claude_box.policy.events import Event
 from claude_box.store.eventlog import parse_event
 from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import Record
+from claude_box.store.sessions import Store
 from claude_box.terminal.escape_filter import without_styles
 from claude_box.text import counted, say
 
@@ -69,6 +71,8 @@ def _pieces(record: Record, path: Path, follow: bool) -> Iterator[bytes]:
         while True:
             # Check before reading, so that what a session writes as it ends is not missed.
             more_may_come = follow and is_locked(record.folder)
+            if follow and not more_may_come:
+                Store(Folders.of_user()).get(record.id)  # This completes a killed session's log.
             while piece := file.read(_READ):
                 yield piece
             if not more_may_come:
