@@ -98,3 +98,24 @@ async def test_a_flood_while_the_loop_is_held_up_loses_nothing_and_waits_its_tur
     os.unlink(tmp_path / "0")
     await done.wait()
     assert (calls[0], sum(calls[1:])) == (["0"], 3 * half)
+
+
+async def test_a_lasting_flood_leaves_the_loop_a_turn_after_two_calls_at_most(shared, tmp_path):
+    calls = []
+
+    def fall_behind():
+        calls[-1] += 1
+        for _ in range(2):
+            busy.read()
+            flood(tmp_path, 2)
+            wait_for(lambda: shared._unsorted)
+
+    busy = shared.subscribe(fall_behind)
+    shared.start()
+    shared.expect_floods()
+    busy.watch(str(tmp_path), inotify.ATTRIB)
+    flood(tmp_path, 2)
+    for _ in range(5):
+        calls.append(0)
+        await asyncio.sleep(0)
+    assert 0 < max(calls) <= 2

@@ -70,6 +70,8 @@ class GuardSet:
         self._alert, self._taint, self._on_end = Alerts(emit), taint, end
         self._idleness = Idleness()
         self._inotify = SharedInotify()
+        self._tripwire_inotify = SharedInotify()
+        """Only a session with labelled paths takes this second instance."""
         self._tripwires: Tripwires | None = None
         self._box: Box | None = None
         self._is_watching = False
@@ -102,10 +104,11 @@ class GuardSet:
         for folder in survey.own_folders:
             private_folder(Path(folder))
         self._cleanup.callback(self._inotify.close)
+        self._cleanup.callback(self._tripwire_inotify.close)
         has_run = self._idleness.has_run
         if any(guard.label for guard in survey.guards):
-            opens = self._inotify.subscribe(self.drain)
-            self._tripwires = Tripwires(opens, self._taint, self._alert, has_run)
+            opens = self._tripwire_inotify.subscribe(self.drain)
+            self._tripwires = Tripwires(opens, self._taint, has_run)
         self._sources = sources = Sources(survey, self._folder, self._tripwires, self._git_copies)
         self._cleanup.callback(sources.close)
         watches = GuardWatches(self._inotify.subscribe(self.drain))
@@ -163,6 +166,7 @@ class GuardSet:
             raise BoxError(f"cannot keep watch on the guarded files: {error}") from error
         self._box = self._sources.box = self._idleness.box = box
         self._is_watching = True
+        self._tripwire_inotify.start()
         self._inotify.start()
         mount_watcher = MountWatcher(
             self._survey, self._inotify, self._audit, self._alert, self.drain, on_deletion

@@ -1,6 +1,6 @@
 """Shares one inotify instance among several users, each of which seems to have its own.
 
-Linux gives a user 128 instances, so a session takes only one.
+Linux gives a user 128 instances, so a session takes only one, and another for its tripwires.
 
 - A subscription gets only the events that it asked for, from the time that it asked.
 - A watch lasts until no subscription has it.
@@ -19,10 +19,10 @@ from collections.abc import Callable
 from claude_box.host import inotify
 from claude_box.host.inotify import IGNORED, OVERFLOW, InotifyEvent, RawEvent
 
-MOST_QUEUED = 1 << 16
-"""Events, for each subscription."""
+MOST_QUEUED = 1 << 15
+"""Events, for each subscription. A guard handles them all in one turn, so more would stall it."""
 
-_MOST_UNSORTED_BYTES = 8 << 20
+_MOST_UNSORTED_BYTES = 1 << 20
 """Past this the thread leaves events with the kernel, which reports any that it drops."""
 _THREAD_PAUSE_MS = 10
 _REMOVED_AT_ONCE = 1000
@@ -185,5 +185,5 @@ class SharedInotify:
                 has_room = sum(map(len, self._unsorted)) < _MOST_UNSORTED_BYTES
                 if has_room and (data := instance.read_bytes()):
                     if self._loop and not self._unsorted:
-                        self._loop.call_soon_threadsafe(self._call_subscribers)
+                        self._loop.call_soon_threadsafe(self._call_soon)
                     self._unsorted.append(data)

@@ -33,23 +33,22 @@ class GuardWatches:
 
     def on_change(self, folder: str, listener: Callable[[], None]) -> None:
         """Have `read` call the listener when an entry of this folder has changed."""
-        mask = FOLDER_MASK | inotify.CLOSE_WRITE | inotify.ATTRIB | inotify.NOT_UNLINKED
+        mask = FOLDER_MASK | inotify.CLOSE_WRITE | inotify.ATTRIB
         if (watch := self._add(folder, mask)) is not None:
             self._listeners[watch] = listener
 
     def add_folder(self, folder: str, mask: int) -> None:
-        if (watch := self._add(folder, mask | inotify.NOT_UNLINKED)) is not None:
+        if (watch := self._add(folder, mask)) is not None:
             self.folders[watch] = folder
 
     def add_source(self, source: str, host: str) -> None:
-        # NOT_UNLINKED here would blind a tripwire on the same copy, once a logout has deleted it.
         if (watch := self._add(source, inotify.OPEN)) is not None:
             self.sources[watch] = host
 
     def _add(self, path: str, mask: int) -> int | None:
         try:
             if self.blind is None:
-                return self._subscription.watch(path, mask)
+                return self._subscription.watch(path, mask | inotify.NOT_UNLINKED)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             pass  # It is gone, or closed to this user and so to the box.
         except OSError as error:

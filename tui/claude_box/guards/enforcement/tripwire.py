@@ -2,8 +2,10 @@
 
 The box gets a private copy, which nothing on the host opens, and inotify reports each open of it
 before `open` returns. What is too large to copy is watched in place. The host's opens are
-reported there too, so one gives only possible taint, and none if the box has not run. The same
-goes for every labelled path if the kernel drops events.
+reported there too, so one gives only possible taint, and none if the box has not run.
+
+If events are dropped, every labelled path counts as opened. So tripwires share their inotify
+instance with nothing: work on other files must not fill its queue.
 """
 
 import contextlib
@@ -13,7 +15,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.guards.alerts import Alerts
 from claude_box.guards.enforcement.standins import make_mount_points
 from claude_box.guards.guard import Guard
 from claude_box.host import inotify
@@ -39,14 +40,9 @@ class _Watched(NamedTuple):
 
 class Tripwires:
     def __init__(
-        self,
-        subscription: Subscription,
-        taint: OnTaint,
-        alert: Alerts,
-        box_has_run: Callable[[], bool],
+        self, subscription: Subscription, taint: OnTaint, box_has_run: Callable[[], bool]
     ) -> None:
-        self._subscription, self._taint, self._alert = subscription, taint, alert
-        self._box_has_run = box_has_run
+        self._subscription, self._taint, self._box_has_run = subscription, taint, box_has_run
         self._sizes: dict[Guard, int] = {}
         self._watched: dict[int, set[_Watched]] = {}
         self._folders_in_place: dict[Guard, set[Path]] = {}
@@ -86,9 +82,10 @@ class Tripwires:
     def drain(self) -> None:
         """Taint for every open so far."""
         opened: dict[tuple[_Watched, str], None] = {}
-        has_lost_events = False
         for watch, mask, name in self._subscription.read():
-            has_lost_events |= bool(mask & inotify.OVERFLOW)
+            if mask & inotify.OVERFLOW:
+                opened |= {(each, ""): None for some in self._watched.values() for each in some}
+                self._watch_new_folders()
             for each in list(self._watched.get(watch, ())):
                 if not mask & inotify.IS_FOLDER:
                     if mask & inotify.OPEN:
@@ -105,22 +102,11 @@ class Tripwires:
         for each, name in opened:
             for label in sorted(each.guard.labels) if has_run or not each.in_place else ():
                 self._taint(label, f"{each.path}/{name}" if name else each.path, not each.in_place)
-        if has_lost_events:
-            self._make_up_for_lost_events()
 
-    def _make_up_for_lost_events(self) -> None:
-        for guard, guarded in self._folders_in_place.items():  # They may have new folders.
+    def _watch_new_folders(self) -> None:
+        for guard, guarded in self._folders_in_place.items():
             with contextlib.suppress(FileNotFoundError):
                 self._watch_tree(guard.host_path, guard.path, guard, guarded, True)
-        guards = {each.guard for some in self._watched.values() for each in some}
-        for guard in sorted(guards, key=lambda guard: guard.path) if self._box_has_run() else ():
-            reason = (
-                f"{guard.path} may have been opened unseen, because files changed faster than "
-                "claude-box could follow. If the box had no cause to, run `claude-box untaint`"
-            )
-            self._alert("watch-limit", guard.path, reason, "tripwires")
-            for label in sorted(guard.labels):
-                self._taint(label, guard.path, False)
 
     def _watch_tree(
         self, top: Path, in_box: str, guard: Guard, leave_out: set[Path], in_place: bool
