@@ -16,7 +16,8 @@ from claude_box.store.sums import move_left_sums
 def completed(record: Record, save: Callable[[Record], None]) -> Record:
     """Return the record as lost, with its log's counts. Once it is saved so, this is done."""
     record = replace(at_rest(record), state=State.LOST)
-    with contextlib.suppress(OSError), record.log.open("rb") as log:  # A later command tries again.
+    # After an error a later command tries again. NFS locks only a file that is open for writing.
+    with contextlib.suppress(OSError), record.log.open("r+b") as log:
         fcntl.flock(log, fcntl.LOCK_EX)  # Two commands may find the session at once.
         record.reserve.unlink(missing_ok=True)
         move_left_sums(record.log)

@@ -75,9 +75,7 @@ class EventHistory:
         try:
             return self._read()
         finally:
-            if (
-                self.behind
-            ):  # This puts the new rows among the old objects, which are seldom scanned.
+            if self.behind:  # Put the new rows among the old objects, which are seldom scanned.
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
