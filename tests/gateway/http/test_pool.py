@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import socket
 import struct
+from functools import partial
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.support.inspection import OK
 
 STREAM = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n"
 TIMED_OUT = "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"
+INVALID = "HTTP/1.1 200 OK\r\nNot a name: x\r\n\r\n"
 SEARCH = {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}
 
 
@@ -124,7 +126,20 @@ async def test_connection_that_a_router_has_forgotten_costs_no_request(rig, api)
     assert (await rig.ends(2))[1].detail == RESENT
 
 
-@pytest.mark.parametrize(("start", "crossing_time"), [("", 0), ("HTTP/1.1 2", 60), (STREAM, 60)])
+async def test_second_sending_goes_to_where_the_api_is_now(rig, api, lookups):
+    lookups.answers["api.test"] = ["127.0.0.1"]
+    await api.start(hosts={}, bounds={"crossing_time": 60})
+    end = await api.answer(await rig.post())
+    client = await rig.post()
+    await end.head()
+    end.reset()
+    await api.answer(client)
+    assert len(lookups.asked) == 2
+
+
+@pytest.mark.parametrize(
+    ("start", "crossing_time"), [("", 0), ("HTTP/1.1 2", 60), (INVALID, 60), (STREAM, 60)]
+)
 async def test_request_that_the_api_has_worked_on_is_not_sent_again(rig, api, start, crossing_time):
     end = await api.kept(crossing_time=crossing_time)
     client = await rig.post()
@@ -202,3 +217,32 @@ async def test_proxy_keeps_a_connection_for_one_client_and_repeats_only_what_rea
     (await arrive(client, "POST", end)).reset()
     assert (await client.rest(), web.connections) == (b"", 3)
     assert [event.detail for event in await rig.ends(5)] == [None] * 3 + [RESENT, None]
+
+
+@pytest.mark.parametrize("how", ["floor", "queued taint", "deny", "revoke"])
+async def test_box_cannot_signal_by_which_kept_connections_it_lets_go(rig, how):
+    web, queued = await rig.server("manual"), []
+    rig.before_send = lambda: queued and queued.pop()()
+    await rig.start(bounds={"head_time": 3600, "idle_time": 3600})
+    rig.gateway.allow(host := rules(web.target))
+    clients, ends = [await rig.open() for _ in range(3)], []
+    for client in clients:
+        client.send(f"GET http://{web.target}/ HTTP/1.1\r\nHost: {web.target}\r\n\r\n")
+        ends.append(end := await web.arrivals.get())
+        await end.head()
+        end.send(OK)
+        await client.message()
+    await rig.ends(3)
+    clients[0].writer.close()
+    assert await ends[0].rest() == b""
+    assert [end.reader.at_eof() for end in ends] == [True, False, False]
+
+    floor = partial(rig.gateway.raise_floor, Verdict.DENY, "a secret was read")
+    {
+        "floor": floor,
+        "queued taint": lambda: queued.append(floor),
+        "deny": lambda: rig.gateway.deny(host),
+        "revoke": lambda: rig.gateway.revoke([(Verdict.ALLOW, host[0])]),
+    }[how]()
+    clients[1].writer.close()
+    assert await asyncio.wait_for(ends[2].rest(), 10) == b""

@@ -164,7 +164,9 @@ class BrokerServer:
             await exchange.run(client, _upload(client, exchange, body), *authorisation.secrets)
 
         try:
-            await self._pool.request(flow, url, await self._route(url), converse, repeatable=True)
+            await self._pool.request(
+                flow, url, await self._route(url), converse, repeatable=True, reroute=self._route
+            )
         finally:
             if not is_free and (flow.status or flow.sent >= len(body)):
                 self._budget.spend(meter.finish())

@@ -37,6 +37,8 @@ class Firewall:
         self._startup_hosts = set(startup_hosts)
         """The agent has yet to make its own connection to each of these."""
         self._flows: set[Flow] = set()
+        self._kept: list[Callable[[], None]] = []
+        """Each closes the connections out that are kept for one client's next request."""
         self._single_use: list[HostRule] = []
         """The user's `allow --once` rules. Each is good for one connection."""
         self._judges: dict[Flow, Callable[[Egress], Decision]] = {}
@@ -85,6 +87,22 @@ class Firewall:
             self._flows.remove(flow)
             if flow.allowed:
                 self.log.end(flow, rule, reason)
+
+    @contextlib.contextmanager
+    def keeping(self, close: Callable[[], None]) -> Iterator[None]:
+        """Close a client's idle connections out when it leaves, and whenever the rules tighten.
+
+        Otherwise a box could signal to a forbidden host, by which of them it lets go and when.
+        """
+        self._kept.append(close)
+        try:
+            yield
+        finally:
+            try:
+                self._before_send()  # New taint closes all, so this one does not stand out.
+            finally:
+                self._kept.remove(close)
+                close()
 
     def judges_requests(self, host: str, port: int) -> bool:
         """Tell whether a tunnel is inspected, and so needs no verdict of its own."""
@@ -159,6 +177,7 @@ class Firewall:
                 self._refuse_writing(rule)
 
     def deny(self, rules: tuple[HostRule, ...]) -> None:
+        self._close_kept()
         for rule in rules:
             self.egress = self.egress.denying(rule)
             self._single_use = [once for once in self._single_use if not _overlap(once, rule)]
@@ -173,6 +192,7 @@ class Firewall:
 
     def revoke(self, rules: list[Change]) -> None:
         self.egress = without(self.egress, rules)
+        self._close_kept()
         for rule in (rule for verdict, rule in rules if verdict is Verdict.ALLOW):
             self._single_use = [once for once in self._single_use if once != rule]
             for flow in self._flows:
@@ -215,6 +235,7 @@ class Firewall:
         self._floors.add((verdict, reason))
         self.egress = self.egress.floored(verdict, reason)
         self._single_use.clear()
+        self._close_kept()
         for flow in self._flows:
             if not flow.model_only:
                 flow.cut(Decision(Verdict.DENY, "taint-floor", reason))
@@ -230,6 +251,10 @@ class Firewall:
         for flow in self._approvals.flows:
             if self._judges[flow](self.egress).verdict is Verdict.ALLOW:
                 self._approvals.release(flow, None)
+
+    def _close_kept(self) -> None:
+        for close in self._kept:
+            close()
 
     def _refuse_writing(self, rule: HostRule) -> None:
         """The user has answered "for reading only", in the menu, the monitor or with `allow`."""

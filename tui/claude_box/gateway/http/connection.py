@@ -24,6 +24,8 @@ class HttpConnection:
         self.stream = stream
         self.http = h11.Connection(h11.SERVER if is_box else h11.CLIENT, bounds.head_size)
         self._bounds = bounds
+        self.has_spoken = False
+        """Whether `next` has read a byte, valid or not."""
 
     async def next(self, deadline: float | None = None) -> h11.Event:
         """Raises Malformed or OSError."""
@@ -31,7 +33,9 @@ class HttpConnection:
         await asyncio.sleep(0)
         try:
             while not isinstance(event := self.http.next_event(), h11.Event):
-                self.http.receive_data(await self.stream.receive(deadline))
+                data = await self.stream.receive(deadline)
+                self.has_spoken |= bool(data)
+                self.http.receive_data(data)
         except h11.RemoteProtocolError as error:
             raise Malformed("not valid HTTP, or cut short", error.error_status_hint) from None
         return event

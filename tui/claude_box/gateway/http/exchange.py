@@ -118,7 +118,7 @@ class Exchange:
         try:
             event = await self.server.next()
         except (OSError, Malformed) as error:
-            if not self.server.http.trailing_data[0]:
+            if not self.server.has_spoken:
                 self._check_stale(is_unacknowledged=isinstance(error, TimeoutError))
             raise error if isinstance(error, OSError) else ConnectionResetError from None
         if isinstance(event, h11.Response) and event.status_code == 408:

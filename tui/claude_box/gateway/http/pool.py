@@ -57,11 +57,13 @@ class Pool:
         converse: Callable[[Exchange], Awaitable[T]],
         *,
         repeatable: bool,
+        reroute: Callable[[Url], Awaitable[Route]] | None = None,
     ) -> T:
         """Have `converse` make one request. Raises Unreachable, and what `converse` raises.
 
         It is called a second time only if the request is `repeatable`: nothing of it has been
-        used up, and it does no harm if the server got the first too.
+        used up, and it does no harm if the server got the first too. `reroute` then finds the
+        route afresh, since the connection may have died because the server has moved.
         """
         if server := self._newest(url):
             self._remove(server)
@@ -75,6 +77,7 @@ class Pool:
                     return await self._run(exchange, server, converse)
                 flow.notes += (RESENT,)
                 self.close()  # The others have been idle for longer still.
+                route = await reroute(url) if reroute else route
         elif len(self._idle) == self._size:
             self._drop(self._idle[0].server)  # Its descriptor is needed.
         server = await self.open(url, route)

@@ -4,7 +4,6 @@ Each request is a flow, and is judged on its own. The connection out is kept for
 next request, and for no other's: some ways of logging in, such as NTLM, belong to a connection.
 """
 
-import contextlib
 from functools import partial
 from http import HTTPStatus
 
@@ -54,7 +53,8 @@ class HttpRequests:
         """Serve the requests that `data` starts. In a tunnel, `origin` is where it leads."""
         client = HttpConnection(box, self._bounds, is_box=True)
         client.http.receive_data(data)
-        with contextlib.closing(Pool(self._router.dialer, self._trust, self._bounds, 1)) as pool:
+        pool = Pool(self._router.dialer, self._trust, self._bounds, 1)
+        with self._firewall.keeping(pool.close):
             handle = partial(self._handle, via, origin, pool)
             await serve_requests(client, deadline, handle, self._firewall.log, via, self._bounds)
 
