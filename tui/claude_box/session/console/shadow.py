@@ -21,8 +21,8 @@ _MOST_QUEUED = 16 << 10
 _MOST_SCROLLING, _MOST_SCROLLING_LINES = 64 << 10, 2000
 _LONGEST_QUEUE = 256 << 10
 # Two bytes can cost the emulator a millisecond. The supervisor has guards and a gateway to serve.
-_LEAST_CPU_SECONDS, _MOST_CPU_SECONDS, _TURN_SECONDS, _STEP = 0.1, 0.25, 0.0003, 64
-_SECONDS_A_CHARACTER = 25e-6
+_MOST_CPU_SECONDS, _TURN_SECONDS, _STEP = 0.25, 0.0003, 64
+_SECONDS_A_CHARACTER, _SECONDS_A_READ = 25e-6, 0.1
 _Result = TypeVar("_Result")
 
 
@@ -76,7 +76,7 @@ class Shadow:
         if answer and has_query(filtered):
             self._catch_up()
             self._queue = filtered
-            self._catch_up()
+            self._empty_queue(_SECONDS_A_READ)
             return self._replies.data
         start, middle, end = split_scrolling(filtered)
         self._gather(start)
@@ -220,9 +220,8 @@ class Shadow:
         self._queue += scrolling
         self._empty_queue()
 
-    def _empty_queue(self) -> None:
-        fair = max(_LEAST_CPU_SECONDS, len(self._queue) * _SECONDS_A_CHARACTER)
-        self._guarded(lambda board: self._emulate(min(fair, _MOST_CPU_SECONDS)), 0.0)
+    def _empty_queue(self, seconds: float = _MOST_CPU_SECONDS) -> None:
+        self._guarded(lambda board: self._emulate(seconds), 0.0)
         if self._queue:
             self._drop_queue()
 
