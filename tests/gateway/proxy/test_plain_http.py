@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.gateway import until
+from claude_box.policy.verdict import Verdict
+from tests.support.gateway import rules, until
 from tests.support.quick import sized
 
 
@@ -95,6 +96,20 @@ async def test_client_that_half_closes_gets_its_answer(rig, manual):
     await server.reader.read()
     server.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nlate\r\n0\r\n\r\n")
     assert (await client.reader.read()).endswith(b"\r\n\r\nlate")
+
+
+async def test_half_close_waits_for_taint_that_is_still_queued(rig):
+    web, queued = await rig.server("manual"), []
+    rig.before_send = lambda: queued and queued.pop()()
+    await rig.start()
+    rig.gateway.allow(rules(web.target))
+    client = await rig.request(f"GET http://{web.target}/ HTTP/1.0\r\n\r\n")
+    server = await web.arrivals.get()
+    await server.head()
+    queued.append(lambda: rig.gateway.raise_floor(Verdict.DENY, "a secret was read"))
+    client.writer.write_eof()
+    with pytest.raises(ConnectionResetError):
+        await server.reader.read()
 
 
 async def test_truncated_response_does_not_look_whole(rig, manual):

@@ -109,6 +109,7 @@ class Exchange:
 
     def half_close(self) -> None:
         """Tell the server that the client will send no more."""
+        self._flow.check_before_send()
         self._may_resend, self._is_half_closed = False, True
         with contextlib.suppress(OSError):
             self.server.stream.socket.shutdown(socket.SHUT_WR)
