@@ -31,7 +31,7 @@ def at_default_limits(machine, _, count=100):
             project = repository(machine, f"shop{number}", {"src/main.py": ""}, files)
             kind = _KINDS[number % len(_KINDS)]
             sessions.append((LiveBox(machine, *kind, project), project, kind))
-        records = sorted(machine.sessions(), key=lambda record: record["started"])
+        records = reversed(machine.sessions())  # `started` has whole seconds, so it cannot sort.
         working = sum(
             _is_guarded(machine, record["id"], *session)
             for record, session in zip(records, sessions, strict=True)
