@@ -3,6 +3,7 @@
 import dataclasses
 import random
 import tracemalloc
+from types import SimpleNamespace
 
 import bittty
 import pytest
@@ -97,11 +98,19 @@ def state_of(board):
 
 @pytest.fixture
 def emulated(monkeypatch):
-    """The length of each piece that any emulator is fed."""
-    lengths, feed = [], bittty.Parser.feed
-    monkeypatch.setattr(
-        bittty.Parser, "feed", lambda self, text: (lengths.append(len(text)), feed(self, text))
-    )
+    """The length of each piece that any emulator is fed.
+
+    The shadow's clock counts a microsecond a character, so that a slow machine changes no result.
+    """
+    lengths, feed, clock = [], bittty.Parser.feed, SimpleNamespace(seconds=0.0)
+
+    def counted(parser, text):
+        lengths.append(len(text))
+        clock.seconds += len(text) / 1e6
+        feed(parser, text)
+
+    monkeypatch.setattr(bittty.Parser, "feed", counted)
+    monkeypatch.setattr(shadow_module, "time", SimpleNamespace(thread_time=lambda: clock.seconds))
     return lengths
 
 
