@@ -5,12 +5,11 @@ import json
 import os
 import signal
 import time
-from pathlib import Path
 
 from claude_box.progress import QUIET_SECONDS
 from tests.support.changes import changed, recorded, undo
 from tests.support.model import Call, bash
-from tests.support.processes import children_of
+from tests.support.processes import children_of, command_line
 from tests.support.servers import wait_for
 from tests.support.sessions import listed
 from tests.support.workspaces import LiveBox, alerts, repository
@@ -20,11 +19,9 @@ MANY = {f"src/{number}.py": f"{number}\n" for number in range(80)}
 
 def worker_of(supervisor):
     def found():
-        commands = {p: Path(f"/proc/{p}/cmdline").read_bytes() for p in children_of(supervisor)}
-        return next((pid for pid in commands if b"changes.worker" in commands[pid]), None)
+        return [pid for pid in children_of(supervisor) if b"changes.worker" in command_line(pid)]
 
-    wait_for(found)
-    return found()
+    return wait_for(found)[0]
 
 
 def ask(terminal, text):

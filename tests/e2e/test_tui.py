@@ -4,12 +4,12 @@ import re
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from claude_box.ui.monitor.held import SETTLE_SECONDS
 from tests.support.launcher import DOTENV
+from tests.support.processes import command_line
 from tests.support.servers import wait_for
 
 DETACH = "\x1cd"
@@ -115,8 +115,7 @@ def test_the_demo_shows_a_real_box_and_leaves_nothing(one_machine, terminals, en
     assert terminal.wait() == (0 if ending == "q" else 128 + ending)
     assert b"claude-box attach" not in terminal.output
     assert not [*scratch.iterdir(), *one_machine.home.iterdir()]
-    for command_line in (Path(f"/proc/{each}/cmdline") for each in supervisors):
-        wait_for(lambda file=command_line: not file.exists() or not file.read_bytes())
+    wait_for(lambda: not any(map(command_line, supervisors)))
 
 
 def follow_the_captions(terminal, shop):

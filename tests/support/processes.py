@@ -9,13 +9,16 @@ def token():
     return f"mark-{os.urandom(6).hex()}"
 
 
+def command_line(pid):
+    """It is empty if the process has ended."""
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    return b""
+
+
 def running_with(mark):
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if mark.encode() in (folder / "cmdline").read_bytes():
-                found.append(int(folder.name))
-    return found
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [pid for pid in pids if mark.encode() in command_line(pid)]
 
 
 def children_of(pid):

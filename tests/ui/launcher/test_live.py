@@ -7,6 +7,7 @@ from pathlib import Path
 from claude_box.ui.launcher.preflight import watch
 from claude_box.ui.launcher.preflight.report import Stage
 from tests.support.launcher import DOTENV, launching
+from tests.support.processes import command_line
 
 
 def workers():
@@ -14,16 +15,9 @@ def workers():
     found = []
     for children in Path("/proc/self/task").glob("*/children"):
         for pid in children.read_text().split() if children.exists() else ():
-            if b"launcher.preflight." in _command_line(pid):
+            if b"launcher.preflight." in command_line(pid):
                 found.append(int(pid))
     return found
-
-
-def _command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes()
-    except OSError:
-        return b""
 
 
 async def test_a_change_on_disk_shows_with_no_key(shop, one_machine):
