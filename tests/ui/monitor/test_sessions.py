@@ -81,10 +81,11 @@ async def test_corrupt_record_is_listed_and_can_be_removed(stage, spoil):
     stage.session("aaaaaa", **ENDED)
     broken = stage.session("bbbbbb", egress(1, "a.test"), **ENDED)
     file = broken.folder / "session.json"
-    file.write_text(spoil(file.read_text()))
+    file.write_text(spoiled := spoil(file.read_text()))
     async with monitoring(stage.folders, "bbbbbb") as viewer:
         await viewer.see_row("bbbbbb", "corrupt")
         await viewer.see("a.test")
+        assert file.read_text() == spoiled
         await viewer.press("]", "]", "]")
         await viewer.press("d", "y")
         await viewer.see_row("aaaaaa", "exit 0")

@@ -110,7 +110,8 @@ class Store:
         except (OSError, ValueError) as error:
             problem = f"{folder / FILE_NAME} cannot be read: {error}"
             record = Record(folder.name, folder, self._folders.running / folder.name)
-            record = replace(record, problem=problem)
+            # It is never saved over: a later release, or the user, may be able to read it.
+            return replace(record, problem=problem, state=State.RUNNING if alive else State.LOST)
         if record.state is State.RUNNING and not alive:
             return completed(record, self.save)
         return record
