@@ -21,11 +21,11 @@ def processor_use(machine, rounds):
         Screen(machine, [*machine.program, "--shell"], project) as attached,
         Screen(machine, [*machine.program, "ui", project], project) as launcher,
     ):
+        launcher.until("writable")  # First, since it would read a late answer to its query as keys.
         attached.until("/workspace")
         with Screen(machine, machine.program, project) as monitor:
             monitor.until(f"{_SESSIONS} running")
             monitor.until("0 allowed")
-            launcher.until("writable")
             launcher.settle(2)
             monitor.settle(0.5)
             idlers = {
