@@ -9,7 +9,7 @@ from functools import partial
 
 from claude_box import __version__
 from claude_box.cli.parsing.help import help_for, usage
-from claude_box.cli.parsing.table import COMMANDS, carry_out, find_command, has_terminal, load
+from claude_box.cli.parsing.table import COMMANDS, can_show_tui, carry_out, find_command, load
 from claude_box.cli.parsing.words import Option, Words, split
 from claude_box.config.values import nearest
 from claude_box.errors import EXIT_NO_BOX, ClaudeBoxError, UsageError
@@ -63,7 +63,7 @@ def parse(arguments: Sequence[str]) -> Callable[[], int]:
     """Return a function that does what the arguments ask for. Raises UsageError."""
     if not arguments:
         return (
-            partial(load(COMMANDS["ui"].function), None) if has_terminal() else partial(_help, None)
+            partial(load(COMMANDS["ui"].function), None) if can_show_tui() else partial(_help, None)
         )
     if arguments[0] == "--complete":
         return partial(load("completion:complete"), list(arguments[1:]))

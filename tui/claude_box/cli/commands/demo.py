@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_box.cli.parsing.table import has_terminal
+from claude_box.cli.parsing.table import can_show_tui
 from claude_box.config.profiles import Profiles
 from claude_box.control import client
 from claude_box.errors import ClaudeBoxError, UsageError
@@ -145,7 +145,7 @@ class _Docs(BaseHTTPRequestHandler):
 
 
 def demo() -> int:
-    if not has_terminal():
+    if not can_show_tui():
         raise UsageError("the demo opens the TUI, so it needs a terminal")
     exit_on_signals()
     theme = first_theme(Folders.of_user())

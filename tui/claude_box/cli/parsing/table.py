@@ -260,5 +260,5 @@ def _is_repeated(operand: str) -> bool:
     return operand.endswith("...]")
 
 
-def has_terminal() -> bool:
+def can_show_tui() -> bool:
     return all(map(os.isatty, (0, 1, 2)))  # Textual draws on stderr.
