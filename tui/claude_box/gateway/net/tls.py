@@ -8,6 +8,8 @@ from claude_box.gateway.failures import Unreachable, describe
 from claude_box.gateway.net.stream import CHUNK, Stream
 
 _RECORD = 16 << 10
+_QUIET_READS = 16
+"""Tickets come in a few packets. A server that sends more must not hold up the event loop."""
 
 
 class TlsStream(Stream):
@@ -68,16 +70,16 @@ class TlsStream(Stream):
 
     def is_quiet(self) -> bool:
         """TLS's own messages, such as session tickets, do not count. Any other data is lost."""
-        try:
-            if not super().is_quiet():
+        with contextlib.suppress(OSError):
+            for _ in range(_QUIET_READS):
+                with contextlib.suppress(ssl.SSLWantReadError):
+                    self._tls.read(1)
+                    return False
+                if super().is_quiet():
+                    return True
                 if not (data := self.socket.recv(CHUNK)):
                     return False
                 self._incoming.write(data)
-            self._tls.read(1)
-        except ssl.SSLWantReadError:
-            return super().is_quiet()
-        except OSError:
-            pass
         return False
 
     async def _shake_hands(self, deadline: float | None) -> None:
