@@ -95,6 +95,20 @@ def test_a_limit_holds_or_the_launch_says_that_it_does_not(engine_machine):
         assert said["large"].endswith("status 137") or not has_cgroup
 
 
+@pytest.mark.parametrize("engine_machine", ["bubblewrap-root"], indirect=True)
+def test_exec_keeps_its_status_when_its_children_are_killed_for_memory(engine_machine):
+    """Each child is smaller than the process that waits for the command, and the largest dies."""
+    machine = engine_machine
+    session = detached(machine, "--memory", "64m", "--exec", "sleep 900")
+    child = "dd if=/dev/zero bs=8M count=1 2>/dev/null | sleep 2"
+    script = f"for each in $(seq 12); do {child} & done; wait; echo ended; exit 3"
+    done = machine.run("exec", session, "--", "sh", "-c", script)
+    assert (done.returncode, done.stdout) == (3, "ended\n"), done.stderr
+    machine.run("stop", session)
+    if OWN_ENGINES:
+        assert "out-of-memory" in [event.get("rule") for event in machine.events()]
+
+
 def test_streams_signals_and_exit_statuses_are_as_outside(engine_machine):
     machine = engine_machine
     shop = machine.folder("shop")

@@ -154,9 +154,9 @@ class Limiter:
         """Whether the kernel has killed a process of the box for memory. It outlasts `close`."""
         return self._out_of_memory or self._kills() > self._earlier_kills
 
-    def enter_cgroups(self) -> bool:
-        """For a process that is about to join the box. Whether it could."""
-        return all(map(self._enter, set(self._joined.values())))
+    def move_in(self, pid: int) -> bool:
+        """Move a process that joins the box into its cgroups. Return whether that was allowed."""
+        return all(self._move(pid, cgroup) for cgroup in set(self._joined.values()))
 
     def limit_processes(self, pid: int) -> None:
         if self._process_limit:
@@ -190,12 +190,12 @@ class Limiter:
         pipe = f"/proc/{os.getpid()}/fd/{self._hold[0]}"
         return [*command, "/bin/sh", "-c", _HOLD_SCOPE, "claude-box", pipe]
 
-    def _enter(self, cgroup: Path) -> bool:
+    def _move(self, pid: int, cgroup: Path) -> bool:
         try:
-            (cgroup / "cgroup.procs").write_bytes(b"0")
+            (cgroup / "cgroup.procs").write_bytes(b"%d" % pid)
         except PermissionError:
             # Only root may move a process from a login's scope, as of ssh, to the user's manager.
-            return bool(self._manager and self._manager.attach(os.getpid(), cgroup.name))
+            return bool(self._manager and self._manager.attach(pid, cgroup.name))
         return True
 
     def _kills(self) -> int:

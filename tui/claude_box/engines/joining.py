@@ -1,8 +1,15 @@
-"""Runs one more command in a bubblewrap box, under the confinement of the first."""
+"""Runs one more command in a bubblewrap box, under the confinement of the first.
+
+A fork of the supervisor enters the box's namespaces, forks the command and waits for it. That
+parent stays out of the box's cgroups: it looks large, so the kernel would kill it first when the
+box runs out of memory. The command waits at a gate until the supervisor has moved it into them.
+"""
 
 import ctypes
 import fcntl
+import itertools
 import os
+import signal
 import termios
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -46,30 +53,46 @@ class Joiner:
     workdir: str
 
     def run(self, command: tuple[str, ...], stdio: Stdio) -> Joined:
-        reader, writer = os.pipe()
+        (reader, report), (gate, opener) = os.pipe(), os.pipe()
+        with open(reader) as replies, open(opener, "wb", 0) as release:
+            try:
+                parent = self._fork_parent(command, stdio, report, gate)
+            finally:
+                os.close(report)
+                os.close(gate)
+            reply = replies.read()
+            if not reply.isdigit():
+                parent.reap()
+                raise BoxError(f"cannot enter the box: {reply}")
+            try:
+                held = Handle(int(reply))
+            except ProcessLookupError:
+                return Joined(parent, None)
+            try:
+                if not self.limiter.move_in(held.pid):
+                    os.write(stdio.stderr, _UNLIMITED)
+                release.write(b"\n")
+            except OSError as error:
+                held.signal(signal.SIGKILL)
+                parent.reap()
+                raise BoxError(f"cannot enter the box: {error}") from None
+        return Joined(parent, held)
+
+    def _fork_parent(
+        self, command: tuple[str, ...], stdio: Stdio, report: int, gate: int
+    ) -> ChildHandle:
+        """The parent writes the command's process id to `report`, or else what went wrong."""
         if (pid := os.fork()) == 0:
             try:
                 reset_signals()
                 os.setsid()
-                if not self.limiter.enter_cgroups():
-                    os.write(stdio.stderr, _UNLIMITED)
                 self._confine()
-                os._exit(self._fork_command(command, stdio, writer))
+                os._exit(self._fork_command(command, stdio, report, gate))
             except OSError as error:
-                os.write(writer, str(error).encode())
+                os.write(report, str(error).encode())
             finally:
                 os._exit(EXIT_NO_BOX)
-        os.close(writer)
-        parent = ChildHandle(pid)
-        with open(reader) as pipe:
-            reply = pipe.read()
-        if not reply.isdigit():
-            parent.reap()
-            raise BoxError(f"cannot enter the box: {reply}")
-        try:
-            return Joined(parent, Handle(int(reply)))
-        except ProcessLookupError:
-            return Joined(parent, None)
+        return ChildHandle(pid)
 
     def _confine(self) -> None:
         self.namespaces.join("owner", "net", "ipc", "uts", "pid", "mnt", "user")
@@ -85,21 +108,24 @@ class Joiner:
         self.limiter.limit_processes(0)
         os.chdir(self.workdir)
 
-    def _fork_command(self, command: tuple[str, ...], stdio: Stdio, report: int) -> int:
+    def _fork_command(self, command: tuple[str, ...], stdio: Stdio, report: int, gate: int) -> int:
         wanted = (stdio.stdin, stdio.stdout, stdio.stderr)
         for at, copy in enumerate([fcntl.fcntl(fd, fcntl.F_DUPFD, 3) for fd in wanted]):
             os.dup2(copy, at)
-        os.closerange(3, report)
-        os.closerange(report + 1, os.sysconf("SC_OPEN_MAX"))
+        kept = sorted((report, gate))
+        for below, above in itertools.pairwise((2, *kept, os.sysconf("SC_OPEN_MAX"))):
+            os.closerange(below + 1, above)
         if (pid := os.fork()) == 0:
             os.close(report)
             os.setsid()
             if stdio.terminal:
                 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+            if not os.read(gate, 1):  # The supervisor has gone.
+                return EXIT_NO_BOX
             # The first program comes from the read-only system, never from a file of the box's.
             os.execve("/bin/sh", ["sh", "-c", 'exec "$@"', "claude-box", *command], self.env)
         os.write(report, str(pid).encode())
-        os.closerange(0, report + 1)
+        os.closerange(0, kept[-1] + 1)
         return shell_status(os.waitpid(pid, 0)[1])
 
 
