@@ -119,7 +119,7 @@ def cannot_write(error: OSError, outcome: str = "Nothing was changed.") -> Claud
 
 @contextlib.contextmanager
 def _put_off(*signals: signal.Signals) -> Iterator[None]:
-    """It holds for this thread alone, so the TUI, which has others, can still be ended at once."""
+    """It holds for this thread alone. The TUI has others, and waits for this one as it exits."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, signals)

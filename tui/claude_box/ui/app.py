@@ -212,9 +212,20 @@ def run_ui(request: Request | None) -> int:
 
 
 def exit_on_signals() -> None:
-    """By default they end the process at once, and leave the terminal as the TUI has set it."""
-    for number in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    """Exit in good order on a signal that would end the process at once.
+
+    The exit restores the terminal and waits for an undo that has begun. Later signals must not
+    cut that short, and closing a window often sends two.
+    """
+    endings = (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM)
+
+    def leave(number: int, _: object) -> None:
+        for each in endings:
+            signal.signal(each, lambda *_: None)  # A child process would inherit SIG_IGN.
+        sys.exit(128 + number)
+
+    for each in endings:
+        signal.signal(each, leave)
 
 
 def _running(folders: Folders) -> list[Record]:
