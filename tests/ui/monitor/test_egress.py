@@ -192,3 +192,18 @@ async def test_unreadable_log_is_not_shown_as_an_empty_one(stage):
         await viewer.see("No connections")
         record.log.unlink()
         await viewer.see("The log cannot be read")
+
+
+async def test_a_count_of_any_size_fits_its_column_and_is_exact_in_the_details(stage):
+    stage.session(
+        "aaaaaa",
+        egress(0, "a.test", count=4321),
+        egress(0, "b.test", count=654_321),
+        egress(0, "c.test", "deny", count=7_654_321),
+    )
+    async with monitoring(stage.folders, size=(80, 24)) as viewer:
+        for shown in ("allow ×4.3k a.test", "allow ×654k b.test", "DENY ×7.6M c.test"):
+            await viewer.see(shown)
+        await viewer.press("3", "k")
+        await viewer.press("enter")
+        await viewer.see("deny ×7,654,321")

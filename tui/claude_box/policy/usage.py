@@ -25,10 +25,10 @@ def dollars(cost: float) -> str:
     return f"${cost:,.2f}" if cost >= 0.005 else "<$0.01"
 
 
-def short_count(tokens: int) -> str:
-    """Spell a number of tokens in about four characters, as `950`, `1.2k`, `88k` or `3.4M`."""
+def short_count(count: int) -> str:
+    """Spell a count in about four characters, as `950`, `1.2k`, `88k` or `3.4M`."""
     for unit, size in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
-        if tokens >= size:
-            whole, tenth = divmod(tokens * 10 // size, 10)
+        if count >= size:
+            whole, tenth = divmod(count * 10 // size, 10)
             return f"{whole}.{tenth}{unit}" if whole < 10 else f"{whole}{unit}"
-    return str(tokens)
+    return str(count)

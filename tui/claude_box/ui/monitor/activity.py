@@ -19,7 +19,7 @@ _REFUSALS = (Verdict.ASK, Verdict.DENY)
 class ActivityTable(GrowingTable[TimelineEntry]):
     COLUMNS = (
         Column("TIME", 8),
-        Column("VERDICT", 10),
+        Column("VERDICT", words.VERDICT_WIDTH),
         Column("WHAT", 20, share=3),
         Column("WHY", 20, share=2, needs=_WHY_NEEDS),
     )

@@ -64,11 +64,11 @@ class Connections(TrafficTable[Run]):
     COLUMNS = (
         Column("TIME", 8),
         _SESSION,
-        Column("VERDICT", 10),
+        Column("VERDICT", words.VERDICT_WIDTH),
         Column("DESTINATION", 22, share=2, keeps_end=True),
         Column("SENT", 6, right=True),
         Column("RECV", 6, right=True, needs=_WIDE),
-        Column("WHY", 13, share=3),
+        Column("WHY", 11, share=3),
     )
 
     def cells(self, row: Run) -> Sequence[Content]:
@@ -101,9 +101,10 @@ class Connections(TrafficTable[Run]):
         return row.host.destination
 
     def details(self, row: Run) -> tuple[str, ...]:
+        times = f" ×{row.count:,}" if row.count > 1 else ""
         lines = [
             f"{self.session_name(row.host).plain} → {row.host.destination}",
-            f"{words.date(row.time)}  {row.verdict}{words.times(row.count)}: {row.reason}",
+            f"{words.date(row.time)}  {row.verdict}{times}: {row.reason}",
             row.request,
             self._since(row).plain,
         ]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # The launcher's first frame needs this module, and no event 
 ATTENTION = f"bold {WARNING}"
 ALARM = f"bold {BAD}"
 
+VERDICT_WIDTH = len("failed ×999k")
 _VERDICTS = {
     Verdict.ALLOW: ("allow", GOOD),
     Verdict.ASK: ("ASK", ATTENTION),
@@ -140,11 +141,11 @@ def failed(count: int) -> Content:
 
 
 def times(count: int) -> str:
-    return f" ×{number(count)}" if count > 1 else ""
+    return f" ×{short_count(count)}" if count > 1 else ""
 
 
 def number(count: int) -> str:
-    return str(count) if count < 10_000 else f"{count // 1000}k"
+    return str(count) if count < 10_000 else short_count(count)
 
 
 def tally(count: int, style: str = "") -> Content:
