@@ -40,10 +40,11 @@ def test_sigkill_at_any_moment_leaves_nothing_behind(machine, victim):
     machine.shell("git init -q", cwd=shop)
     before, mark = sorted(shop.rglob("*")), token()
     for _ in range(12):
+        known = set(machine.state.glob("sessions/*"))
         child = machine.spawn(shop, "--exec", f"sleep 600; : {mark}")
         # Most of a launch is Python starting. What matters begins with the session's folder.
-        known = len(list(machine.state.glob("sessions/*")))
-        wait_for(lambda: len(list(machine.state.glob("sessions/*"))) > known)  # noqa: B023
+        # It is told by name, since a launch also removes that of one killed before its record.
+        wait_for(lambda: set(machine.state.glob("sessions/*")) - known)  # noqa: B023
         time.sleep(chance.uniform(0, 0.3) ** 2)
         if victim == "engine":
             os.kill(wait_for(lambda: children_of(child.pid))[0], signal.SIGKILL)  # noqa: B023
