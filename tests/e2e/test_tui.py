@@ -61,7 +61,7 @@ def test_with_stderr_redirected_help_is_printed_and_not_a_blank_screen(one_machi
     assert b"--ro" in terminal.output
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGQUIT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGQUIT, signal.SIGINT])
 def test_a_signal_restores_the_terminal(one_machine, terminals, number):
     terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
     terminal.wait_for("1 Mounts")
@@ -69,7 +69,7 @@ def test_a_signal_restores_the_terminal(one_machine, terminals, number):
     assert terminal.wait() == 128 + number and terminal.is_restored
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
 def test_an_undo_that_has_begun_is_finished_however_often_a_signal_comes(
     one_machine, terminals, number
 ):

@@ -217,7 +217,7 @@ def exit_on_signals() -> None:
     The exit restores the terminal and waits for an undo that has begun. Later signals must not
     cut that short, and closing a window often sends two.
     """
-    endings = (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM)
+    endings = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
     def leave(number: int, _: object) -> None:
         for each in endings:

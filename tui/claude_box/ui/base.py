@@ -43,7 +43,7 @@ class BaseApp(App[None]):
     def lend_terminal(self, work: Callable[[], Result], failure: str) -> Result | None:
         """Run `work` with the TUI out of the way. An error is shown under the title `failure`."""
         with self.suspend():
-            # Ctrl-C is a signal again here, and asyncio's handler would end the TUI.
+            # Ctrl-C is a signal again here, and the usual handler would end the TUI.
             usual = signal.signal(signal.SIGINT, signal.default_int_handler)
             # Textual does not take the terminal back if an exception leaves this block.
             try:
