@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.model import API_KEY, Call, bash
 from tests.support.servers import wait_for
 from tests.support.sessions import detached, listed, shell
@@ -70,6 +72,21 @@ def test_an_agent_is_prompted_followed_and_notified_of(one_machine, terminals, m
     run(machine, "rm", "--ended")
     (today,) = json.loads(run(machine, "usage", "--json").stdout)
     assert machine.sessions() == [] and today["input_tokens"] == 10 * len(model.requests)
+
+
+@pytest.mark.parametrize(("held", "added"), [(0, b"no desktop\n"), (1 << 20, b"")])
+def test_a_failing_notify_alerts_and_its_errors_are_kept_up_to_a_bound(
+    one_machine, model, held, added
+):
+    machine = one_machine
+    machine.write(".config/claude-box/profiles/default.yaml", "notify: echo no desktop >&2; exit 3")
+    session = detached(machine, env=model.env)
+    log = machine.state / "sessions" / session / "supervisor.log"
+    wait_for(log.exists)
+    log.write_bytes(b"." * held)
+    run(machine, "send", session, "Go")
+    wait_for(lambda: "notify command exited with status 3" in run(machine, "logs", session).stdout)
+    assert log.read_bytes()[held:] == added
 
 
 def test_an_interrupted_turn_reads_as_idle_and_its_changes_are_counted(

@@ -25,6 +25,8 @@ BURST, REFILL_SECONDS = 10, 5.0
 """After so many runs at once there is one in this time, since a box can forge its hooks."""
 MOST_RUNNING = 8
 """With so many still running, the oldest is taken to hang, and is killed."""
+MOST_LOGGED_BYTES = 1 << 20
+"""Once `supervisor.log` is this large, the command's stderr is no longer added to it."""
 _POLL = 0.02
 _EXIT_SECONDS = 1.0
 """How long an ending session waits to see the last command fail. It then runs on by itself."""
@@ -76,7 +78,7 @@ class Notifier:
                         ("/bin/sh", "-c", self._command),
                         stdin=event,
                         stdout=subprocess.DEVNULL,
-                        stderr=errors,
+                        stderr=errors if errors.tell() < MOST_LOGGED_BYTES else subprocess.DEVNULL,
                         cwd="/",
                         env=self._env,
                         start_new_session=True,
