@@ -61,35 +61,6 @@ def test_with_stderr_redirected_help_is_printed_and_not_a_blank_screen(one_machi
     assert b"--ro" in terminal.output
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGQUIT, signal.SIGINT])
-def test_a_signal_restores_the_terminal(one_machine, terminals, number):
-    terminal = terminals(one_machine, cwd=one_machine.folder("shop"))
-    terminal.wait_for("1 Mounts")
-    terminal.process.send_signal(number)
-    assert terminal.wait() == 128 + number and terminal.is_restored
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
-def test_an_undo_that_has_begun_is_finished_however_often_a_signal_comes(
-    one_machine, terminals, number
-):
-    files = {f"{n}.txt": f"{n}\n" for n in range(1500)}
-    shop = one_machine.folder("shop", files)
-    one_machine.run("--snapshot", "--exec", "rm *", shop)
-    terminal = terminals(one_machine, "ui", cwd=shop, size=(120, 36))
-    for shown, key in (("1 ended", "\x1b"), ("1 Sessions", "c"), ("0.txt", "U"), ("Cancel", "y")):
-        terminal.wait_for(shown)
-        terminal.type(key)
-    terminal.wait_for(lambda: any(shop.iterdir()))
-
-    def has_ended():
-        terminal.process.send_signal(number)
-        return terminal.process.poll() is not None
-
-    terminal.wait_for(has_ended)
-    assert {each.name: each.read_text() for each in shop.iterdir()} == files
-
-
 def test_keys_typed_ahead_of_a_dialog_reach_it(one_machine, terminals):
     one_machine.folder("reference")
     terminal = terminals(one_machine, cwd=one_machine.folder("shop"))

@@ -5,24 +5,22 @@ import os
 import select
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from typing import NoReturn
+from collections.abc import Callable, Iterator
 
 from claude_box.control.client_connection import ClientConnection, NotRunning
 from claude_box.control.messages import AttachEnd, Detached, Exited, Resize, Stderr, Stdin, Stdout
 from claude_box.terminal.descriptors import write_all
 from claude_box.terminal.escape_filter import EscapeFilter, for_replay
 from claude_box.terminal.local import LocalTerminal
+from claude_box.terminal.signals import ENDINGS, handling, raise_ended
 from claude_box.terminal.size import terminal_size
 
 _READ = 64 << 10
-_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _RESIZED, _FINISHED = b"r", b"f"
-_Handler = Callable[[int, object], object] | signal.Handlers
 
 
 def relay_terminal(connection: ClientConnection) -> AttachEnd:
-    """Relay this terminal until it detaches, and always restore it. A signal raises SystemExit."""
+    """Relay this terminal until it detaches, and always restore it. A signal raises Ended."""
     message = connection.receive()  # A refusal leaves the terminal untouched.
     closed = threading.Event()
 
@@ -30,10 +28,10 @@ def relay_terminal(connection: ClientConnection) -> AttachEnd:
         closed.set()
         connection.shut_down()
 
-    handlers = dict.fromkeys(_ENDING_SIGNALS, _exit)
+    handlers = dict.fromkeys(ENDINGS, raise_ended)
     try:
-        with _handling(handlers), LocalTerminal() as terminal, _input(connection, on_end) as wake:
-            with _handling({signal.SIGWINCH: lambda *_: wake(_RESIZED)}):
+        with handling(handlers), LocalTerminal() as terminal, _input(connection, on_end) as wake:
+            with handling({signal.SIGWINCH: lambda *_: wake(_RESIZED)}):
                 wake(_RESIZED)  # It may have changed since the request.
                 while not isinstance(message, AttachEnd):
                     if isinstance(message, Stdout):
@@ -50,7 +48,7 @@ def relay_terminal(connection: ClientConnection) -> AttachEnd:
 
 def suspend() -> None:
     """Stop as Ctrl-Z would, until the shell's `fg`. The TUI's own handlers must not run."""
-    with _handling(dict.fromkeys((signal.SIGTSTP, signal.SIGCONT), signal.SIG_DFL)):
+    with handling(dict.fromkeys((signal.SIGTSTP, signal.SIGCONT), signal.SIG_DFL)):
         os.killpg(0, signal.SIGTSTP)
 
 
@@ -112,17 +110,3 @@ def _read_stdin() -> bytes | None:
         return None
     except OSError:
         return b""
-
-
-@contextlib.contextmanager
-def _handling(handlers: Mapping[signal.Signals, _Handler]) -> Iterator[None]:
-    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _exit(number: int, _: object) -> NoReturn:
-    raise SystemExit(128 + number)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
@@ -25,6 +24,7 @@ from claude_box.ui.monitor.announcements import Announcer
 from claude_box.ui.monitor.held import PREFIX, Held
 from claude_box.ui.monitor.model.feed import Feed
 from claude_box.ui.monitor.model.session_list import SessionList
+from claude_box.ui.running import run_app
 
 if TYPE_CHECKING:
     from claude_box.ui.monitor.screen import MonitorScreen
@@ -200,32 +200,15 @@ class ClaudeBoxApp(BaseApp):
 
 def run_ui(request: Request | None) -> int:
     """With no request, it opens on the monitor if any session is running."""
-    exit_on_signals()
     folders = Folders.of_user()
     running = _running(folders) if request is None else []
     app = ClaudeBoxApp(
         request, folders, running[0].id if running else None, theme_name=theme.first_theme(folders)
     )
-    app.run()
-    _recall_running(app.folders)
-    return app.return_code or 0
-
-
-def exit_on_signals() -> None:
-    """Exit in good order on a signal that would end the process at once.
-
-    The exit restores the terminal and waits for an undo that has begun. Later signals must not
-    cut that short, and closing a window often sends two.
-    """
-    endings = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-
-    def leave(number: int, _: object) -> None:
-        for each in endings:
-            signal.signal(each, lambda *_: None)  # A child process would inherit SIG_IGN.
-        sys.exit(128 + number)
-
-    for each in endings:
-        signal.signal(each, leave)
+    status = run_app(app)
+    if status != 128 + signal.SIGHUP:  # The terminal has gone.
+        _recall_running(app.folders)
+    return status
 
 
 def _running(folders: Folders) -> list[Record]:

@@ -11,6 +11,7 @@ from textual.screen import ModalScreen
 from claude_box.errors import ClaudeBoxError
 from claude_box.folders import Folders
 from claude_box.store.record import Record
+from claude_box.terminal.signals import ENDINGS, Ended, Handler, handling, raise_ended
 from claude_box.text import plain, say
 from claude_box.ui.dialogs import Notice
 from claude_box.ui.latest import outcome
@@ -42,18 +43,21 @@ class BaseApp(App[None]):
 
     def lend_terminal(self, work: Callable[[], Result], failure: str) -> Result | None:
         """Run `work` with the TUI out of the way. An error is shown under the title `failure`."""
+        # The event loop stands still, so a signal has to raise. Ctrl-C ends only the work.
+        handlers: dict[signal.Signals, Handler] = dict.fromkeys(ENDINGS, raise_ended)
+        handlers[signal.SIGINT] = signal.default_int_handler
         with self.suspend():
-            # Ctrl-C is a signal again here, and the usual handler would end the TUI.
-            usual = signal.signal(signal.SIGINT, signal.default_int_handler)
             # Textual does not take the terminal back if an exception leaves this block.
             try:
-                return work()
+                with handling(handlers):
+                    return work()
             except KeyboardInterrupt:
+                return None
+            except Ended as ended:
+                self.exit(return_code=ended.code)
                 return None
             except ClaudeBoxError as error:
                 lines = error.lines
-            finally:
-                signal.signal(signal.SIGINT, usual)
         self.tell(failure, *lines)
         return None
 

@@ -27,7 +27,9 @@ from claude_box.policy.request import Request
 from claude_box.session import daemon
 from claude_box.store.record import Record, State
 from claude_box.store.sessions import Store
-from claude_box.ui.app import ClaudeBoxApp, exit_on_signals
+from claude_box.terminal.signals import on_first_ending, raise_ended
+from claude_box.ui.app import ClaudeBoxApp
+from claude_box.ui.running import run_app
 from claude_box.ui.theme import first_theme
 
 _HOSTS = ("docs.shop.test", "cdn.shop.test", "tracker.shop.test")
@@ -147,14 +149,13 @@ class _Docs(BaseHTTPRequestHandler):
 def demo() -> int:
     if not can_show_tui():
         raise UsageError("the demo opens the TUI, so it needs a terminal")
-    exit_on_signals()
+    on_first_ending(raise_ended)
     theme = first_theme(Folders.of_user())
     with tempfile.TemporaryDirectory(prefix="box-demo-") as root, staged(Path(root)) as stage:
         app = ClaudeBoxApp(
             stage.request, stage.folders, stage.session.id, tour=True, theme_name=theme
         )
-        app.run()
-    return app.return_code or 0
+        return run_app(app)
 
 
 @contextlib.contextmanager

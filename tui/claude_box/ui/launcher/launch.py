@@ -25,6 +25,7 @@ from claude_box.progress import in_words
 from claude_box.session import daemon, unrecorded
 from claude_box.session.login_box import start_login_box, trusted_path
 from claude_box.session.unrecorded import NoSnapshot
+from claude_box.terminal.signals import handling
 from claude_box.text import plain
 from claude_box.ui.base import BaseApp
 from claude_box.ui.dialogs import Busy, Confirm
@@ -163,11 +164,8 @@ def _projects(draft: Draft) -> list[Path]:
 
 def _attended(work: Callable[[], int]) -> bool:
     """Run `work` and return whether it succeeded. After a failure, wait for Enter."""
-    usual = signal.signal(signal.SIGINT, lambda *_: None)  # The child gets it too, and clears up.
-    try:
+    with handling({signal.SIGINT: lambda *_: None}):  # The child gets it too, and clears up.
         status = work()
-    finally:
-        signal.signal(signal.SIGINT, usual)
     if status:
         print("Press enter to go back.", end=" ", flush=True)
         sys.stdin.readline()
