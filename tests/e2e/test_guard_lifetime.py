@@ -112,6 +112,8 @@ def test_a_box_is_paused_until_its_guard_can_be_put_back(one_machine):
 def test_a_session_is_ended_when_descriptors_never_come_back(one_machine):
     shop = one_machine.folder("shop", {".env": DOTENV})
     box = LiveBox(one_machine, shop)
+    # The command can answer before the supervisor has finished starting. This cannot.
+    assert one_machine.run("rules", one_machine.sessions()[0]["id"]).returncode == 0
     resource.prlimit(box.process.pid, resource.RLIMIT_NOFILE, (3, 1024))
     one_machine.shell("sed -i s/API/NEW/ .env", cwd=shop)
     wait_for(lambda: any("is ended" in e.get("reason", "") for e in one_machine.events()))

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -177,6 +178,7 @@ FAULTS = {
     "callback": "loop.call_soon(lambda: 1 / 0)",
     "thread": "threading.Thread(target=lambda: 1 / 0).start()",
     "task": "held.append(tasks.start_background(fail()))",
+    "descriptors": "loop.call_soon(lambda: [open('/dev/null') for _ in range(256)])",
     "hang": "loop.call_soon(lambda: open('fifo').read())",
 }
 INJECT = """
@@ -207,6 +209,16 @@ def test_an_unhandled_error_in_the_supervisor_ends_the_box(one_machine, fault):
     assert one_machine.sessions()[0]["end_reason"] == "fault"
     (log,) = one_machine.state.glob("sessions/*/supervisor.log")
     assert "Traceback" in log.read_text()
+
+
+def test_a_supervisor_that_runs_out_of_descriptors_says_so(one_machine):
+    box, inject = with_fault(one_machine, "descriptors", one_machine.folder("shop"))
+    resource.prlimit(box.process.pid, resource.RLIMIT_NOFILE, (256, 256))
+    inject()
+    assert box.process.wait(15) == 125
+    assert (
+        "is ended, because claude-box has used up its file descriptors" in box.process.stderr.read()
+    )
 
 
 def test_a_box_does_not_outlive_its_watchdog(one_machine):

@@ -5,6 +5,7 @@ The part that failed may have been a guard or the gateway, so any such error end
 
 import asyncio
 import contextlib
+import errno
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from claude_box.errors import ClaudeBoxError
+from claude_box.host.inotify import NO_DESCRIPTORS
 
 MAX_TRACEBACKS = 20
 """A callback that fails on a readable descriptor fails again in every turn of the loop."""
@@ -41,6 +43,8 @@ class Faults:
             loop.set_exception_handler(None)
 
     def report(self, error: BaseException) -> None:
+        if isinstance(error, OSError) and error.errno == errno.EMFILE:
+            error = ClaudeBoxError(NO_DESCRIPTORS)  # The log could not be opened either.
         if isinstance(error, ClaudeBoxError):
             self._end_box(f"the session is ended, because {'. '.join(error.lines)}")
             return  # It was foreseen, so a traceback would add nothing.
