@@ -1,6 +1,7 @@
 """Whatever an agent loads from a project on the host is read-only, or raises an alert."""
 
 import json
+import re
 
 from tests.support.model import bash
 from tests.support.servers import wait_for
@@ -78,8 +79,13 @@ def test_tracked_agent_files_can_be_edited_and_added_to_with_an_alert(one_machin
     assert box.run("; ".join(["mkdir .claude/skills/new", *append_to(changed, ORDINARY)])) == ""
     one_machine.shell("echo A=1 >> .env", cwd=shop)
     wait_for(lambda: reported(one_machine) == sorted(changed))
-    assert "/workspace/CLAUDE.md (agent instructions) changed" in box.finish()
+    said = box.finish()
     assert reported(one_machine) == sorted(changed)
+    reasons = [event["reason"] for event in one_machine.events() if event["kind"] == "alert"]
+    assert any("/workspace/CLAUDE.md (agent instructions) changed" in each for each in reasons)
+    # Only the first 20 are printed, and which come first depends on when the audit looks.
+    assert re.findall("^claude-box: alert: (.*)", said, re.MULTILINE) == reasons[:20]
+    assert "more alerts: claude-box logs" in said
 
 
 def test_a_linked_skill_and_a_named_script_that_appears_raise_alerts(one_machine):
