@@ -9,14 +9,13 @@ from claude_box.control import client
 from claude_box.control.client_connection import NotRunning
 from claude_box.errors import ClaudeBoxError, UsageError
 from claude_box.folders import Folders
-from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import Record, State
-from claude_box.store.sessions import Store
+from claude_box.store.sessions import Store, await_supervisor
 
 Results = Iterator[tuple[Record, ClaudeBoxError | None]]
 """Each session, with the reason if the action failed for it. One failure stops no other."""
 
-_STOP_TIME, _EXIT_TIME, _POLL = 60.0, 10.0, 0.03
+_STOP_TIME, _POLL = 60.0, 0.03
 
 
 def rename(record: Record, label: str, folders: Folders) -> None:
@@ -33,13 +32,6 @@ def rename(record: Record, label: str, folders: Folders) -> None:
     if record.problem:
         raise ClaudeBoxError(record.problem)
     return store.save(replace(record, label=label))
-
-
-def await_supervisor(record: Record) -> None:
-    """Wait for an exited session's supervisor, which has its last output and screen to save."""
-    deadline = time.monotonic() + _EXIT_TIME
-    while record.state is State.EXITED and is_locked(record.folder) and time.monotonic() < deadline:
-        time.sleep(_POLL)
 
 
 def settled(record: Record, folders: Folders) -> Record:
@@ -74,7 +66,6 @@ def remove(records: Iterable[Record], folders: Folders) -> Results:
 
     for record in records:
         try:
-            await_supervisor(record)
             copies.remove(record, folders)
         except ClaudeBoxError as error:
             yield record, error

@@ -20,10 +20,18 @@ COPY_FILE = "copy.json"
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _DRAFT_SECONDS = 60
+_EXIT_SECONDS, _POLL_SECONDS = 10.0, 0.03
 
 
 def new_id() -> str:
     return "".join(_ID_LETTERS[byte % len(_ID_LETTERS)] for byte in os.urandom(6))
+
+
+def await_supervisor(record: Record) -> None:
+    """Wait for an exited session's supervisor, which has its last output and screen to save."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while record.state is State.EXITED and is_locked(record.folder) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
 
 
 class Store:

@@ -119,7 +119,8 @@ def untaint(session: str) -> int:
     if record.state is State.RUNNING:
         cleared = client.untaint(record)
     else:
-        cleared = [each.reason for each in untaint_ended(record, Folders.of_user())]
+        folders = Folders.of_user()
+        cleared = [each.reason for each in untaint_ended(actions.settled(record, folders), folders)]
     remaining = only_certain((_store().get(record.id) or record).taint)
     for reason in cleared:
         say(f"cleared: {reason}")

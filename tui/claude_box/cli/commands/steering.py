@@ -11,7 +11,7 @@ from claude_box.folders import Folders
 from claude_box.session import actions
 from claude_box.store import status
 from claude_box.store.record import Activity, Record, State
-from claude_box.store.sessions import Store
+from claude_box.store.sessions import Store, await_supervisor
 from claude_box.text import say
 
 _POLL = 0.1
@@ -38,7 +38,7 @@ def wait(session: str, idle: bool) -> int:
     if record.exit_code is None:
         say(record.problem or f"session {record.name} is lost: its supervisor died")
         return EXIT_NO_BOX
-    actions.await_supervisor(record)
+    await_supervisor(record)
     if record.end_reason:
         say(f"session {record.name} has ended: {record.outcome}")
     return record.exit_code

@@ -15,7 +15,7 @@ from claude_box.folders import Folders
 from claude_box.session.changes import copy_settings, reviews, storage
 from claude_box.store.folder_lock import is_locked
 from claude_box.store.record import Record, State
-from claude_box.store.sessions import COPY_FILE, KEEP_DAYS, Store
+from claude_box.store.sessions import COPY_FILE, KEEP_DAYS, Store, await_supervisor
 from claude_box.text import plain, tilde
 
 _DISCARDED = "copy-discarded.json"
@@ -123,6 +123,7 @@ def discard(record: Record, folders: Folders) -> None:
 
 def remove(record: Record, folders: Folders) -> None:
     """Removes an ended session, with its copy. Raises ClaudeBoxError if that has unapplied work."""
+    await_supervisor(record)
     _remove(record, folders)
     prune(folders)
     storage.prune(folders, Path(record.workspace))
